@@ -1,0 +1,87 @@
+"""Score anybody's predictions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hiergen.errors import InputError
+from hiergen.eval.sentences import score_sentences
+from hiergen.eval.strings import score_strings
+from hiergen.eval.suspicions import suspicions
+from hiergen.grammars.catalog import TaskLike
+from hiergen.preprocess.corpus import Corpus, corpus_of_file, corpus_of_split
+from hiergen.preprocess.dataset import MANIFEST, Dataset
+from hiergen.preprocess.generate import checked_task
+from hiergen.preprocess.options import DataOptions
+from hiergen.preprocess.predictions import Predictions, predictions_from, read_predictions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Score:
+    """`summary` is the object of `hiergen score --json`."""
+
+    summary: dict[str, Any]
+    _verdicts: list[dict[str, Any]]
+
+    @property
+    def rows(self) -> "pd.DataFrame":
+        """A verdict on each row."""
+        import pandas as pd
+
+        return pd.DataFrame(self._verdicts).convert_dtypes()
+
+
+def score(
+    task: TaskLike,
+    data: str | Path,
+    pred: str | Path | None = None,
+    *,
+    split: str | None = None,
+    **options: Any,
+) -> Score:
+    """Score the predictions in `pred`, or in a column of `data`: a file, or a dataset folder.
+
+    A folder's `split` is "gen" by default. For a file, the options `grammar`, `ignore_undefined`, `variant` and `setup` say how to read it.
+    """
+    corpus = _corpus(task, Path(data), split, DataOptions.of(options))
+    if pred is not None:
+        return score_corpus(corpus, read_predictions(Path(pred), corpus))
+    if corpus.predictions is None:
+        raise InputError("has no column of predictions; name a file of them with --pred", corpus.file)
+    return score_corpus(corpus, predictions_from(corpus.predictions, corpus, matched=True))
+
+
+def _corpus(task: TaskLike, data: Path, split: str | None, options: DataOptions) -> Corpus:
+    if data.suffix in (".src", ".tgt") and (data.parent / MANIFEST).is_file():
+        if data.stem in Dataset.open(data.parent, verify=False).splits and split in (None, data.stem):
+            data, split = data.parent, data.stem
+    if not data.is_dir():
+        if split:
+            raise InputError("is a file; --split is for a dataset folder", data)
+        return corpus_of_file(data, checked_task(task, options), options)
+    options.refuse(tuple(DataOptions.model_fields), "is for files: a dataset folder records its own")
+    dataset = Dataset.open(data)
+    if not split and "gen" not in dataset.splits:
+        raise InputError(f"has the splits {', '.join(dataset.splits)}; choose one with --split", data)
+    return corpus_of_split(dataset, dataset._task(task), split or "gen")
+
+
+def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
+    warnings = list(suspicions(corpus, predictions))
+    measure = score_sentences if corpus.analyst else score_strings
+    summary, details = measure(corpus, predictions.outputs, warnings)
+    verdicts = [
+        {
+            "line": line,
+            "source": " ".join(row.source),
+            "target": " ".join(row.target),
+            "prediction": " ".join(output),
+            "correct": output == row.target,
+            **detail,
+        }
+        for line, row, output, detail in zip(corpus.lines, corpus.rows, predictions.outputs, details, strict=True)
+    ]
+    return Score({"task": corpus.task.name, "signature": corpus.signature, **summary, "warnings": warnings}, verdicts)

@@ -1,0 +1,113 @@
+"""Sort predictions for sentences into the task's categories."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hiergen.eval.overlap import Overlap
+from hiergen.grammars.reading import blame, call
+from hiergen.grammars.task import UNDECIDABLE, Task, name_of
+from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.rows import Row, marker_of
+from hiergen.preprocess.tally import same_output
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    row: Row
+    prediction: Tokens
+    parsed: bool
+    gold_is_the_targets: bool = True
+    category: str | None = None  # of a transformed row that parses
+    subsets: tuple[str, ...] = ()
+    cells: tuple[tuple[str, str], ...] = ()  # one for each of the task's tables, if decisive
+
+
+def share(hits: Sequence[bool]) -> float | None:
+    return sum(hits) / len(hits) if hits else None
+
+
+def judge(corpus: Corpus, row: Row, prediction: Tokens) -> Verdict:
+    assert corpus.analyst
+    task = corpus.analyst.task
+    if not row.transformed and not task.subsets:
+        return Verdict(row, prediction, corpus.analyst.parseable(row.source) is not None)
+    readings = corpus.analyst.readings(row)
+    if not readings:
+        return Verdict(row, prediction, parsed=False)
+    reading = readings[0]
+    subsets = tuple(name_of(subset) for subset in task.subsets if reading.meets(subset))
+    if not row.transformed:
+        return Verdict(row, prediction, True, subsets=subsets)
+    category = reading.category(prediction) if len(readings) == 1 else UNDECIDABLE
+    cells = []
+    for table in task.tables.values() if category != UNDECIDABLE else []:
+        cells.append(cell := call(table.cell, reading.tree, without_punctuation(prediction)))
+        if cell[0] not in table.rows or cell[1] not in table.columns:
+            raise blame(table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree)
+    right_gold = same_output(row.target, reading.gold)
+    return Verdict(row, prediction, True, right_gold, category, subsets, tuple(cells))
+
+
+def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str, Any]:
+    """The measures that need no n-gram counts."""
+    transformed = [v for v in verdicts if v.row.transformed]
+    counts = Counter(v.category for v in transformed)
+    categories = {name: counts[name] / len(transformed) for name in task.categories} if parsed and transformed else None
+    summary = {
+        "n": len(verdicts),
+        "exact_match": share([v.prediction == v.row.target for v in verdicts]),
+        "first_word": share([v.prediction[:1] == v.row.target[:1] for v in transformed]),
+        "categories": categories,
+    }
+    decisive = [v for v in transformed if v.cells] if parsed else []
+    for at, (name, table) in enumerate(task.tables.items()):
+        cells = Counter(v.cells[at] for v in decisive)
+        summary[name] = {r: {c: cells[r, c] / len(decisive) for c in table.columns} for r in table.rows} if decisive else None
+    return summary
+
+
+def score_sentences(
+    corpus: Corpus, outputs: Sequence[Tokens], warnings: list[str]
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    assert corpus.analyst
+    task, grammar = corpus.analyst.task, corpus.analyst.grammar
+    verdicts = [judge(corpus, row, output) for row, output in zip(corpus.rows, outputs, strict=True)]
+    unparsed = [at for at, verdict in enumerate(verdicts) if not verdict.parsed]
+    parsed = not any(verdicts[at].row.transformed for at in unparsed)
+    if unparsed:
+        source = corpus.rows[unparsed[0]].source
+        unknown = [w for w in without_punctuation(source) if w not in grammar.words]
+        warnings.append(
+            f"{grammar.name} cannot parse {len(unparsed):,} of {len(verdicts):,} sources"
+            f"{'' if parsed else ', so there are no categories'}. The first is "
+            f'{corpus.place(unparsed[0])}, "{" ".join(source)}"'
+            + (f', with the unknown word "{unknown[0]}"' if unknown else "")
+            + ". Pass a --grammar that covers them"
+        )
+    if wrong := [at for at, verdict in enumerate(verdicts) if not verdict.gold_is_the_targets]:
+        warnings.append(
+            f"the gold output is not that of {name_of(task.target)} on {len(wrong):,} rows, "
+            f"first on {corpus.place(wrong[0])}; `hiergen audit` says more"
+        )
+    overlap = Overlap(outputs, [row.target for row in corpus.rows])
+
+    def measures(rows: list[int]) -> dict[str, Any]:
+        return summarise(task, [verdicts[at] for at in rows], parsed) | overlap.scores(rows)
+
+    subsets = {
+        name: {"task": task.name, "signature": f"{corpus.signature}|subset:{name}", "subsets": {}}
+        | measures([at for at, verdict in enumerate(verdicts) if name in verdict.subsets])
+        for name in map(name_of, task.subsets if parsed else [])
+    }
+    rows = [
+        {
+            "marker": " ".join(marker_of(task, verdict.row.transformed)),
+            "category": verdict.category or ("identity" if verdict.parsed else "unparsed"),
+            "subsets": " ".join(verdict.subsets),
+        }
+        for verdict in verdicts
+    ]
+    return measures(list(range(len(verdicts)))) | {"grammar": grammar.name, "subsets": subsets}, rows

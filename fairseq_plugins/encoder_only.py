@@ -1,0 +1,98 @@
+"""The encoder-only models of Wang (2021, section 4.1): a Transformer or an LSTM, and one linear layer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from hiergen.errors import InputError
+from hiergen.fairseq_plugins.encoder_decoder import Maps
+from hiergen.fairseq_plugins.layers import Stack, StackConfig
+from hiergen.fairseq_plugins.positions import Positions
+from hiergen.fairseq_plugins.presets import Model, ModelConfig, flag, preset
+from hiergen.fairseq_plugins.recurrence import Recurrence, run_plainly
+
+
+class EncoderOnly(Model):
+    """Logits (batch, outputs) for a whole string, or (batch, time, outputs) for each prefix."""
+
+    fairseq_task = None
+
+    def __init__(self, config: Any, task: Any) -> None:
+        if not hasattr(task, "per_prefix"):
+            raise InputError("an encoder-only model needs --task hg_classify or --task hg_next_symbol")
+        super().__init__(config, task)
+        self.per_prefix, words = task.per_prefix, task.source_dictionary
+        self.embedding = nn.Embedding(len(words), config.width, padding_idx=words.pad())
+        nn.init.uniform_(self.embedding.weight, -0.1, 0.1)
+        self.output = nn.Linear(config.width, task.outputs)
+
+    def states(self, tokens: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, src_tokens: Tensor, **_: Any) -> Tensor:
+        with self.precision():
+            states = self.states(src_tokens)
+            if not self.per_prefix:
+                real = (src_tokens != self.embedding.padding_idx).unsqueeze(2)
+                states = (states * real).sum(1) / real.sum(1)
+            return self.output(states).float()
+
+
+@register_model("hg_encoder_transformer_model")
+class EncoderTransformer(EncoderOnly):
+    Config = StackConfig
+
+    def __init__(self, config: StackConfig, task: Any) -> None:
+        super().__init__(config, task)
+        positions = Positions(config.positions, config.width, config.heads)
+        self.stack = Stack(config, self.embedding, positions, config.dropout)
+
+    def states(self, tokens: Tensor) -> Tensor:
+        return self.stack(tokens, causal=self.per_prefix)[0]
+
+    def attention_maps(self, src_tokens: Tensor) -> Maps:
+        maps: Maps = []
+        self.stack(src_tokens, causal=self.per_prefix, maps=maps)
+        return [("source", weights) for _, weights in maps]
+
+
+@dataclass(frozen=True)
+class EncoderLSTMConfig(ModelConfig):
+    layers: int = flag(1, "layers")
+    width: int = flag(32, "size of the embeddings and the hidden state")
+
+
+@register_model("hg_encoder_lstm_model")
+class EncoderLSTM(EncoderOnly):
+    """On strings this long and states this narrow, torch's fused LSTM is the tuned path."""
+
+    Config = EncoderLSTMConfig
+
+    def __init__(self, config: EncoderLSTMConfig, task: Any) -> None:
+        super().__init__(config, task)
+        self.lstm = nn.LSTM(config.width, config.width, config.layers, batch_first=True)
+
+    def states(self, tokens: Tensor) -> Tensor:
+        padding = tokens == self.embedding.padding_idx
+        if padding[:, 0].any():  # padding must come last, where it changes nothing
+            order = padding.sort(dim=1, stable=True).indices
+            states = self.states(tokens.gather(1, order))
+            return states.gather(1, order.argsort(1).unsqueeze(2).expand_as(states))
+        states = self.embedding(tokens)
+        if not self.config.plain:
+            with torch.autocast("cpu", enabled=False):  # oneDNN has no bf16 LSTM on most CPUs
+                return self.lstm(states)[0]
+        rows = torch.arange(tokens.numel(), device=tokens.device).view(tokens.shape).T
+        for inputs, recurrent, *biases in self.lstm.all_weights:
+            table = states.flatten(0, 1) @ inputs.T + sum(biases)
+            states = run_plainly(Recurrence(table, rows, recurrent, None))[0].transpose(0, 1)
+        return states
+
+
+_SMALL = {"width": 32, "dropout": 0.0}
+preset("hg_encoder_transformer_model", EncoderTransformer, "hg_encoder_transformer", layers=1, heads=1, **_SMALL)
+preset("hg_encoder_transformer_model", EncoderTransformer, "hg_encoder_transformer_2x4", layers=2, heads=4, **_SMALL)
+preset("hg_encoder_lstm_model", EncoderLSTM, "hg_encoder_lstm")

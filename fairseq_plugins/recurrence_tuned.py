@@ -1,0 +1,229 @@
+"""recurrence.py with a hand-written backward pass. A test holds the two equal.
+
+Autograd would add a weight-sized gradient at every step and keep a dozen temporaries. Here
+the gates are computed in place, and each weight's gradient is one product after the loop.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hiergen.fairseq_plugins.recurrence import Recurrence
+
+sigmoid_backward = torch.ops.aten.sigmoid_backward
+tanh_backward = torch.ops.aten.tanh_backward
+
+
+def run_tuned(r: Recurrence) -> tuple[Tensor, Tensor]:
+    """Hidden states (T, B, H) and the last cell state."""
+    if r.keys is not None and r.query is not None and r.vector is not None:
+        # v·tanh(x) = 2v·sigmoid(2x) - sum(v), and the softmax ignores the constant.
+        r = r._replace(keys=2 * r.keys, query=2 * r.query, vector=2 * r.vector)
+    device, dtype = r.table.device.type, r.recurrent.dtype
+    product = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else dtype
+    operands = [x.to(dtype) if x is not None and x.is_floating_point() else x for x in r]
+    with torch.autocast(device, enabled=False):
+        return _Scan.apply(product, *operands)
+
+
+def _tanh(x: Tensor, out: Tensor) -> Tensor:
+    """On many CPUs torch's sigmoid is several times as fast as its tanh."""
+    return torch.add(x, x, out=out).sigmoid_().mul_(2).sub_(1)
+
+
+class _Weight:
+    """A weight (outputs, inputs), cast once to the type in which products are taken."""
+
+    def __init__(self, weight: Tensor, product: torch.dtype) -> None:
+        self.weight, self.exact = weight.to(product), weight.dtype == product
+
+    def _add(self, out: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+        return out.addmm_(x, weight) if self.exact else out.add_(x.to(weight.dtype) @ weight)
+
+    def add_forward(self, out: Tensor, x: Tensor) -> Tensor:
+        return self._add(out, x, self.weight.T)
+
+    def add_backward(self, out: Tensor, grad: Tensor) -> Tensor:
+        return self._add(out, grad, self.weight)
+
+    def gradient(self, grads: Tensor, inputs: Tensor) -> Tensor:
+        """From all the steps at once: (T, B, outputs) and (T, B, inputs)."""
+        left, right = (x.flatten(0, 1).to(self.weight.dtype) for x in (grads, inputs))
+        return (left.T @ right).to(grads.dtype)
+
+
+class _LSTM:
+    def __init__(self, r: Recurrence, gates: Tensor, hidden: Tensor) -> None:
+        self.gates = self.recurred = gates  # both shares of the gates are summed in one place
+        self.hidden, self.memory = hidden, torch.empty_like(hidden)
+        self.memory[0] = 0 if r.memory is None else r.memory
+        self.squashed = torch.empty_like(hidden[1:])
+
+    def forward(self, t: int) -> None:
+        i, f, g, o = self.gates[t].chunk(4, dim=1)
+        g.mul_(2)
+        self.gates[t].sigmoid_()
+        g.mul_(2).sub_(1)
+        memory = torch.mul(f, self.memory[t], out=self.memory[t + 1]).addcmul_(i, g)
+        torch.mul(o, _tanh(memory, self.squashed[t]), out=self.hidden[t + 1])
+
+    def backward(self, t: int, d_hidden: Tensor, d_memory: Tensor, d_gates: Tensor, _: Tensor) -> None:
+        """Fills `d_gates`, and turns the other two into those of the step before."""
+        i, f, g, o = self.gates[t].chunk(4, dim=1)
+        d_i, d_f, d_g, d_o = d_gates.chunk(4, dim=1)
+        sigmoid_backward(d_hidden * self.squashed[t], o, grad_input=d_o)
+        d_memory += tanh_backward(d_hidden.mul_(o), self.squashed[t])
+        sigmoid_backward(d_memory * g, i, grad_input=d_i)
+        sigmoid_backward(d_memory * self.memory[t], f, grad_input=d_f)
+        tanh_backward(d_memory * i, g, grad_input=d_g)
+        d_memory *= f
+        d_hidden.zero_()
+
+
+class _GRU:
+    def __init__(self, r: Recurrence, gates: Tensor, hidden: Tensor) -> None:
+        assert r.candidate_bias is not None
+        self.gates, self.hidden, self.width = gates, hidden, hidden.size(2)
+        bias = torch.cat([r.candidate_bias.new_zeros(2 * self.width), r.candidate_bias])
+        self.recurred = bias.expand_as(gates).clone()
+        self.memory = hidden.new_zeros(()).expand_as(hidden)
+
+    def forward(self, t: int) -> None:
+        two = 2 * self.width
+        reset, update, candidate = self.gates[t].chunk(3, dim=1)
+        self.gates[t, :, :two].add_(self.recurred[t, :, :two]).sigmoid_()
+        _tanh(candidate.addcmul_(reset, self.recurred[t, :, two:]), candidate)
+        torch.lerp(candidate, self.hidden[t], update, out=self.hidden[t + 1])
+
+    def backward(self, t: int, d_hidden: Tensor, _: Tensor, d_gates: Tensor, d_recurred: Tensor) -> None:
+        two = 2 * self.width
+        reset, update, candidate = self.gates[t].chunk(3, dim=1)
+        d_reset, d_update, d_candidate = d_gates.chunk(3, dim=1)
+        sigmoid_backward((self.hidden[t] - candidate).mul_(d_hidden), update, grad_input=d_update)
+        tanh_backward(torch.addcmul(d_hidden, d_hidden, update, value=-1), candidate, grad_input=d_candidate)
+        sigmoid_backward(d_candidate * self.recurred[t, :, two:], reset, grad_input=d_reset)
+        d_recurred[:, :two] = d_gates[:, :two]
+        torch.mul(d_candidate, reset, out=d_recurred[:, two:])
+        d_hidden *= update
+
+
+class _Attention:
+    """Products with one vector a sentence are written as (B, 1, n) @ (B, n, m), the fast way round."""
+
+    def __init__(self, r: Recurrence, hidden: Tensor, product: torch.dtype) -> None:
+        assert r.values is not None and r.keys is not None and r.context is not None
+        self.values, self.keys = r.values.contiguous(), r.keys.contiguous()
+        self.bias, self.vector, self.hidden = r.score_bias, r.vector, hidden
+        self.context = _Weight(r.context, product)
+        self.query = None if r.query is None else _Weight(r.query, product)
+        self.contexts = torch.empty_like(hidden[1:])
+        self.queries = torch.zeros_like(hidden[1:]) if self.query else hidden[:-1]
+        self.weights = hidden.new_empty(len(hidden) - 1, *self.values.shape[:2])
+
+    def _energies(self, t: int) -> Tensor:
+        """(B, S, H), computed again in the backward pass: kept, they would take T times that."""
+        return (self.keys + self.queries[t].unsqueeze(1)).sigmoid_()
+
+    def forward(self, t: int, gates: Tensor) -> None:
+        if self.query:
+            self.query.add_forward(self.queries[t], self.hidden[t])
+            scores = self._energies(t) @ self.vector
+        else:
+            scores = torch.bmm(self.hidden[t].unsqueeze(1), self.keys.mT).squeeze(1)
+        self.weights[t] = scores.add_(self.bias).softmax(1)
+        torch.bmm(self.weights[t].unsqueeze(1), self.values, out=self.contexts[t].unsqueeze(1))
+        self.context.add_forward(gates, self.contexts[t])
+
+    def start_backward(self) -> None:
+        self.d_contexts, self.d_scores = torch.zeros_like(self.contexts), torch.empty_like(self.weights)
+        if self.query:
+            self.d_queries, self.d_keys = torch.empty_like(self.queries), torch.zeros_like(self.keys)
+            self.d_vector = self.keys.new_zeros(1, self.keys.size(2))
+
+    def backward(self, t: int, d_gates: Tensor, d_hidden: Tensor) -> None:
+        d_context = self.context.add_backward(self.d_contexts[t], d_gates)
+        d_weights = torch.bmm(d_context.unsqueeze(1), self.values.mT).squeeze(1).mul_(self.weights[t])
+        d_scores = torch.addcmul(d_weights, self.weights[t], d_weights.sum(1, True), value=-1, out=self.d_scores[t])
+        if not self.query:
+            d_hidden += torch.bmm(d_scores.unsqueeze(1), self.keys).squeeze(1)
+            return
+        assert self.vector is not None
+        energies = self._energies(t)
+        self.d_vector.addmm_(d_scores.view(1, -1), energies.flatten(0, 1))
+        slopes = energies.addcmul_(energies, energies, value=-1)
+        self.d_keys.addcmul_(slopes, d_scores.unsqueeze(2))
+        torch.mul(torch.bmm(d_scores.unsqueeze(1), slopes).squeeze(1), self.vector, out=self.d_queries[t])
+        self.query.add_backward(d_hidden, self.d_queries[t])
+
+    def gradients(self, d_gates: Tensor) -> dict[str, Tensor]:
+        found = {
+            "values": torch.bmm(self.weights.permute(1, 2, 0), self.d_contexts.transpose(0, 1)),
+            "score_bias": self.d_scores.sum(0),
+            "context": self.context.gradient(d_gates, self.contexts),
+        }
+        if not self.query:
+            return found | {"keys": torch.bmm(self.d_scores.permute(1, 2, 0), self.queries.transpose(0, 1))}
+        assert self.vector is not None
+        return found | {
+            "keys": self.d_keys * self.vector,
+            "query": self.query.gradient(self.d_queries, self.hidden[:-1]),
+            "vector": self.d_vector[0],
+        }
+
+
+class _Scan(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, product: torch.dtype, *operands: Any) -> tuple[Tensor, Tensor]:
+        r = Recurrence(*operands)
+        steps, batch = r.words.shape
+        gates = r.table.index_select(0, r.words.flatten()).view(steps, batch, -1)
+        hidden = gates.new_empty(steps + 1, batch, r.recurrent.size(1))
+        hidden[0] = 0 if r.hidden is None else r.hidden
+        cell = (_LSTM if r.candidate_bias is None else _GRU)(r, gates, hidden)
+        attention = None if r.values is None else _Attention(r, hidden, product)
+        recurrent = _Weight(r.recurrent, product)
+        for t in range(steps):
+            if attention:
+                attention.forward(t, gates[t])
+            if t or r.hidden is not None:
+                recurrent.add_forward(cell.recurred[t], hidden[t])
+            cell.forward(t)
+            if r.real is not None:
+                hidden[t + 1] *= r.real[t]
+                if isinstance(cell, _LSTM):
+                    cell.memory[t + 1] *= r.real[t]
+        ctx.saved = r, cell, attention, recurrent
+        # Copies: ctx holds the originals, and an output that held ctx would never be freed.
+        return hidden[1:].clone(), cell.memory[-1].clone()
+
+    @staticmethod
+    def backward(ctx: Any, d_states: Tensor, d_memory: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        r, cell, attention, recurrent = ctx.saved
+        first = int(r.hidden is None)  # from a state of zeros there is nothing to pass back
+        d_gates = torch.empty_like(cell.gates)
+        d_recurred = d_gates if isinstance(cell, _LSTM) else torch.empty_like(d_gates)
+        d_hidden, d_memory = torch.zeros_like(cell.hidden[0]), d_memory.clone()
+        if attention:
+            attention.start_backward()
+        for t in reversed(range(len(d_gates))):
+            d_hidden += d_states[t]
+            if r.real is not None:
+                d_hidden *= r.real[t]
+                d_memory *= r.real[t]
+            cell.backward(t, d_hidden, d_memory, d_gates[t], d_recurred[t])
+            if t >= first:
+                recurrent.add_backward(d_hidden, d_recurred[t])
+            if attention:
+                attention.backward(t, d_gates[t], d_hidden)
+        found = {
+            "table": torch.zeros_like(r.table).index_add_(0, r.words.flatten(), d_gates.flatten(0, 1)),
+            "recurrent": recurrent.gradient(d_recurred[first:], cell.hidden[first:-1]),
+            "hidden": d_hidden,
+            "memory": d_memory,
+            **(attention.gradients(d_gates) if attention else {}),
+        }
+        if r.candidate_bias is not None:
+            found["candidate_bias"] = d_recurred[:, :, -d_hidden.size(1) :].sum((0, 1))
+        wanted = zip(r._fields, ctx.needs_input_grad[1:], strict=True)
+        return None, *(found[name] if needed else None for name, needed in wanted)

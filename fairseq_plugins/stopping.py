@@ -1,0 +1,75 @@
+"""When training stops, and with which weights. Only the valid split has a say."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@dataclass
+class Stopping:
+    goal_accuracy: float
+    goal_loss: float
+    patience: int
+    min_delta: float
+    average: float
+
+    # All below is saved in checkpoints, so that a resumed run stops where an unbroken one would.
+    loss: float = math.inf  # of the weights that would be kept if training stopped now
+    accuracy: float = 0.0
+    waited: int = 0
+    reason: str | None = None
+    best: list[Tensor] = field(default_factory=list)
+    averaged: list[Tensor] = field(default_factory=list)
+
+    SAVED = ("loss", "accuracy", "waited", "reason", "best", "averaged")
+
+    def state(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in self.SAVED}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for key in self.SAVED:
+            setattr(self, key, state.get(key, getattr(self, key)))
+        self.reason = None
+
+    @torch.no_grad()
+    def after_update(self, weights: list[Tensor], updates: int) -> None:
+        if not self.average:
+            return
+        if not self.averaged:
+            self.averaged = [weight.clone() for weight in weights]
+        if self.averaged[0].device != weights[0].device:
+            self.averaged = [weight.to(weights[0].device) for weight in self.averaged]
+        # Early on the average is over the last tenth or so of the updates.
+        torch._foreach_lerp_(self.averaged, weights, max(1 - self.average, 9 / (9 + updates)))
+
+    @torch.no_grad()
+    def swap_average(self, weights: list[Tensor]) -> None:
+        """Put the averaged weights into the model, or take them out again."""
+        for weight, averaged in zip(weights, self.averaged, strict=False):
+            held = weight.clone()
+            weight.copy_(averaged)
+            averaged.copy_(held)
+
+    def after_validation(self, weights: list[Tensor], loss: float, accuracy: float) -> None:
+        reached = self.goal_accuracy > 0 and accuracy >= self.goal_accuracy and loss <= self.goal_loss
+        if reached or not self.patience or loss < self.loss - self.min_delta:
+            self.loss, self.accuracy, self.waited = loss, accuracy, 0
+            self.best = [weight.detach().clone() for weight in weights] if self.patience else []
+        else:
+            self.waited += 1
+        if not math.isfinite(loss):
+            self.reason = "diverged"
+        elif reached:
+            self.reason = "learned"
+        elif self.waited >= self.patience > 0:
+            self.reason = "patience"
+
+    @torch.no_grad()
+    def finish(self, weights: list[Tensor]) -> None:
+        self.reason = self.reason or "budget"
+        for weight, kept in zip(weights, self.best or self.averaged, strict=False):
+            weight.copy_(kept)
+        self.best, self.averaged = [], []

@@ -1,0 +1,35 @@
+"""Two agreements: a^n b^n, as in "a a a b b b"."""
+
+from hiergen.grammars import Language, Tokens, Tree, blocks, forced_after
+
+
+def agreements(alphabet: str) -> Language:
+    """The language with one run of each symbol, all of one length."""
+
+    def equal_runs(anbn: Tree) -> Tokens:
+        return tuple(symbol for symbol in alphabet for _ in range(len(anbn.words) // 2))
+
+    def has_equal_runs(string: Tokens) -> bool:
+        return len(set(blocks(string, alphabet) or [])) == 1
+
+    return Language(
+        grammar="anbn.cfg",
+        alphabet=alphabet,
+        spell=equal_runs,
+        member=has_equal_runs,
+        counts_fit=lambda n: len({n[symbol] for symbol in alphabet}) == 1,
+        setup="next-symbol",
+        next_symbols=forced_after(a="ab"),
+        cut=lambda string: string.index("b"),
+        counted=["S"],
+        sizes=(2, 50),
+        valid_sizes=range(5, 50, 10),
+        test_sizes=range(6, 50, 10),
+        gen_sizes=[(51, 100), (101, 150)],
+        positions="none",
+        patience=400,
+        min_delta=1e-4,
+    )
+
+
+TASK = agreements("ab")

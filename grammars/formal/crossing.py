@@ -1,0 +1,19 @@
+"""Crossing dependencies: a^n b^m c^n d^m, as in "a a b b b c c d d d"."""
+
+from dataclasses import replace
+
+from hiergen.grammars import Tokens, Tree, blocks
+from hiergen.grammars.formal import nested
+
+
+def crossed(tree: Tree) -> Tokens:
+    n, m = tree.words.count("a"), tree.words.count("b")
+    return tree.words[: n + m] + ("c",) * n + ("d",) * m
+
+
+def is_crossing(string: Tokens) -> bool:
+    runs = blocks(string, "abcd")
+    return runs is not None and runs[:2] == runs[2:]
+
+
+TASK = replace(nested.TASK, spell=crossed, member=is_crossing, counts_fit=lambda n: n["a"] == n["c"] > 0 and n["b"] == n["d"] > 0)

@@ -1,0 +1,12 @@
+"""Sizes past which hiergen refuses, set well above real use. docs/limits.md explains each."""
+
+MAX_ROWS = 10_000_000
+MAX_WORDS = 2_000
+MAX_PRODUCTIONS = 100_000
+MAX_UNIFICATIONS = 200_000
+MAX_FEATURE_CATEGORIES = 2_000
+MAX_DEPTH = 50
+MAX_TREE_HEIGHT = 200
+MAX_PARSES = 1_000
+MAX_STRINGS = 1_000_000
+MAX_SYMBOLS = 100_000_000

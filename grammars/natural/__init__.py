@@ -1,0 +1,1 @@
+"""Natural-language tasks, one a module, each beside its grammar."""

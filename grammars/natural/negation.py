@@ -1,0 +1,53 @@
+"""Negation: does "not" go before the main verb, or before the first?
+
+"because the cat will swim the bird will sing ." -> "because the cat will swim the bird will not sing ."
+"""
+
+from hiergen.grammars import Task, Tokens, Tree, align, children, find_all, path, position, substitute
+
+
+def main_clause(tree: Tree) -> Tree:
+    while inner := children(tree, "S"):
+        tree = inner[0]
+    return tree
+
+
+def negate(tree: Tree, verb: Tree) -> Tree:
+    return substitute(tree, (verb, ["not", verb]))
+
+
+def neg_main(tree: Tree) -> Tree:
+    return negate(tree, path(main_clause(tree), "VP", "V"))
+
+
+def neg_first(tree: Tree) -> Tree:
+    return negate(tree, find_all(tree, "V")[0])
+
+
+def neg_last(tree: Tree) -> Tree:
+    return negate(tree, find_all(tree, "V")[-1])
+
+
+def starts_with_adverbial_clause(tree: Tree) -> bool:
+    return position(tree, path(main_clause(tree), "NP")) > 0
+
+
+def negated_verbs(source: Tree, output: Tokens) -> tuple[int | None, ...]:
+    """For each "not", the place in the source of the word that it stands before."""
+    affirmative = tuple(word for word in output if word != "not")
+    places = {at: place for place, at in enumerate(align(path(source, "S").words, affirmative))}
+    nots = [at for at, word in enumerate(output) if word == "not"]
+    return tuple(places.get(at - earlier) for earlier, at in enumerate(nots))
+
+
+TASK = Task(
+    grammar="negation.cfg",
+    marker="NEG",
+    identity_marker="POS",
+    target=neg_main,
+    rivals=[neg_first],
+    diagnostics=[neg_last],
+    holdout=starts_with_adverbial_clause,
+    probe=negated_verbs,
+    max_depth=2,
+)

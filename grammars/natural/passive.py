@@ -1,0 +1,48 @@
+"""Passives: front the object, or the second noun phrase?
+
+"my yak near the newts amused her quail ." -> "her quail was amused by my yak near the newts ."
+"""
+
+from hiergen.grammars import Task, Tokens, Tree, children, find_all, path, substitute
+
+DETERMINERS = {"the", "some", "my", "your", "our", "her"}
+
+
+def passive(tree: Tree, patient: Tree, agent: Tree) -> Tree:
+    be = "were" if "pl" in path(patient, "N").tags else "was"
+    verb_phrase = Tree("VP", [be, path(tree, "S", "VP", "V"), Tree("PP", ["by", agent])])
+    return substitute(tree, (path(tree, "S"), Tree("S", [patient, verb_phrase])))
+
+
+def move_object(tree: Tree) -> Tree:
+    return passive(tree, patient=path(tree, "S", "VP", "NP"), agent=path(tree, "S", "NP"))
+
+
+def move_second(tree: Tree) -> Tree:
+    first, second, *_ = find_all(tree, "NP")
+    return passive(tree, patient=second, agent=Tree("NP", children(first, "Det", "N")))
+
+
+def subject_is_modified(tree: Tree) -> bool:
+    return bool(children(path(tree, "S", "NP"), "PP"))
+
+
+def first_noun(source: Tree, output: Tokens) -> str | None:
+    determiners = DETERMINERS | {node.text for node in find_all(source, "Det")}
+    nouns = {node.text for node in find_all(source, "N")}
+    # A first word that is no noun of the source stands where the determiner belongs.
+    words = output if output and output[0] in nouns else output[1:]
+    return next((word for word in words if word not in determiners), None)
+
+
+TASK = Task(
+    grammar="passive.cfg",
+    marker="PASSIVE",
+    identity_marker="DECL",
+    target=move_object,
+    rivals=[move_second],
+    holdout=subject_is_modified,
+    probe=first_noun,
+    max_depth=1,
+    repeats=False,
+)

@@ -1,0 +1,72 @@
+"""Polar questions: front the main auxiliary, or the first?
+
+"the yak that does swim doesn't eat ." -> "doesn't the yak that does swim eat ?"
+"""
+
+from hiergen.grammars import Table, Task, Tokens, Tree, end_with, find_all, first_word, front, path
+
+
+def main_auxiliary(tree: Tree) -> Tree:
+    return path(tree, "S", "VP", "Aux")
+
+
+def ask(tree: Tree, auxiliary: Tree) -> Tree:
+    return end_with(front(tree, at=auxiliary), "?")
+
+
+def move_main(tree: Tree) -> Tree:
+    return ask(tree, main_auxiliary(tree))
+
+
+def move_first(tree: Tree) -> Tree:
+    return ask(tree, find_all(tree, "Aux")[0])
+
+
+def move_last(tree: Tree) -> Tree:
+    return ask(tree, find_all(tree, "Aux")[-1])
+
+
+def subject_has_relative_clause(tree: Tree) -> bool:
+    return bool(find_all(path(tree, "S", "NP"), "RC"))
+
+
+def auxiliaries_have_one_number(tree: Tree) -> bool:
+    """Otherwise agreement with the subject gives the answer away."""
+    return len({aux.tags.isdisjoint({"pl", "P"}) for aux in find_all(tree, "Aux")}) == 1
+
+
+def just_two_auxiliaries_of_one_number(tree: Tree) -> bool:
+    return len(find_all(tree, "Aux")) == 2 and auxiliaries_have_one_number(tree)
+
+
+def deleted_and_fronted(tree: Tree, output: Tokens) -> tuple[str, str]:
+    """McCoy's analysis of whole outputs: which auxiliary left its place, and which is in front."""
+    first, main = move_first(tree).words, move_main(tree).words
+    rests = {first[1:-1]: "first", main[1:-1]: "main", end_with(tree).words: "none"}
+    fronts = {first[:1]: "first", main[:1]: "main"}
+    return rests.get(output[1:], "other"), fronts.get(output[:1], "other")
+
+
+TASK = Task(
+    grammar="question.cfg",
+    other_grammars=["question-have.cfg"],
+    marker="QUEST",
+    identity_marker="DECL",
+    target=move_main,
+    rivals=[move_first],
+    diagnostics=[move_last],
+    holdout=subject_has_relative_clause,
+    narrow=just_two_auxiliaries_of_one_number,
+    controlled=auxiliaries_have_one_number,
+    probe=first_word,
+    tables={
+        "deleted_by_fronted": Table(
+            rows=["first", "main", "none", "other"],
+            columns=["first", "main", "other"],
+            cell=deleted_and_fronted,
+        )
+    },
+    variants={"have": {"grammar": "question-have.cfg"}},
+    max_depth=1,
+    repeats=False,
+)

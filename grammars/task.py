@@ -1,0 +1,139 @@
+"""A task: a grammar, and the rules that compete to explain the training data."""
+
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from hiergen.errors import InputError, require_choice
+from hiergen.grammars.grammar import Grammar
+from hiergen.grammars.notation import load_grammar
+from hiergen.grammars.trees import Tokens, Tree
+
+Rule = Callable[[Tree], Tree | Sequence[str]]
+Probe = Callable[[Tree, Tokens], Hashable]
+Condition = Callable[[Tree], bool]
+GrammarFiles = str | Path | tuple[str | Path, ...]
+
+OTHER, UNDECIDABLE = "other", "undecidable"
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """How a rule or a subset is shown: `move_main` is "move-main"."""
+    return getattr(function, "__name__", type(function).__name__).replace("_", "-")
+
+
+def whole_output(source: Tree, output: Tokens) -> Tokens:
+    """The default probe: all of the output."""
+    return output
+
+
+def first_word(source: Tree, output: Tokens) -> str | None:
+    """A probe: the output's first word."""
+    return output[0] if output else None
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """A diagnostic rule that is recognised by a probe of its own."""
+
+    rule: Rule
+    probe: Probe
+
+
+@dataclass(frozen=True)
+class Table:
+    """A cross-tabulation of predictions. `cell` names a prediction's row and column."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cell: Callable[[Tree, Tokens], tuple[str, str]]
+
+
+def _callers_folder() -> tuple[Path, ...]:
+    frame = sys._getframe(2)  # past this function and the dataclass's __init__
+    return (Path(frame.f_globals.get("__file__", "here")).resolve().parent,)
+
+
+@dataclass(frozen=True)
+class Phenomenon:
+    """What tasks and formal languages share: a name, a version and grammar files."""
+
+    grammar: GrammarFiles
+    _: KW_ONLY
+    version: int = 1
+    name: str = "task"
+    description: str = ""
+    _folders: tuple[Path, ...] = field(default_factory=_callers_folder, repr=False)
+    _module_hash: str | None = field(default=None, repr=False)
+
+    def _load(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
+        def locate(name: str | Path) -> Path:
+            candidates = [folder / name for folder in self._folders]
+            return next((path for path in candidates if path.exists()), candidates[0])
+
+        names = files if isinstance(files, tuple) else (files,)
+        return load_grammar([locate(name) for name in names], ignore_undefined)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Phenomenon):
+    """A mapping from sentences to outputs. docs/tasks.md describes each field."""
+
+    target: Rule
+    rivals: Sequence[Rule] = ()
+    diagnostics: Sequence[Rule | Diagnostic] = ()
+    marker: str | None = None
+    identity_marker: str | None = None
+    holdout: Condition | None = None
+    probe: Probe = whole_output
+    narrow: Condition | None = None
+    controlled: Condition | None = None
+    controlled_grammar: GrammarFiles | None = None
+    subsets: Sequence[Condition] = ()
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    other_grammars: Sequence[GrammarFiles] = ()
+    respell: Mapping[str, str] = field(default_factory=dict)
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    max_depth: int = 3
+    repeats: bool = True
+
+    def __post_init__(self) -> None:
+        for listed in ("rivals", "diagnostics", "subsets", "other_grammars"):
+            if not isinstance(getattr(self, listed), list | tuple):
+                raise InputError(f"{listed} must be a list")
+        for rule in self._rules:
+            if not callable(rule) or name_of(rule) == "<lambda>":
+                raise InputError(f"a rule must be a function with a name, not {rule!r}")
+        if len(set(self.categories)) < len(self.categories):
+            raise InputError(f"the categories must differ in name: {', '.join(self.categories)}")
+        if not self.rivals and not self.holdout:
+            raise InputError("a task needs a rival or a holdout, or nothing is kept for GEN")
+        if self.identity_marker and self.marker in (None, self.identity_marker):
+            raise InputError("a task with an identity_marker needs a different marker")
+        for marker in (self.marker, self.identity_marker):
+            if marker is not None and marker.split() != [marker]:
+                raise InputError(f"a marker must be one word, not {marker!r}")
+
+    @property
+    def _probed_diagnostics(self) -> list[Diagnostic]:
+        return [d if isinstance(d, Diagnostic) else Diagnostic(d, self.probe) for d in self.diagnostics]
+
+    @property
+    def _rules(self) -> list[Rule]:
+        return [self.target, *self.rivals, *(d.rule for d in self._probed_diagnostics)]
+
+    @property
+    def categories(self) -> list[str]:
+        """The names that predictions are sorted into, in the order in which they are tried."""
+        return [*map(name_of, self._rules), OTHER, UNDECIDABLE]
+
+    def _load(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
+        return super()._load(files, ignore_undefined).respelled(self.respell)
+
+    def _variant(self, name: str | None) -> "Task":
+        if name is None:
+            return self
+        require_choice(f"variant of {self.name}", name, self.variants)
+        return replace(self, **self.variants[name])

@@ -1,0 +1,176 @@
+"""Read text however it was saved; write files and folders whole or not at all."""
+
+import codecs
+import hashlib
+import json
+import os
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hiergen.errors import InputError
+
+MAX_FILE_BYTES = 2 * 1024**3
+BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with composed accents and plain newlines."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"is larger than the limit of {MAX_FILE_BYTES >> 30} GB", path)
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", path) from None
+    text = _decode(raw, path).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError("is not a text file: it holds a NUL byte", path, line)
+    return unicodedata.normalize("NFC", text)
+
+
+def _decode(raw: bytes, path: Path) -> str:
+    encoding = next((name for mark, name in BYTE_ORDER_MARKS if raw.startswith(mark)), "utf-8")
+    even, odd = raw[0:400:2], raw[1:400:2]
+    if encoding == "utf-8" and 2 * abs(even.count(0) - odd.count(0)) > len(odd) > 0:
+        encoding = "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
+    try:
+        return raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding == "utf-8" and _is_windows_1252(raw):
+            return raw.decode("cp1252")
+        line = raw.count(b"\n", 0, error.start) + 1
+        cause = "is not UTF-8, UTF-16 or Windows-1252 text throughout; save it as UTF-8"
+        raise InputError(cause, path, line) from None
+
+
+def _is_windows_1252(raw: bytes) -> bool:
+    partly_utf8 = not raw.decode("utf-8", "ignore").isascii()
+    undefined = re.search(rb"[\x81\x8d\x8f\x90\x9d]", raw)
+    # Western words never hold four accented letters in a row; Greek and Cyrillic ones do.
+    return not (partly_utf8 or undefined or re.search(rb"[\xc0-\xff]{4}", raw))
+
+
+def read_lines(path: Path) -> list[str]:
+    """Every line, empty ones too. Only a newline ends a line."""
+    text = read_text(path)
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def read_record(path: Path, what: str, version: int) -> dict[str, Any]:
+    """One of our JSON files, whose `format` must be one that this release knows."""
+    try:
+        record = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not valid JSON: {error.msg}", path, error.lineno) from None
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise InputError(f"is not the record of a hiergen {what}", path)
+    if record["format"] > version:
+        raise InputError(f"has {what} format {record['format']}; upgrade hiergen to read it", path)
+    return record
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(value: object, length: int = 12) -> str:
+    """A short stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    write_text(path, "".join(f"{line}\n" for line in lines))
+
+
+def write_json(path: Path, record: object) -> None:
+    write_text(path, json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+
+
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.is_dir() or (path.exists() and not overwrite):
+        raise InputError("already exists; choose another name, or pass --overwrite", path)
+
+
+def contents(folder: Path) -> list[str]:
+    """The files below a folder, less our locks and scratch files and a file browser's own."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError("is a file, not a folder", folder)
+    names = (p.relative_to(folder).as_posix() for p in folder.rglob("*") if not p.is_dir())
+    ours = re.compile(r"(^|/)(\.[^/]*\.partial(/|$)|\.hiergen-lock$|\.DS_Store$)")
+    return sorted(name for name in names if not ours.search(name))
+
+
+@contextmanager
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Keep other hiergen processes out of a folder."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".hiergen-lock")
+    try:
+        lock.acquire(timeout=-1 if wait else 0)
+    except Timeout:
+        raise InputError("is in use by another hiergen process", folder) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """A scratch folder that replaces `path` if the block succeeds.
+
+    The caller has made sure that `path` holds nothing that may not go.
+    """
+    path = path.resolve()
+    if path == Path.cwd():
+        raise InputError("is the current folder; name a folder inside it", path)
+    staging = path.with_name(f".{path.name}.partial")
+    with locked(staging):
+        new, old = staging / "new", staging / "old"
+        for left_by_a_kill in (new, old):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        try:
+            new.mkdir()
+            yield new
+            if path.exists():
+                path.rename(old)
+            new.rename(path)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="hiergen-") as folder:
+        yield Path(folder)

@@ -1,0 +1,146 @@
+"""Find the sources, markers, targets and predictions in somebody's file."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hiergen.errors import InputError
+from hiergen.files import read_lines
+from hiergen.grammars.catalog import AnyTask
+from hiergen.grammars.limits import MAX_WORDS
+from hiergen.grammars.task import Task
+from hiergen.preprocess.tables import read_table, unquoted
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """A file's text, column by column, with the markers taken off."""
+
+    file: Path
+    lines: list[int]
+    sources: list[str]
+    targets: list[str]
+    predictions: list[str] | None = None
+    transformed: list[bool] | None = None
+    marker_in_target: bool = False
+
+
+def read_marker(token: str, task: AnyTask) -> bool | None:
+    """True for a spelling of the task's marker, False for its identity marker, else None.
+
+    `quest`, `QUEST:`, `<quest>` and `question` are all QUEST; `passiv` is PASSIVE.
+    """
+    if not isinstance(task, Task) or " " in token.strip():
+        return None
+    word = token.strip().strip(":<>[]").casefold()
+    markers = {m.casefold(): m == task.marker for m in (task.marker, task.identity_marker) if m}
+    if token.casefold() in markers or word in markers:
+        return markers.get(token.casefold(), markers.get(word))
+    near = [m for m in markers if min(len(m), len(word)) >= 3 and (m.startswith(word) or word.startswith(m))]
+    return markers[near[0]] if len(near) == 1 else None
+
+
+def read_raw(file: Path, task: AnyTask) -> RawRows:
+    raw = _read_parallel(file) or _read_columns(file, task)
+    for line, source, target in zip(raw.lines, raw.sources, raw.targets, strict=True):
+        if not target.strip() or (isinstance(task, Task) and not source.strip()):
+            raise InputError(f"has no {'source' if target.strip() else 'target'}", file, line)
+        if len(source) + len(target) > MAX_WORDS < max(len(source.split()), len(target.split())) - 1:
+            raise InputError(f"is past the limit of {MAX_WORDS:,} words a sentence", file, line)
+    if isinstance(task, Task) and task.marker and raw.transformed is None:
+        return _take_markers_off(raw, task)
+    return raw
+
+
+def _read_parallel(file: Path) -> RawRows | None:
+    """X.src with X.tgt, or FLaRe's main.tok with labels.txt."""
+    if file.suffix not in (".src", ".tgt", ".tok"):
+        return None
+    first, second = file.with_suffix(".src"), file.with_suffix(".tgt")
+    if file.suffix == ".tok":
+        first, second = file, file.with_name("labels.txt")
+    sources, targets = ([unquoted(line) for line in read_lines(path)] for path in (first, second))
+    while targets and not targets[-1]:
+        targets.pop()
+    while len(sources) > len(targets) and not sources[-1]:  # an empty line can be the empty string
+        sources.pop()
+    if len(sources) != len(targets) or not sources:
+        raise InputError(f"has {len(sources):,} lines, and {second.name} has {len(targets):,}", first)
+    return RawRows(first, list(range(1, len(sources) + 1)), sources, targets)
+
+
+def _read_columns(file: Path, task: AnyTask) -> RawRows:
+    table = read_table(read_lines(file), file)
+    roles = table.roles or _guess_roles(table.columns, task, file, table.lines[0])
+    for role in ("source", "target"):
+        if role not in roles:
+            raise InputError(f"has no column headed {role}", file, table.lines[0] - 1)
+    column = {role: table.columns[at] for role, at in roles.items()}
+    transformed = None
+    if "marker" in column and isinstance(task, Task) and task.marker:
+        transformed = _markers(column["marker"], task, file, table.lines)
+    return RawRows(file, table.lines, column["source"], column["target"], column.get("prediction"), transformed)
+
+
+def _guess_roles(columns: list[list[str]], task: AnyTask, file: Path, line: int) -> dict[str, int]:
+    def holds_markers(column: list[str]) -> bool:
+        if not isinstance(task, Task):
+            return False
+        if not task.marker:  # a constant such as "sem"
+            return len(set(column)) == 1 and " " not in column[0]
+        return _mostly_markers(column, task)
+
+    def holds_row_numbers(column: list[str]) -> bool:
+        return len(column) > 2 and all(c.isdecimal() for c in column) and len(set(column)) == len(column)
+
+    rest = [at for at, column in enumerate(columns) if len(columns) < 3 or not holds_row_numbers(column)]
+    marker = next((at for at in rest if len(rest) > 2 and holds_markers(columns[at])), None)
+    rest = [at for at in rest if at != marker]
+    if not 2 <= len(rest) <= 3:
+        raise InputError(
+            f"has {len(rest)} columns of text, where source<TAB>target is expected, with or without "
+            "a prediction. If there are more, name them in a header",
+            file,
+            line,
+        )
+    if marker is None:  # a column whose cells end in markers is the source, wherever it stands
+        rest.sort(key=lambda at: not _mostly_markers([_edge(c, -1) for c in columns[at]], task))
+    roles = dict(zip(("source", "target", "prediction"), rest, strict=False))
+    return roles if marker is None else roles | {"marker": marker}
+
+
+def _edge(text: str, end: int) -> str:
+    return (text.split() or [""])[end]
+
+
+def _mostly_markers(tokens: list[str], task: AnyTask) -> bool:
+    sample = tokens[:200]
+    return 2 * sum(read_marker(token, task) is not None for token in sample) > len(sample)
+
+
+def _markers(tokens: list[str], task: Task, file: Path, lines: list[int]) -> list[bool]:
+    meanings = {token: read_marker(token, task) for token in set(tokens)}
+    for token, line in zip(tokens, lines, strict=True):
+        if meanings[token] is None:
+            known = " or ".join(filter(None, (task.marker, task.identity_marker)))
+            raise InputError(f'has "{token}" where the marker {known} of {task.name} belongs', file, line)
+    return [bool(meanings[token]) for token in tokens]
+
+
+def _take_markers_off(raw: RawRows, task: Task) -> RawRows:
+    for side, end in (("sources", -1), ("sources", 0), ("targets", 0)):
+        texts = getattr(raw, side)
+        if _mostly_markers(edges := [_edge(text, end) for text in texts], task):
+            bare = [" ".join(text.split()[:-1] if end else text.split()[1:]) for text in texts]
+            transformed = _markers(edges, task, raw.file, raw.lines)
+            if side == "targets":
+                return replace(raw, targets=bare, transformed=transformed, marker_in_target=True)
+            return replace(raw, sources=bare, transformed=transformed)
+    if task.identity_marker:
+        log.warning(
+            "%s has no marker %s or %s; rows whose target is their source are taken as %s",
+            *(raw.file, task.marker, task.identity_marker, task.identity_marker),
+        )
+    return raw

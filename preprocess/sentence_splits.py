@@ -1,0 +1,277 @@
+"""Draw a task's sentences and deal them into splits."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from random import Random
+
+from hiergen.errors import InputError, require_choice
+from hiergen.grammars.grammar import Grammar
+from hiergen.grammars.limits import MAX_DEPTH
+from hiergen.grammars.parser import Parser, TooManyParses
+from hiergen.grammars.reading import Reading, all_agree, blame
+from hiergen.grammars.sampler import Sampler
+from hiergen.grammars.task import Task, name_of
+from hiergen.grammars.trees import Tokens, Tree
+from hiergen.preprocess.options import DataOptions
+from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, is_gen, stable_share
+from hiergen.preprocess.tally import Tally
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SIZES = {"train": 100_000, "valid": 1_000, "test": 10_000, "gen": 10_000}
+CONTROL_SPLITS, CONTROL_SIZE = ("gen-controlled", "gen-deep"), 1_000
+SMALL_LANGUAGE = 20_000  # a language of no more trees is listed, so that its limits are exact
+WINDOW, LEAST_GAIN = 40_000, 80  # a split that gains fewer rows in so many draws is exhausted
+
+Key = tuple[Tokens, bool]
+
+
+@dataclass
+class Pile:
+    """A split that is being filled."""
+
+    wanted: int
+    tally: Tally
+    rows: list[Row] = field(default_factory=list)
+    exhausted: bool = False
+
+    @property
+    def open(self) -> bool:
+        return len(self.rows) < self.wanted and not self.exhausted
+
+
+class Source:
+    """A grammar's sentences down to one depth."""
+
+    def __init__(self, grammar: Grammar, max_depth: int) -> None:
+        self.sampler, self.parser = Sampler(grammar, max_depth), Parser(grammar)
+        self.listed = self.sampler.everything(SMALL_LANGUAGE)
+
+    def each_once(self, rng: Random) -> Iterator[Tree]:
+        return iter(sorted(self.listed or [], key=lambda _: rng.random()))
+
+    def drawn(self, rng: Random, piles: list[Pile], window: int = WINDOW) -> Iterator[Tree]:
+        """Trees for as long as one of the piles still grows."""
+        before = [len(pile.rows) for pile in piles]
+        while True:
+            for _ in range(window):
+                if not any(pile.open for pile in piles):
+                    return
+                yield self.sampler.sample(rng)
+            for pile, count in zip(piles, before, strict=True):
+                needed = min(LEAST_GAIN * window // WINDOW, max(1, (pile.wanted - count) // 10))
+                pile.exhausted |= len(pile.rows) - count < needed
+            before = [len(pile.rows) for pile in piles]
+
+
+class Dealer:
+    """Fills the splits. Each has its own place in the random streams, so a dose moves no other row."""
+
+    def __init__(self, task: Task, grammar: Grammar, options: DataOptions) -> None:
+        self.task, self.grammar, self.options = task, grammar, options
+        self.max_depth = task.max_depth if options.max_depth is None else options.max_depth
+        self.source = Source(grammar, self.max_depth)
+        self.taken: set[Key] = set()
+        self.unclear: dict[Tokens, None] = {}
+        self.dose_lines: list[int] = []
+        for name, size in options.size.items():
+            require_choice("split", name, [*DEFAULT_SIZES, *CONTROL_SPLITS])
+            if size == 0 and name in ("train", "valid"):
+                raise InputError(f"{name} needs at least one row")
+        self.sizes = DEFAULT_SIZES | options.size
+        for name in CONTROL_SPLITS:
+            self.sizes.setdefault(name, min(CONTROL_SIZE, self.sizes["gen"]) * options.controlled)
+        self.piles: dict[str, Pile] = {}
+
+    def deal(self) -> dict[str, Pile]:
+        for name in DEFAULT_SIZES:
+            self.piles[name] = self._pile(name)
+        self._fill_main_splits()
+        for name in DEFAULT_SIZES:
+            self._check_size(name)
+        self._fill_controls()
+        if self.options.dose:
+            self._give_dose()
+        if self.unclear:
+            log.warning(
+                '%s: left out %d ambiguous sentences, whose parses are too many or lead to different outputs, such as "%s"',
+                self.grammar.name,
+                len(self.unclear),
+                " ".join(min(self.unclear, key=len)),
+            )
+        return {name: pile for name, pile in self.piles.items() if pile.rows}
+
+    def _pile(self, name: str) -> Pile:
+        return Pile(self.sizes[name], Tally(self.task, diagnose=is_gen(name)))
+
+    def _rng(self, purpose: str) -> Random:
+        return Random(f"{self.options.seed}/{purpose}")
+
+    def _fill_main_splits(self) -> None:
+        rng, source = self._rng("main"), self.source
+        forms = (True, False) if self.task.identity_marker else (True,)
+        if source.listed is None:
+            split_of = self._split_by_hash()
+        else:
+            split_of = self._split_by_rank(forms)
+            for tree in source.each_once(rng):
+                for transformed in forms:
+                    self._offer(tree, transformed, split_of, train=not self.task.repeats)
+            for name, pile in self.piles.items():
+                pile.exhausted = name != "train" or not self.task.repeats
+        for tree in source.drawn(rng, list(self.piles.values())):
+            self._offer(tree, len(forms) == 1 or rng.random() < 0.5, split_of)
+
+    def _split_by_hash(self) -> Callable[[Tokens], str]:
+        total = sum(self.sizes[name] for name in IN_DISTRIBUTION)
+        test = self.sizes["test"] / total
+        valid = test + self.sizes["valid"] / total
+
+        def split_of(words: Tokens) -> str:
+            share = stable_share(words)
+            return "test" if share < test else "valid" if share < valid else "train"
+
+        return split_of
+
+    def _split_by_rank(self, forms: tuple[bool, ...]) -> Callable[[Tokens], str]:
+        """In a small language the cuts in the order of hashes go where they give the sizes asked."""
+        rows_of = {}
+        for tree in self.source.listed or []:
+            if self._is_clear(tree.words, self.source):
+                rows_of[tree.words] = len(forms) - Reading(self.task, tree).held_out
+        sentences = iter(sorted((s for s in rows_of if rows_of[s]), key=stable_share))
+        available, splits = sum(rows_of.values()), {}
+        for name in ("test", "valid"):
+            if name not in self.options.size:
+                self.piles[name].wanted = min(self.sizes[name], max(1, available // 10))
+        asked = self.piles["test"].wanted + self.piles["valid"].wanted
+        if asked >= available:
+            raise self._too_small(
+                f"it has only {available:,} rows that are not held out, "
+                f"and valid and test alone need {asked:,}"
+            )
+        for name in ("test", "valid"):
+            missing = self.piles[name].wanted
+            while missing > 0 and (sentence := next(sentences, None)) is not None:
+                splits[sentence] = name
+                missing -= rows_of[sentence]
+        return lambda words: splits.get(words, "train")
+
+    def _offer(
+        self, tree: Tree, transformed: bool, split_of: Callable[[Tokens], str], train: bool = True
+    ) -> None:
+        reading = Reading(self.task, tree)
+        if transformed and reading.held_out:
+            if self.piles["gen"].open and reading.meets(self.task.narrow):
+                self._add_held_out(self.piles["gen"], reading, self.source)
+            return
+        name = split_of(tree.words)
+        pile, key = self.piles[name], (tree.words, transformed)
+        repeats = name == "train" and self.task.repeats
+        if not pile.open or key in self.taken or (name == "train" and not train):
+            return
+        if not self._is_clear(tree.words, self.source):
+            return
+        if transformed and (rival := reading.dissenter):
+            raise blame(
+                rival,
+                f"must agree with {name_of(self.task.target)} on all that is not held out, but gives\n"
+                f'  "{" ".join(reading.output(rival))}" for "{" ".join(reading.gold)}"',
+                tree,
+            )
+        if not repeats:
+            self.taken.add(key)
+        self._add(pile, reading, transformed)
+
+    def _add_held_out(self, pile: Pile, reading: Reading, source: Source) -> None:
+        key = reading.tree.words, True
+        if key not in self.taken and reading.decisive and self._is_clear(key[0], source):
+            self.taken.add(key)
+            self._add(pile, reading, True)
+
+    def _add(self, pile: Pile, reading: Reading, transformed: bool) -> None:
+        words = reading.tree.words
+        row = Row(words, reading.gold if transformed else words, transformed)
+        if not (row.source and row.target):
+            raise blame(self.task.target, "would make a row with an empty side", words)
+        pile.rows.append(row)
+        pile.tally.add(row, reading)
+
+    def _is_clear(self, words: Tokens, source: Source) -> bool:
+        """Whether the sentence has words, and alone fixes its row."""
+        try:
+            clear = source.parser.count(words) == 1 or all_agree(
+                [Reading(self.task, tree) for tree in source.parser.parses(words)]
+            )
+        except TooManyParses:
+            clear = False
+        if not clear:
+            self.unclear[words] = None
+        return clear and bool(words)
+
+    def _fill_held_out(self, name: str, source: Source, fits: Callable[[Reading], bool]) -> Pile:
+        pile, rng = self._pile(name), self._rng(name)
+        window = WINDOW if name in ("dose", *self.options.size) else WINDOW // 8
+        for tree in source.each_once(rng) if source.listed else source.drawn(rng, [pile], window):
+            if not pile.open:
+                break
+            reading = Reading(self.task, tree)
+            if reading.held_out and fits(reading):
+                self._add_held_out(pile, reading, source)
+        return pile
+
+    def _fill_controls(self) -> None:
+        task, source = self.task, self.source
+        if self.sizes["gen-controlled"] and (task.diagnostics or task.controlled):
+            if task.controlled_grammar and not self.options.grammar:
+                source = Source(task._load(task.controlled_grammar), self.max_depth)
+            self.piles["gen-controlled"] = self._fill_held_out(
+                "gen-controlled", source, lambda r: r.meets(task.controlled) and r.refutes_diagnostics
+            )
+        if self.sizes["gen-deep"] and source.sampler.slots and self.max_depth < MAX_DEPTH:
+            deeper = Source(self.grammar, self.max_depth + 1)
+            self.piles["gen-deep"] = self._fill_held_out(
+                "gen-deep", deeper, lambda r: deeper.sampler.depth(r.tree) > self.max_depth
+            )
+        for name in CONTROL_SPLITS:
+            if self.options.size.get(name):
+                self.piles.setdefault(name, self._pile(name))
+                self._check_size(name)
+
+    def _give_dose(self) -> None:
+        train, dose = self.piles["train"], self.options.dose
+        self.sizes["dose"] = min(dose, len(train.rows))
+        rows = self._fill_held_out("dose", self.source, lambda _: True).rows
+        if len(rows) < dose:
+            why = "train has" if len(rows) == len(train.rows) else "disambiguate and are not in GEN"
+            raise InputError(
+                f"a dose of {dose:,} is too large: the maximum is {len(rows):,}, all the rows that {why}"
+            )
+        rng = self._rng("dose places")
+        places = sorted(range(len(train.rows)), key=lambda _: rng.random())
+        for place, row in zip(places[:dose], rows, strict=True):
+            train.rows[place] = row
+        self.dose_lines = sorted(place + 1 for place in places[:dose])
+
+    def _check_size(self, name: str) -> None:
+        found, wanted = len(self.piles[name].rows), self.sizes[name]
+        if found == wanted:
+            return
+        if name == "gen" and not found:
+            holdout = name_of(self.task.holdout) if self.task.holdout else "a rival disagrees"
+            raise InputError(
+                f"GEN would be empty: no sentence was found that meets the holdout ({holdout}) "
+                "and on which the probe tells the target from every rival",
+                self.grammar.productions[0].file,
+            )
+        if name in self.options.size or not found:
+            raise self._too_small(f"it gave only {found:,} rows for {name}, not {wanted:,}")
+        log.warning("%s gave only %d rows for %s, not the usual %d", self.grammar.name, found, name, wanted)
+
+    def _too_small(self, cause: str) -> InputError:
+        example = self.source.sampler.sample(self._rng("example")).text
+        return self.grammar.productions[0].error(
+            f'the grammar is too small: {cause}. Its sentences are like "{example}". '
+            "Ask for fewer rows with --size, or add words"
+        )
