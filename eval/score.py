@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hiergen.environment import without_cycle_collection
 from hiergen.errors import InputError
 from hiergen.eval.sentences import score_sentences
 from hiergen.eval.strings import score_strings
 from hiergen.eval.suspicions import suspicions
 from hiergen.grammars.catalog import TaskLike
+from hiergen.grammars.task import NUMERIC_KEYS
 from hiergen.preprocess.corpus import Corpus, corpus_of_file, corpus_of_split
 from hiergen.preprocess.dataset import MANIFEST, Dataset
 from hiergen.preprocess.generate import checked_task
@@ -72,7 +74,8 @@ def _corpus(task: TaskLike, data: Path, split: str | None, options: DataOptions)
 def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
     warnings = list(suspicions(corpus, predictions))
     measure = score_sentences if corpus.analyst else score_strings
-    summary, details = measure(corpus, predictions.outputs, warnings)
+    with without_cycle_collection():
+        summary, details = measure(corpus, predictions.outputs, warnings)
     verdicts = [
         {
             "line": line,
@@ -85,3 +88,9 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
         for line, row, output, detail in zip(corpus.lines, corpus.rows, predictions.outputs, details, strict=True)
     ]
     return Score({"task": corpus.task.name, "signature": corpus.signature, **summary, "warnings": warnings}, verdicts)
+
+
+def metrics_of(summary: dict[str, Any]) -> dict[str, float]:
+    """A score object's numbers and categories, flat."""
+    numbers = {key: summary[key] for key in NUMERIC_KEYS if summary.get(key) is not None}
+    return numbers | (summary.get("categories") or {})

@@ -10,7 +10,7 @@ from hiergen.grammars.reading import blame, call
 from hiergen.grammars.task import UNDECIDABLE, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.rows import Row, marker_of
+from hiergen.preprocess.rows import Row, marker_of, markers_of
 from hiergen.preprocess.tally import same_output
 
 
@@ -104,7 +104,7 @@ def score_sentences(
     }
     rows = [
         {
-            "marker": " ".join(marker_of(task, verdict.row.transformed)),
+            "marker": " ".join(marker_of(markers_of(task), verdict.row.transformed)),
             "category": verdict.category or ("identity" if verdict.parsed else "unparsed"),
             "subsets": " ".join(verdict.subsets),
         }

@@ -10,7 +10,7 @@ from hiergen.errors import InputError
 from hiergen.fairseq_plugins.batches import Pairs, Sample, Side
 from hiergen.fairseq_plugins.supervised import Supervised, SupervisedConfig
 from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.formal_splits import symbol_set
+from hiergen.grammars.language import symbol_set
 
 EMPTY_SET = "∅"
 

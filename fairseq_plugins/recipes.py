@@ -147,11 +147,15 @@ def _schedule(flags: Flags, options: TrainOptions, rows: int) -> Flags:
     return schedule | {"save_interval": math.ceil(500 / math.ceil(rows / batch))}
 
 
+def gpu_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def machine_flags(options: TrainOptions, flags: Flags) -> Flags:
     """The flags that depend on the hardware and on the fairseq at hand."""
-    if options.device == "cuda" and not torch.cuda.is_available():
+    if options.device == "cuda" and not gpu_count():
         raise InputError("--device cuda: torch finds no GPU")
-    on_cpu = options.device == "cpu" or not torch.cuda.is_available()
+    on_cpu = options.device == "cpu" or not gpu_count()
     bf16 = options.precision == "bf16"
     if options.precision == "auto" and options.recipe == "fast" and flags["task"] == "hg_translation":
         bf16 = on_cpu and cpu_has_bf16() and options.arch in PRESETS

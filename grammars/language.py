@@ -80,6 +80,11 @@ class Language(Phenomenon):
         return replace(built, **origin)
 
 
+def symbol_set(symbols: Iterable[str]) -> str:
+    """A next-symbol set as one token: sorted, with the end of the string last."""
+    return "/".join(sorted(set(symbols), key=lambda symbol: (symbol == END, symbol)))
+
+
 def blocks(string: Tokens, order: Iterable[str]) -> list[int] | None:
     """The length of each run, if the string is one run of each symbol in `order`."""
     runs = [(symbol, len(list(run))) for symbol, run in groupby(string)]

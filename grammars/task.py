@@ -17,6 +17,7 @@ Condition = Callable[[Tree], bool]
 GrammarFiles = str | Path | tuple[str | Path, ...]
 
 OTHER, UNDECIDABLE = "other", "undecidable"
+NUMERIC_KEYS = ("n", "exact_match", "first_word", "bleu", "chrf", "accuracy")  # of a score object
 
 
 def name_of(function: Callable[..., Any]) -> str:
@@ -106,8 +107,8 @@ class Task(Phenomenon):
         for rule in self._rules:
             if not callable(rule) or name_of(rule) == "<lambda>":
                 raise InputError(f"a rule must be a function with a name, not {rule!r}")
-        if len(set(self.categories)) < len(self.categories):
-            raise InputError(f"the categories must differ in name: {', '.join(self.categories)}")
+        if len({*self.categories, *NUMERIC_KEYS}) < len(self.categories) + len(NUMERIC_KEYS):
+            raise InputError(f"the categories must differ in name, from each other and from the metrics: {', '.join(self.categories)}")
         if not self.rivals and not self.holdout:
             raise InputError("a task needs a rival or a holdout, or nothing is kept for GEN")
         if self.identity_marker and self.marker in (None, self.identity_marker):

@@ -1,8 +1,11 @@
 """What is installed, and on what hardware. Nothing here imports torch or fairseq."""
 
+import gc
 import os
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import metadata, util
 from pathlib import Path
@@ -81,3 +84,15 @@ def cpu_name() -> str:
 
 def cpu_has_bf16() -> bool:
     return bool(re.search(r"\b(avx512_bf16|amx_bf16)\b", _cpu_info()))
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """Millions of small trees make no cycles, and searching them for some doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

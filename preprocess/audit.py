@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hiergen.environment import without_cycle_collection
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import AnyTask, TaskLike, task_names
 from hiergen.grammars.language import Language
@@ -17,6 +18,7 @@ from hiergen.preprocess.tally import Tally
 File = str | Path | None
 
 
+@without_cycle_collection()
 def audit(
     subject: TaskLike,
     *,

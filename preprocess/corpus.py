@@ -9,16 +9,15 @@ from pathlib import Path
 from hiergen.errors import InputError
 from hiergen.files import fingerprint
 from hiergen.grammars.catalog import AnyTask
-from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, TRANSDUCE, Language
+from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, TRANSDUCE, Language, symbol_set
 from hiergen.grammars.task import Task
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.analysis import Analyst, candidate_grammars
 from hiergen.preprocess.dataset import Dataset, grammar_for, signature
-from hiergen.preprocess.formal_splits import symbol_set
 from hiergen.preprocess.layouts import RawRows, read_raw
 from hiergen.preprocess.options import DataOptions
 from hiergen.preprocess.rows import Row
-from hiergen.preprocess.spelling import Speller, folded
+from hiergen.preprocess.spelling import Speller, symbol_speller
 
 log = logging.getLogger(__name__)
 ALWAYS_READ = 300  # rows whose rules' outputs go into the output vocabulary, besides all with a new word
@@ -51,7 +50,7 @@ class Corpus:
     def _speller(self, words: set[str], sets: bool) -> Callable[[str], Tokens]:
         if isinstance(self.task, Task):
             return Speller(words).words
-        return _symbol_speller({s for word in words for s in word.split("/")}, sets)
+        return symbol_speller({s for word in words for s in word.split("/")}, sets)
 
     def place(self, index: int) -> str:
         return f"{self.file}:{self.lines[index]}"
@@ -86,8 +85,8 @@ def corpus_of_file(file: Path, task: AnyTask, options: DataOptions) -> Corpus:
         grammar = analyst.grammar
     else:
         grammar, setup = grammar_for(task, options), options.setup or _setup_of(raw.targets)
-        spell_source = _symbol_speller({*task.alphabet, "0", "1"}, sets=False)
-        spell_target = _symbol_speller(task.alphabet, sets=setup == NEXT_SYMBOL)
+        spell_source = symbol_speller({*task.alphabet, "0", "1"}, sets=False)
+        spell_target = symbol_speller(task.alphabet, sets=setup == NEXT_SYMBOL)
         rows = [Row(spell_source(s), spell_target(t)) for s, t in zip(raw.sources, raw.targets, strict=True)]
         task._checked_setup(setup)
     stamp = signature(task, grammar, f"data:{fingerprint(rows)}")
@@ -128,28 +127,6 @@ def _setup_of(targets: list[str]) -> str:
     if 2 * sum(target.strip() in ("0", "1") for target in targets) > len(targets):
         return CLASSIFY
     return NEXT_SYMBOL if any(END in target for target in targets) else TRANSDUCE
-
-
-def _symbol_speller(alphabet: Iterable[str], sets: bool) -> Callable[[str], Tokens]:
-    """Symbols in any case, with or without spaces between them; sets in any order."""
-    known = {folded(symbol): symbol for symbol in alphabet} | {symbol: symbol for symbol in alphabet}
-    spelled: dict[str, Tokens] = {}
-
-    def symbol(text: str) -> str:
-        return known.get(text) or known.get(folded(text), text)
-
-    def token(text: str) -> Tokens:
-        if sets:
-            return (symbol_set(map(symbol, text.split("/"))),)
-        run_together = symbol(text) not in known and all(symbol(c) in known for c in text)
-        return tuple(map(symbol, text)) if run_together else (symbol(text),)
-
-    def spell(text: str) -> Tokens:
-        tokens = text.split()
-        spelled.update({t: token(t) for t in set(tokens) - spelled.keys()})
-        return tuple([s for t in tokens for s in spelled[t]])
-
-    return spell
 
 
 def in_own_alphabet(language: Language, rows: Iterable[Row]) -> Callable[[Tokens], Tokens]:

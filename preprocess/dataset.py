@@ -13,8 +13,9 @@ from hiergen.grammars.catalog import AnyTask, TaskLike, load_task, task_names
 from hiergen.grammars.grammar import Grammar
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, Language
 from hiergen.grammars.task import Task
+from hiergen.grammars.trees import FINAL_PUNCTUATION
 from hiergen.preprocess.options import DataOptions
-from hiergen.preprocess.rows import Row, Splits, laid_out, marker_of
+from hiergen.preprocess.rows import Row, Splits, laid_out, markers_of
 
 FORMAT = 1
 MANIFEST = "dataset.json"
@@ -110,7 +111,7 @@ class Dataset:
         return files.read_lines(self.folder / f"{split}.{side}")
 
     def _rows(self, task: AnyTask, split: str) -> list[Row]:
-        placement, marker = self._options.marker, marker_of(task, True)
+        placement, marker = self._options.marker, markers_of(task)[:1]
         rows, words = [], dict[str, str]()
         for line, gold in zip(self._lines(split, "src"), self._lines(split, "tgt"), strict=True):
             source, target = (tuple([words.setdefault(w, w) for w in t.split()]) for t in (line, gold))
@@ -148,9 +149,9 @@ def write_dataset(
     write_extras: Callable[[Path], None],
 ) -> Dataset:
     old = check_destination(out, overwrite)
-    sides = {}
+    sides, markers = {}, markers_of(task)
     for name, rows in splits.items():
-        sources, targets = zip(*(laid_out(row, task, options.marker) for row in rows), strict=True)
+        sources, targets = zip(*(laid_out(row, markers, options.marker) for row in rows), strict=True)
         sides[name] = {"src": sources, "tgt": targets}
     with files.whole_folder(out) if overwrite or not old else files.scratch_folder() as folder:
         for name, split in sides.items():
@@ -169,6 +170,7 @@ def write_dataset(
             write_binaries(folder / "bin", sides, joined=facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL))
         seen = sides.get("train") or next(iter(sides.values()))
         growth = max(len(t) / (len(s) + 1) for s, t in zip(seen["src"], seen["tgt"], strict=True))
+        endings = {"".join(row.source[-1:]) for rows in splits.values() for row in rows}
         record = {
             "format": FORMAT,
             "task": task.name,
@@ -183,7 +185,9 @@ def write_dataset(
             "longest": max(len(line) for s in sides.values() for side in s.values() for line in side),
             "max_len_a": max(2, math.ceil(growth)),
             "max_len_b": LENGTH_MARGIN,
-            "forced_prefix": len(marker_of(task, True)) if options.marker == "decoder" else 0,
+            "forced_prefix": int(bool(markers) and options.marker == "decoder"),
+            "markers": markers,
+            "ending": "".join(endings) if len(endings) == 1 and endings < {*FINAL_PUNCTUATION} else "",
             "signature": signature(task, grammar, f"seed:{options.seed}", f"data:{text}"),
             "files": {name: files.digest(folder / name) for name in files.contents(folder)},
             **facts,

@@ -1,13 +1,13 @@
 """List a formal language's strings, deal them into splits, and write them as rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from random import Random
 
 from hiergen.errors import InputError, require_choice
 from hiergen.grammars.derivations import Derivations, Size
 from hiergen.grammars.grammar import Grammar
-from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, Language, Range
+from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, Language, Range, symbol_set
 from hiergen.grammars.limits import MAX_STRINGS, MAX_SYMBOLS, MAX_WORDS
 from hiergen.grammars.reading import blame, call, words_from
 from hiergen.grammars.trees import Tokens
@@ -17,11 +17,6 @@ from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, Splits, is_gen, stable
 
 DEFAULT_SHARES = (70, 15, 15)
 DRAWS_PER_STRING = 4  # sampled languages may have fewer distinct strings than are asked for
-
-
-def symbol_set(symbols: Iterable[str]) -> str:
-    """A next-symbol set as one token: sorted, with the end of the string last."""
-    return "/".join(sorted(set(symbols), key=lambda symbol: (symbol == END, symbol)))
 
 
 def row_for(language: Language, setup: str, member: Tokens) -> Row:

@@ -1,14 +1,12 @@
 """Make a dataset folder from a task."""
 
-import gc
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hiergen.environment import require_fairseq
+from hiergen.environment import require_fairseq, without_cycle_collection
 from hiergen.errors import InputError
+from hiergen.files import fingerprint
 from hiergen.grammars.catalog import AnyTask, TaskLike, load_task
 from hiergen.grammars.language import Language
 from hiergen.grammars.task import Task
@@ -17,7 +15,7 @@ from hiergen.preprocess.dataset import Dataset, check_destination, configured, g
 from hiergen.preprocess.findings import Findings, LanguageFindings, SentenceFindings
 from hiergen.preprocess.formal_splits import formal_splits
 from hiergen.preprocess.options import LANGUAGES_ONLY, SENTENCES_ONLY, DataOptions
-from hiergen.preprocess.rows import Splits, laid_out
+from hiergen.preprocess.rows import Splits, laid_out, markers_of
 from hiergen.preprocess.sentence_splits import Dealer
 from hiergen.preprocess.shapes import write_shapes
 
@@ -37,7 +35,7 @@ def generate(task: TaskLike, out: str | Path, *, overwrite: bool = False, **opti
         require_fairseq()
     grammar = grammar_for(loaded, settings)
     findings: Findings
-    with _without_cycle_collection():
+    with without_cycle_collection():
         if isinstance(loaded, Language):
             setup = loaded._checked_setup(settings.setup)
             splits = formal_splits(loaded, grammar, setup, settings)
@@ -49,7 +47,7 @@ def generate(task: TaskLike, out: str | Path, *, overwrite: bool = False, **opti
             if not settings.punctuation:
                 splits = {name: [row.unpunctuated() for row in rows] for name, rows in splits.items()}
             findings = SentenceFindings(loaded, splits, {name: p.tally for name, p in piles.items()})
-            dosed = {n: laid_out(splits["train"][n - 1], loaded, settings.marker) for n in dealer.dose_lines}
+            dosed = {n: laid_out(splits["train"][n - 1], markers_of(loaded), settings.marker) for n in dealer.dose_lines}
             facts = {"dose_rows": [{"line": n, "source": " ".join(s), "target": " ".join(t)} for n, (s, t) in dosed.items()]}
     if findings.errors:
         raise InputError(f"the data fails its audit: {findings.errors[0]}", grammar.productions[0].file)
@@ -89,13 +87,8 @@ def write_trees(folder: Path, task: AnyTask, options: DataOptions, splits: Split
         write_shapes(folder, name, Analyst.covering(task, grammars, rows).each(rows), options.marker)
 
 
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Millions of small trees make no cycles, and searching them for some doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def task_identity(task: AnyTask, options: DataOptions) -> str:
+    """A hash of all that decides the data, known before any of it is made."""
+    grammars = candidate_grammars(task, options) if isinstance(task, Task) else [grammar_for(task, options)]
+    settings = {**options.changed(), "grammar": [grammar.hash for grammar in grammars]}
+    return fingerprint([task.name, task.version, task._module_hash, settings])

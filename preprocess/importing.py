@@ -18,7 +18,7 @@ from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset, check_destination, grammar_for, write_dataset
 from hiergen.preprocess.generate import checked_task, language_facts, write_trees
 from hiergen.preprocess.options import DataOptions
-from hiergen.preprocess.rows import Row, laid_out, stable_share
+from hiergen.preprocess.rows import Row, laid_out, markers_of, stable_share
 
 log = logging.getLogger(__name__)
 TEST_SHARE = VALID_SHARE = 0.1
@@ -69,7 +69,7 @@ def import_data(
         if settings.trees:
             write_trees(folder / "trees", loaded, settings, splits)
         if left_out:
-            lines = ("\t".join([str(line), why, *map(" ".join, laid_out(row, loaded, "end"))]) for line, why, row in left_out)
+            lines = ("\t".join([str(line), why, *map(" ".join, laid_out(row, markers_of(loaded), "end"))]) for line, why, row in left_out)
             files.write_lines(folder / LEFT_OUT, ["line\treason\tsource\ttarget", *lines])
 
     return write_dataset(out, loaded, grammar, settings, splits, facts, overwrite, write_extras)

@@ -1,6 +1,7 @@
 """Find the sources, markers, targets and predictions in somebody's file."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from hiergen.files import read_lines
 from hiergen.grammars.catalog import AnyTask
 from hiergen.grammars.limits import MAX_WORDS
 from hiergen.grammars.task import Task
+from hiergen.preprocess.rows import markers_of
 from hiergen.preprocess.tables import read_table, unquoted
 
 log = logging.getLogger(__name__)
@@ -28,18 +30,19 @@ class RawRows:
 
 
 def read_marker(token: str, task: AnyTask) -> bool | None:
-    """True for a spelling of the task's marker, False for its identity marker, else None.
+    return marker_meaning(token, markers_of(task))
+
+
+def marker_meaning(token: str, markers: Sequence[str]) -> bool | None:
+    """True for a spelling of the first marker, False for the second, the identity marker, else None.
 
     `quest`, `QUEST:`, `<quest>` and `question` are all QUEST; `passiv` is PASSIVE.
     """
-    if not isinstance(task, Task) or " " in token.strip():
-        return None
-    word = token.strip().strip(":<>[]").casefold()
-    markers = {m.casefold(): m == task.marker for m in (task.marker, task.identity_marker) if m}
-    if token.casefold() in markers or word in markers:
-        return markers.get(token.casefold(), markers.get(word))
-    near = [m for m in markers if min(len(m), len(word)) >= 3 and (m.startswith(word) or word.startswith(m))]
-    return markers[near[0]] if len(near) == 1 else None
+    word, known = token.strip(":<>[] ").casefold(), [marker.casefold() for marker in markers]
+    fitting = [m for m in known if m in (word, token.casefold())] or [
+        m for m in known if min(len(m), len(word)) >= 3 and (m.startswith(word) or word.startswith(m))
+    ]
+    return fitting[0] == known[0] if len(fitting) == 1 and " " not in word else None
 
 
 def read_raw(file: Path, task: AnyTask) -> RawRows:
@@ -124,7 +127,7 @@ def _markers(tokens: list[str], task: Task, file: Path, lines: list[int]) -> lis
     meanings = {token: read_marker(token, task) for token in set(tokens)}
     for token, line in zip(tokens, lines, strict=True):
         if meanings[token] is None:
-            known = " or ".join(filter(None, (task.marker, task.identity_marker)))
+            known = " or ".join(markers_of(task))
             raise InputError(f'has "{token}" where the marker {known} of {task.name} belongs', file, line)
     return [bool(meanings[token]) for token in tokens]
 

@@ -17,8 +17,9 @@ class Options(BaseModel):
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """Options from a mapping, in which None stands for the default."""
+        given = {key: value for key, value in given.items() if value is not None}
         try:
-            return cls(**{key: value for key, value in given.items() if value is not None})
+            return cls(**given)
         except ValidationError as error:
             first = error.errors()[0]
             key = str(first["loc"][0])

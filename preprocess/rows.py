@@ -28,15 +28,18 @@ def is_gen(split: str) -> bool:
     return split == "gen" or split.startswith("gen-")
 
 
-def marker_of(task: AnyTask, transformed: bool) -> Tokens:
-    if not isinstance(task, Task) or not task.marker:
-        return ()
-    return (task.marker if transformed or not task.identity_marker else task.identity_marker,)
+def markers_of(task: AnyTask) -> Tokens:
+    """The task's marker and then its identity marker, as far as it has them."""
+    return tuple(filter(None, (task.marker, task.identity_marker))) if isinstance(task, Task) else ()
 
 
-def laid_out(row: Row, task: AnyTask, placement: str) -> tuple[Tokens, Tokens]:
+def marker_of(markers: Tokens, transformed: bool) -> Tokens:
+    return markers[:1] if transformed else markers[-1:]
+
+
+def laid_out(row: Row, markers: Tokens, placement: str) -> tuple[Tokens, Tokens]:
     """The row as a model sees it."""
-    marker = marker_of(task, row.transformed)
+    marker = marker_of(markers, row.transformed)
     if placement == "decoder":
         return row.source, marker + row.target
     return (marker + row.source if placement == "start" else row.source + marker), row.target

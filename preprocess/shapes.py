@@ -11,7 +11,7 @@ from hiergen import files
 from hiergen.errors import InputError
 from hiergen.grammars.reading import Reading, blame, call
 from hiergen.grammars.trees import Tree, end_with
-from hiergen.preprocess.rows import Row, marker_of
+from hiergen.preprocess.rows import Row, marker_of, markers_of
 
 
 def shape(tree: Tree | str) -> str:
@@ -37,7 +37,7 @@ def shapes_of(row: Row, reading: Reading | None, placement: str) -> str:
         target = end_with(target)
     if (len(source.words), len(target.words)) != (len(row.source), len(row.target)):
         raise InputError(f'the tree model needs the gold output of "{source.text}" to be the rule\'s')
-    marker = marker_of(task, row.transformed)
+    marker = marker_of(markers_of(task), row.transformed)
     marked = Tree("", [*marker, source] if placement == "start" else [source, *marker])
     return f"{shape(marked)} {shape(target)}"
 

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+from hiergen.grammars.language import symbol_set
 from hiergen.grammars.trees import Tokens
 
 PUNCTUATION = re.compile(r"([.,?!;:()&])")
@@ -54,3 +55,25 @@ class Speller:
         if learn or all(self._lookup(p) or PUNCTUATION.fullmatch(p) for p in pieces):
             return self.spelled.setdefault(token, self.words(" ".join(pieces), learn))
         return (token,)
+
+
+def symbol_speller(alphabet: Iterable[str], sets: bool) -> Callable[[str], Tokens]:
+    """Symbols in any case, with or without spaces between them; sets in any order."""
+    known = {folded(symbol): symbol for symbol in alphabet} | {symbol: symbol for symbol in alphabet}
+    spelled: dict[str, Tokens] = {}
+
+    def symbol(text: str) -> str:
+        return known.get(text) or known.get(folded(text), text)
+
+    def token(text: str) -> Tokens:
+        if sets:
+            return (symbol_set(map(symbol, text.split("/"))),)
+        run_together = symbol(text) not in known and all(symbol(c) in known for c in text)
+        return tuple(map(symbol, text)) if run_together else (symbol(text),)
+
+    def spell(text: str) -> Tokens:
+        tokens = text.split()
+        spelled.update({t: token(t) for t in set(tokens) - spelled.keys()})
+        return tuple([s for t in tokens for s in spelled[t]])
+
+    return spell

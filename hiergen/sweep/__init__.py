@@ -1,0 +1,1 @@
+"""Many runs from one experiment file, on this machine or on a Slurm cluster."""

@@ -1,0 +1,83 @@
+"""Write a small working task for a user to edit."""
+
+import re
+from pathlib import Path
+
+from hiergen import files
+from hiergen.errors import InputError
+
+GRAMMAR = """\
+# Rules see a category's base, the text before its first underscore: NP_sg is an NP.
+
+ROOT -> S '.'
+S -> NP_sg VP_sg | NP_pl VP_pl
+NP_sg -> Det N_sg | Det N_sg RC_sg
+NP_pl -> Det N_pl | Det N_pl RC_pl
+RC_sg -> 'that' Aux_sg V_intrans
+RC_pl -> 'that' Aux_pl V_intrans
+VP_sg -> Aux_sg V_trans Object
+VP_pl -> Aux_pl V_trans Object
+Object -> Det N_sg | Det N_pl | Det N_sg RC_sg | Det N_pl RC_pl
+
+Det -> 'the' | 'my' | 'your' | 'our' | 'his' | 'her'
+N_sg -> 'baker' | 'cook' | 'doctor' | 'farmer' | 'judge' | 'nurse' | 'pilot' | 'sailor'
+N_pl -> 'bakers' | 'cooks' | 'doctors' | 'farmers' | 'judges' | 'nurses' | 'pilots' | 'sailors'
+Aux_sg -> 'can' | 'must' | 'will' | 'does'
+Aux_pl -> 'can' | 'must' | 'will' | 'do'
+V_intrans -> 'dance' | 'laugh' | 'sing' | 'wait'
+V_trans -> 'call' | 'follow' | 'greet' | 'help' | 'thank' | 'visit'
+"""
+
+MODULE = '''\
+"""Emphasis: does "indeed" follow the main auxiliary, or the first?
+
+"the cook that can sing will help my judge ." -> "the cook that can sing will indeed help my judge ."
+"""
+
+from hiergen.grammars import Task, Tokens, Tree, find_all, path, substitute
+
+
+def emphasise(tree: Tree, auxiliary: Tree) -> Tree:
+    return substitute(tree, (auxiliary, [auxiliary, "indeed"]))
+
+
+def stress_main(tree: Tree) -> Tree:
+    return emphasise(tree, path(tree, "S", "VP", "Aux"))
+
+
+def stress_first(tree: Tree) -> Tree:
+    return emphasise(tree, find_all(tree, "Aux")[0])
+
+
+def stress_last(tree: Tree) -> Tree:
+    return emphasise(tree, find_all(tree, "Aux")[-1])
+
+
+def stressed_auxiliary(source: Tree, output: Tokens) -> str | None:
+    """The probe: the part of an output that shows which rule was used. It must work on garbage."""
+    return output[output.index("indeed", 1) - 1] if "indeed" in output[1:] else None
+
+
+TASK = Task(
+    grammar="{name}.cfg",
+    marker="STRESS",
+    identity_marker="PLAIN",
+    target=stress_main,
+    rivals=[stress_first],  # sentences on which a rival disagrees are kept from training
+    diagnostics=[stress_last],
+    probe=stressed_auxiliary,
+)
+'''
+
+
+def new_task(name: str, out: str | Path) -> Path:
+    """Write `out/NAME.cfg` and `out/NAME.py`, and return the path of the module."""
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise InputError(f"a task's name is letters, digits, _ and -, not {name!r}")
+    grammar, module = Path(out, f"{name}.cfg"), Path(out, f"{name}.py")
+    for file in (grammar, module):
+        if file.exists():
+            raise InputError("already exists; choose another name or folder", file)
+    files.write_text(grammar, GRAMMAR)
+    files.write_text(module, MODULE.format(name=name))
+    return module

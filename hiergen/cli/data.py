@@ -1,0 +1,128 @@
+"""The commands that need no model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hiergen
+from hiergen.cli import display
+from hiergen.cli.options import (
+    BINARIES,
+    LAYOUT,
+    READING,
+    SAMPLING,
+    MixedFile,
+    OutFolder,
+    Overwrite,
+    Result,
+    SplitFile,
+    TaskArgument,
+    TaskModule,
+    takes,
+)
+
+
+def tasks() -> Result:
+    """List the tasks.
+
+    Example: hiergen tasks
+    """
+    from hiergen.preprocess.overview import task_list
+
+    return Result({"tasks": task_list()}, display.task_list)
+
+
+@takes(READING)
+def show(task: TaskArgument, **options: Any) -> Result:
+    """Show a task's rules, with examples on which they agree and differ.
+
+    Example: hiergen show question
+    """
+    return Result(hiergen.show(task, **options), display.task)
+
+
+def new_task(name: str, out: OutFolder) -> Result:
+    """Write a working NAME.cfg and NAME.py to edit.
+
+    Example: hiergen new-task emphasis --out my-tasks
+    """
+    return Result({"module": str(hiergen.new_task(name, out))}, display.new_task)
+
+
+@takes({"seed": (int, "The seed of the data; 1 by default.")}, SAMPLING, LAYOUT, READING, BINARIES)
+def generate(task: TaskArgument, out: OutFolder, overwrite: Overwrite = False, **options: Any) -> Result:
+    """Make a dataset folder: text splits, fairseq binaries and dataset.json.
+
+    Example: hiergen generate question --out data/question
+    """
+    with display.progress() as progress:
+        progress("generating the data", 0, None)
+        dataset = hiergen.generate(task, out, overwrite=overwrite, **options)
+    return Result({"folder": str(out), **dataset.record}, display.dataset)
+
+
+@takes(LAYOUT, READING, BINARIES)
+def import_(
+    task: TaskArgument,
+    out: OutFolder,
+    train: SplitFile = None,
+    valid: SplitFile = None,
+    test: SplitFile = None,
+    gen: SplitFile = None,
+    mixed: MixedFile = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> Result:
+    """Make a dataset folder from other people's files.
+
+    Example: hiergen import negation --mixed negation.tsv --out data/theirs
+    """
+    named = {"train": train, "valid": valid, "test": test, "gen": gen, "mixed": mixed}
+    dataset = hiergen.import_data(task, out, overwrite=overwrite, **named, **options)
+    return Result({"folder": str(out), **dataset.record}, display.dataset)
+
+
+@takes(READING)
+def audit(
+    subject: Annotated[str, typer.Argument(metavar="DIR_OR_TASK", help="A dataset folder, or the task of the files.")],
+    train: SplitFile = None,
+    valid: SplitFile = None,
+    test: SplitFile = None,
+    gen: SplitFile = None,
+    mixed: MixedFile = None,
+    task: TaskModule = None,
+    **options: Any,
+) -> Result:
+    """Check that training is ambiguous and GEN decisive.
+
+    Example: hiergen audit question --valid question.dev --gen question.gen
+    """
+    report = hiergen.audit(subject, train=train, valid=valid, test=test, gen=gen, mixed=mixed, task=task, **options)
+    return Result(report, display.audit, report["ok"])
+
+
+@takes(READING)
+def score(
+    name: TaskArgument,
+    data: Annotated[Path, typer.Option(help="A dataset folder, or a file of sources and targets.")],
+    split: Annotated[str | None, typer.Option(help="The folder's split; gen by default.")] = None,
+    pred: Annotated[Path | None, typer.Option(help="One prediction a line, or the output of fairseq-generate.")] = None,
+    rows: Annotated[Path | None, typer.Option(help="Write a verdict on each row to this .csv or .tsv file.")] = None,
+    task: TaskModule = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> Result:
+    """Sort predictions into hierarchical and linear.
+
+    Example: hiergen score question --data data/question --split gen --pred gen.out
+    """
+    from hiergen.files import refuse_existing
+    from hiergen.spreadsheets import write_csv
+
+    if rows:
+        refuse_existing(rows, overwrite)
+    result = hiergen.score(task or name, data, pred, split=split, **options)
+    if rows:
+        write_csv(rows, list(result._verdicts[0]), result._verdicts)
+    return Result(result.summary, display.score)

@@ -1,0 +1,117 @@
+"""The commands that train, question and compare models."""
+
+import sys
+from json import loads
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hiergen
+from hiergen.cli import display
+from hiergen.cli.options import LAYOUT, READING, SAMPLING, TRAINING, OutFolder, Overwrite, Result, TaskModule, takes
+from hiergen.errors import InputError
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
+
+
+@takes(TRAINING, SAMPLING, LAYOUT, READING)
+def run(
+    subject: Annotated[str, typer.Argument(metavar="TASK_OR_DIR", help="A task, or a dataset folder.")],
+    arch: Annotated[str, typer.Option(help="hg_transformer, hg_gru_multiplicative, or any other that fairseq knows.")],
+    out: OutFolder,
+    task: TaskModule = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> Result:
+    """Generate, train, decode and score. Run again, it resumes.
+
+    Example: hiergen run question --arch hg_transformer --out runs/first
+    """
+    with display.progress() as progress:
+        result = hiergen.run(subject, arch, out, task=task, overwrite=overwrite, progress=progress, **options)
+    return Result(result, lambda payload: display.run(payload, out), result["status"] == "done")
+
+
+def predict(
+    run: RunFolder,
+    sentence: Annotated[str | None, typer.Argument(help="Without it, each line of standard input.")] = None,
+    task: TaskModule = None,
+) -> Result:
+    """Give a trained model's output for a sentence.
+
+    Example: hiergen predict runs/first "the yak that does swim doesn't eat ."
+    """
+    from hiergen.run.questioning import Questioner
+
+    questioner = Questioner(run, task)
+    if sentence is None and sys.stdin.isatty():
+        print("Type a sentence a line; Ctrl-D ends.", file=sys.stderr)
+        for line in filter(str.strip, sys.stdin):
+            try:
+                print(*questioner.predict([line]))
+            except InputError as error:
+                print(f"error: {error}", file=sys.stderr)
+        return Result({"predictions": []}, display.predictions)
+    sentences = [sentence] if sentence is not None else sys.stdin.read().lstrip("\ufeff").rstrip().split("\n")
+    for number, line in enumerate(sentences if sentence is None else [], 1):
+        try:
+            questioner.row(line)
+        except InputError as error:
+            raise InputError(str(error), "standard input", number) from None
+    pairs = zip(sentences, questioner.predict(sentences), strict=True)
+    return Result({"predictions": [{"source": s.strip(), "prediction": p} for s, p in pairs]}, display.predictions)
+
+
+def attention(
+    run: RunFolder,
+    sentence: str,
+    out: Annotated[Path, typer.Option(help="A .png, .svg or .pdf for heat maps, or a .csv for the weights.")],
+    task: TaskModule = None,
+    overwrite: Overwrite = False,
+) -> Result:
+    """Draw a trained model's attention, for each layer and head.
+
+    Example: hiergen attention runs/first "the yak that does swim doesn't eat ." --out maps.png
+    """
+    hiergen.attention(run, sentence, out, overwrite=overwrite)
+    return Result({"file": str(out)}, display.written)
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="An experiment file.")],
+    out: Annotated[Path | None, typer.Option(help="The folder to write; not needed for --dry-run.")] = None,
+    jobs: Annotated[int | None, typer.Option(help="Workers; by default one a GPU, or else one a core.")] = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as Slurm job arrays.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
+) -> Result:
+    """Do the runs of an experiment file. Run again, it does only what is missing.
+
+    Example: hiergen sweep experiments/petty-frank-2021.toml --out runs/pf
+    """
+    with display.progress(time_left=True) as progress:
+        frame = hiergen.sweep(file, out, jobs=jobs, slurm=slurm, dry_run=dry_run, progress=progress)
+    runs = loads(frame.to_json(orient="records"))
+    failed = [run for run in runs if run.get("status") == "failed"]
+    payload = {"folder": out and str(out), "runs": runs, "failed": failed}
+    return Result(payload, display.planned if dry_run else display.sweep, not failed)
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Sweep folders, or folders of their CSV files.")],
+    out: Annotated[Path | None, typer.Option(help="The folder to write; by default DIR/report.")] = None,
+) -> Result:
+    """Write figures, tables and one HTML page for a sweep.
+
+    Example: hiergen report runs/pf
+    """
+    return Result({"file": str(hiergen.report(*folders, out=out))}, display.written)
+
+
+def doctor() -> Result:
+    """Say what is installed, what hardware is used, and what is wrong.
+
+    Example: hiergen doctor
+    """
+    findings = hiergen.doctor()
+    return Result(findings, display.doctor, findings["ok"])

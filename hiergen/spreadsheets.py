@@ -1,0 +1,45 @@
+"""CSV files in which text stays text: no cell is a formula, and `NA` is a word."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from hiergen import files
+from hiergen.errors import InputError
+
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?")
+
+
+def cell(value: object) -> str:
+    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
+    text = "" if value is None else str(value)
+    return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t" if path.suffix == ".tsv" else ",", lineterminator="\n")
+    writer.writerow(map(cell, columns))
+    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+    files.write_text(path, text.getvalue())
+
+
+def read_csv(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
+    text = files.read_text(path)
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
+    try:
+        header, rows = [name.strip().lower() for name in next(reader, [])], []
+        if missing := [name for name in required if name not in header]:
+            raise InputError(f'has no column "{missing[0]}"', path, 1)
+        for cells in filter(any, reader):
+            if len(cells) != len(header):
+                raise InputError(f"has {len(cells)} columns, not {len(header)}", path, reader.line_num)
+            plain = [c[1:] if c.startswith("'") and FORMULA.match(c) else c for c in cells]
+            rows.append(dict(zip(header, plain, strict=True)))
+    except csv.Error as error:
+        raise InputError(str(error), path, reader.line_num) from None
+    return rows

@@ -1,0 +1,63 @@
+"""The work that a sweep hands to a worker or to Slurm."""
+
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hiergen import files
+from hiergen.errors import InputError, RunError
+from hiergen.preprocess.generate import generate
+from hiergen.run.experiment import run
+from hiergen.run.folder import RunFolder
+
+FAILURE = "failure.txt"
+
+
+@dataclass(frozen=True)
+class DataJob:
+    subject: str
+    out: Path
+    options: dict[str, Any]
+
+    def __call__(self) -> str | None:
+        """What went wrong, if anything."""
+        try:
+            generate(self.subject, self.out, **self.options)
+        except (InputError, OSError) as error:
+            return str(error)
+        return None
+
+
+@dataclass(frozen=True)
+class RunJob:
+    data: Path
+    module: str | None
+    out: Path
+    options: dict[str, Any]
+
+    def __call__(self) -> str | None:
+        try:
+            with files.locked(self.out, wait=True):  # a worker of a killed sweep may still be here
+                (self.out / FAILURE).unlink(missing_ok=True)
+            run(self.data, out=self.out, task=self.module, **self.options)
+        except Exception as error:
+            expected = isinstance(error, InputError | RunError | OSError)
+            self.record_failure(str(error) if expected else traceback.format_exc())
+        return self.failure()
+
+    def record_failure(self, cause: str) -> None:
+        files.write_text(self.out / FAILURE, cause + "\n")
+
+    def failure(self) -> str | None:
+        file = self.out / FAILURE
+        return files.read_text(file).strip().splitlines()[-1] if file.exists() else None
+
+    def is_done(self) -> bool:
+        return RunFolder(self.out).result() is not None
+
+    def checkpoint(self) -> Any:
+        """submitit's hook for a job that is pre-empted or out of time: queue it again."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)

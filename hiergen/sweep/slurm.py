@@ -1,0 +1,98 @@
+"""Run jobs as Slurm arrays, through submitit.
+
+A job's fate is read from its run folder and from `squeue`, since `sacct` needs accounting,
+which some clusters lack.
+"""
+
+import getpass
+import json
+import shutil
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hiergen import files
+from hiergen.errors import InputError, RunError
+from hiergen.sweep.jobs import FAILURE, RunJob
+from hiergen.sweep.plan import Slurm
+
+ARRAY_SIZE = 1_000  # Slurm's default MaxArraySize is 1,001
+SUBMISSIONS = 3  # of a job that leaves the queue with neither a result nor an error
+REQUEUES = 100  # of a job that runs out of time
+FIRST_POLL, LONGEST_POLL = 1.0, 30.0  # seconds
+
+
+def check_slurm(out: Path) -> None:
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs sbatch, which is not on the PATH")
+    if set(str(out.resolve())) & set("%\n\\\"'"):
+        raise InputError("Slurm cannot write its logs below a path with %, a quote or a backslash", out)
+
+
+class Cluster:
+    def __init__(self, folder: Path, settings: Slurm) -> None:
+        self.folder, self.settings, self.ledger = folder, settings, folder / "submitted.json"
+        # Kept on disk, so that a sweep that is started again waits for the jobs of the last.
+        self.submitted: dict[str, str] = json.loads(files.read_text(self.ledger)) if self.ledger.exists() else {}
+
+    def each(self, jobs: Sequence[RunJob]) -> Iterator[tuple[RunJob, str | None]]:
+        waiting, submissions, pause = list(jobs), Counter[str](), FIRST_POLL
+        while waiting:
+            queued, absent = self._queued(), []
+            for job in list(waiting) if queued is not None else []:
+                name = job.out.name
+                if not job.is_done() and self.submitted.get(name) in (queued or ()):
+                    submissions[name] = submissions[name] or 1
+                elif job.is_done() or (submissions[name] and job.failure()):
+                    waiting.remove(job)
+                    yield job, None if job.is_done() else job.failure()
+                elif submissions[name] >= SUBMISSIONS:
+                    waiting.remove(job)
+                    yield job, f"Slurm job {self.submitted[name]} ended without a result; see {self.folder}"
+                else:
+                    submissions[name] += 1
+                    absent.append(job)
+            for start in range(0, len(absent), ARRAY_SIZE):
+                self._submit(absent[start : start + ARRAY_SIZE])
+            time.sleep(pause if waiting else 0)
+            pause = min(LONGEST_POLL, pause * 1.05)
+
+    def _queued(self) -> set[str] | None:
+        """Our user's jobs, or None while the controller does not answer."""
+        command = ["squeue", "--noheader", "--array", "--format=%i", f"--user={getpass.getuser()}"]
+        answer = subprocess.run(command, capture_output=True, text=True, check=False)
+        if answer.returncode and not self.submitted:
+            raise RunError(f"squeue fails: {answer.stderr.strip()}")
+        return None if answer.returncode else set(answer.stdout.split())
+
+    def _submit(self, jobs: Sequence[RunJob]) -> None:
+        import submitit
+
+        settings = self.settings
+        executor = submitit.SlurmExecutor(self.folder, max_num_timeout=REQUEUES)
+        optional = {
+            "partition": settings.partition,
+            "account": settings.account,
+            "qos": settings.qos,
+            "mem": settings.memory and settings.memory.removesuffix("B"),
+            "gres": f"gpu:{settings.gpus}" if settings.gpus else None,
+        }
+        executor.update_parameters(
+            job_name="hiergen",
+            time=settings.minutes,
+            signal_delay_s=min(90, 15 * settings.minutes),
+            cpus_per_task=max(job.options.get("threads", 1) for job in jobs),
+            array_parallelism=settings.max_parallel,
+            additional_parameters={"requeue": True},
+            **{name: value for name, value in optional.items() if value},
+        )
+        for job in jobs:
+            (job.out / FAILURE).unlink(missing_ok=True)
+        try:
+            accepted = executor.submit_array(jobs)
+        except submitit.core.utils.FailedJobError as error:
+            raise RunError(f"Slurm refuses the jobs: {error}") from None
+        self.submitted |= {job.out.name: slurm.job_id for job, slurm in zip(jobs, accepted, strict=True)}
+        files.write_json(self.ledger, self.submitted)
