@@ -23,14 +23,19 @@ class Overlap:
         for name, metric in self.metrics.items():
             # The per-sentence counts that sacreBLEU's own significance tests are built on.
             counts = [
-                metric._extract_corpus_statistics([" ".join(outputs[row])], [[" ".join(golds[row])]])[0]
+                metric._extract_corpus_statistics(
+                    [" ".join(outputs[row])], [[" ".join(golds[row])]]
+                )[0]
                 for row in examples.values()
             ]
             self.counts[name] = np.array(counts)[[numbers[key] for key in keys]]
 
     def scores(self, rows: Sequence[int]) -> dict[str, float | None]:
         return {
-            name: min(100.0, metric._compute_score_from_stats(self.counts[name][rows].sum(0).tolist()).score)
+            name: min(
+                100.0,
+                metric._compute_score_from_stats(self.counts[name][rows].sum(0).tolist()).score,
+            )
             if rows
             else None
             for name, metric in self.metrics.items()

@@ -52,22 +52,31 @@ def score(
     if pred is not None:
         return score_corpus(corpus, read_predictions(Path(pred), corpus))
     if corpus.predictions is None:
-        raise InputError("has no column of predictions; name a file of them with --pred", corpus.file)
+        raise InputError(
+            "has no column of predictions; name a file of them with --pred", corpus.file
+        )
     return score_corpus(corpus, predictions_from(corpus.predictions, corpus, matched=True))
 
 
 def _corpus(task: TaskLike, data: Path, split: str | None, options: DataOptions) -> Corpus:
     if data.suffix in (".src", ".tgt") and (data.parent / MANIFEST).is_file():
-        if data.stem in Dataset.open(data.parent, verify=False).splits and split in (None, data.stem):
+        if data.stem in Dataset.open(data.parent, verify=False).splits and split in (
+            None,
+            data.stem,
+        ):
             data, split = data.parent, data.stem
     if not data.is_dir():
         if split:
             raise InputError("is a file; --split is for a dataset folder", data)
         return corpus_of_file(data, checked_task(task, options), options)
-    options.refuse(tuple(DataOptions.model_fields), "is for files: a dataset folder records its own")
+    options.refuse(
+        tuple(DataOptions.model_fields), "is for files: a dataset folder records its own"
+    )
     dataset = Dataset.open(data)
     if not split and "gen" not in dataset.splits:
-        raise InputError(f"has the splits {', '.join(dataset.splits)}; choose one with --split", data)
+        raise InputError(
+            f"has the splits {', '.join(dataset.splits)}; choose one with --split", data
+        )
     return corpus_of_split(dataset, dataset._task(task), split or "gen")
 
 
@@ -85,9 +94,14 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
             "correct": output == row.target,
             **detail,
         }
-        for line, row, output, detail in zip(corpus.lines, corpus.rows, predictions.outputs, details, strict=True)
+        for line, row, output, detail in zip(
+            corpus.lines, corpus.rows, predictions.outputs, details, strict=True
+        )
     ]
-    return Score({"task": corpus.task.name, "signature": corpus.signature, **summary, "warnings": warnings}, verdicts)
+    return Score(
+        {"task": corpus.task.name, "signature": corpus.signature, **summary, "warnings": warnings},
+        verdicts,
+    )
 
 
 def metrics_of(summary: dict[str, Any]) -> dict[str, float]:

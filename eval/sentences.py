@@ -46,7 +46,9 @@ def judge(corpus: Corpus, row: Row, prediction: Tokens) -> Verdict:
     for table in task.tables.values() if category != UNDECIDABLE else []:
         cells.append(cell := call(table.cell, reading.tree, without_punctuation(prediction)))
         if cell[0] not in table.rows or cell[1] not in table.columns:
-            raise blame(table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree)
+            raise blame(
+                table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree
+            )
     right_gold = same_output(row.target, reading.gold)
     return Verdict(row, prediction, True, right_gold, category, subsets, tuple(cells))
 
@@ -55,7 +57,11 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str
     """The measures that need no n-gram counts."""
     transformed = [v for v in verdicts if v.row.transformed]
     counts = Counter(v.category for v in transformed)
-    categories = {name: counts[name] / len(transformed) for name in task.categories} if parsed and transformed else None
+    categories = (
+        {name: counts[name] / len(transformed) for name in task.categories}
+        if parsed and transformed
+        else None
+    )
     summary = {
         "n": len(verdicts),
         "exact_match": share([v.prediction == v.row.target for v in verdicts]),
@@ -65,7 +71,11 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str
     decisive = [v for v in transformed if v.cells] if parsed else []
     for at, (name, table) in enumerate(task.tables.items()):
         cells = Counter(v.cells[at] for v in decisive)
-        summary[name] = {r: {c: cells[r, c] / len(decisive) for c in table.columns} for r in table.rows} if decisive else None
+        summary[name] = (
+            {r: {c: cells[r, c] / len(decisive) for c in table.columns} for r in table.rows}
+            if decisive
+            else None
+        )
     return summary
 
 
@@ -74,7 +84,9 @@ def score_sentences(
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     assert corpus.analyst
     task, grammar = corpus.analyst.task, corpus.analyst.grammar
-    verdicts = [judge(corpus, row, output) for row, output in zip(corpus.rows, outputs, strict=True)]
+    verdicts = [
+        judge(corpus, row, output) for row, output in zip(corpus.rows, outputs, strict=True)
+    ]
     unparsed = [at for at, verdict in enumerate(verdicts) if not verdict.parsed]
     parsed = not any(verdicts[at].row.transformed for at in unparsed)
     if unparsed:
@@ -110,4 +122,7 @@ def score_sentences(
         }
         for verdict in verdicts
     ]
-    return measures(list(range(len(verdicts)))) | {"grammar": grammar.name, "subsets": subsets}, rows
+    return measures(list(range(len(verdicts)))) | {
+        "grammar": grammar.name,
+        "subsets": subsets,
+    }, rows

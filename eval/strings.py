@@ -20,7 +20,9 @@ def first_error(prediction: Tokens, gold: Tokens) -> int | None:
 def score_strings(
     corpus: Corpus, outputs: Sequence[Tokens], warnings: list[str]
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    errors = [first_error(output, row.target) for output, row in zip(outputs, corpus.rows, strict=True)]
+    errors = [
+        first_error(output, row.target) for output, row in zip(outputs, corpus.rows, strict=True)
+    ]
     by_length = defaultdict(list)
     for row, error in zip(corpus.rows, errors, strict=True):
         whole = corpus.setup in (CLASSIFY, NEXT_SYMBOL)
@@ -32,7 +34,10 @@ def score_strings(
         "n": len(errors),
         "setup": corpus.setup,
         "accuracy": errors.count(None) / len(errors),
-        "by_length": {str(n): {"n": len(hits), "accuracy": sum(hits) / len(hits)} for n, hits in sorted(by_length.items())},
+        "by_length": {
+            str(n): {"n": len(hits), "accuracy": sum(hits) / len(hits)}
+            for n, hits in sorted(by_length.items())
+        },
         "first_error": {str(position): count for position, count in sorted(positions.items())},
     }
     return summary, [{"first_error": error} for error in errors]

@@ -24,16 +24,25 @@ def suspicions(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
         yield f"{empty:,} predictions are empty, and count as wrong"
     if not predictions.matched and empty < len(rows):
         shared, by_chance = _shared(corpus, predictions, 0), _shared(corpus, predictions, 1)
-        if shared < LEAST_SHARED or (len(rows) > 20 and by_chance > MOST_RESHUFFLED * shared and shared < MOST_RESHUFFLED):
+        if shared < LEAST_SHARED or (
+            len(rows) > 20 and by_chance > MOST_RESHUFFLED * shared and shared < MOST_RESHUFFLED
+        ):
             yield (
                 f"the predictions share only {shared:.0%} of their words with their sources: "
                 "they may belong to another split, or be in another order"
             )
-    gold_ends, ends = (any(w[-1] in FINAL_PUNCTUATION for w in side if w) for side in ([r.target for r in rows], outputs))
+    gold_ends, ends = (
+        any(w[-1] in FINAL_PUNCTUATION for w in side if w)
+        for side in ([r.target for r in rows], outputs)
+    )
     if gold_ends != ends and empty < len(rows):
         which = "gold outputs end" if gold_ends else "predictions end"
         yield f"only the {which} in punctuation, so none can match exactly"
-    marked = sum(any(read_marker(o[end], corpus.task) is not None for end in (0, -1)) for o in outputs[:200] if o)
+    marked = sum(
+        any(read_marker(o[end], corpus.task) is not None for end in (0, -1))
+        for o in outputs[:200]
+        if o
+    )
     if 2 * marked > len(outputs[:200]):
         yield "the predictions seem to include the marker, which they should not"
 
@@ -51,8 +60,12 @@ def _shared(corpus: Corpus, predictions: Predictions, shift: int) -> float:
 def _capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
     pairs = list(zip(predictions.outputs, corpus.rows, strict=True))
     longest = max(map(len, predictions.outputs))
-    cut_short = sum(0 < len(o) == longest < len(r.target) and o == r.target[:longest] for o, r in pairs)
-    at_default = sum(FAIRSEQ_CAP - 1 <= len(o) == longest <= FAIRSEQ_CAP and o != r.target for o, r in pairs)
+    cut_short = sum(
+        0 < len(o) == longest < len(r.target) and o == r.target[:longest] for o, r in pairs
+    )
+    at_default = sum(
+        FAIRSEQ_CAP - 1 <= len(o) == longest <= FAIRSEQ_CAP and o != r.target for o, r in pairs
+    )
     if at_default or cut_short > 1:
         yield (
             f"{max(at_default, cut_short):,} predictions stop at {longest} tokens, which looks like a cap "
@@ -60,5 +73,7 @@ def _capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
         )
     elif corpus.dataset:
         a, b = corpus.dataset.record["max_len_a"], corpus.dataset.record["max_len_b"]
-        if endless := sum(len(o) >= a * (len(r.source) + 1) + b - 1 and o != r.target for o, r in pairs):
+        if endless := sum(
+            len(o) >= a * (len(r.source) + 1) + b - 1 and o != r.target for o, r in pairs
+        ):
             yield f"{endless:,} predictions ran on to the cap of {a} × the source's length + {b} tokens"

@@ -32,8 +32,12 @@ def attention_weights(q: Tensor, k: Tensor, mask: Mask) -> Tensor:
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
     """`attention_weights(q, k, mask) @ v`."""
     if not q.is_cpu or (k.size(2) > SHORT and q.size(2) > 1):
-        bias = None if mask.bias is None else mask.bias.to(q.dtype).clamp(min=torch.finfo(q.dtype).min)
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v, bias, is_causal=mask.causal)
+        bias = (
+            None if mask.bias is None else mask.bias.to(q.dtype).clamp(min=torch.finfo(q.dtype).min)
+        )
+        return torch.nn.functional.scaled_dot_product_attention(
+            q, k, v, bias, is_causal=mask.causal
+        )
     with torch.autocast("cpu", enabled=False):  # at this size bf16 is slower than fp32
         if q.dtype == torch.bfloat16:
             return attend(q.float(), k.float(), v.float(), mask).to(q.dtype)

@@ -26,12 +26,16 @@ class Side:
     @classmethod
     def of(cls, lines: Sequence[Sequence[int]]) -> "Side":
         sizes = np.array([len(line) for line in lines])
-        return cls(np.fromiter(chain.from_iterable(lines), np.int32), np.cumsum(sizes) - sizes, sizes)
+        return cls(
+            np.fromiter(chain.from_iterable(lines), np.int32), np.cumsum(sizes) - sizes, sizes
+        )
 
     @classmethod
     def load(cls, prefix: str) -> "Side":
         if not MMapIndexedDataset.exists(prefix):
-            raise InputError("is not among the binaries; is the split's name right?", f"{prefix}.bin")
+            raise InputError(
+                "is not among the binaries; is the split's name right?", f"{prefix}.bin"
+            )
         index = MMapIndexedDataset.Index(f"{prefix}.idx")
         sizes = np.array(index.sizes, np.int64)
         return cls(np.fromfile(f"{prefix}.bin", index.dtype), np.cumsum(sizes) - sizes, sizes)
@@ -46,15 +50,25 @@ class Side:
     def padded(self, indices: np.ndarray, pad: int, left: bool = False) -> Tensor:
         sizes = self.sizes[indices, None]
         offsets = np.arange(sizes.max()) - (sizes.max() - sizes if left else 0)
-        tokens = self.tokens.take(self.starts[indices, None] + offsets, mode="clip").astype(np.int64)
+        tokens = self.tokens.take(self.starts[indices, None] + offsets, mode="clip").astype(
+            np.int64
+        )
         return torch.from_numpy(np.where((offsets >= 0) & (offsets < sizes), tokens, pad))
 
 
 class Pairs(FairseqDataset):
     """Makes the batches that fairseq's LanguagePairDataset makes, without a loop over sentences."""
 
-    def __init__(self, source: Side, target: Side | None, pad: int, start: int, left_pad: bool) -> None:
-        self.source, self.target, self.pad, self.start, self.left_pad = source, target, pad, start, left_pad
+    def __init__(
+        self, source: Side, target: Side | None, pad: int, start: int, left_pad: bool
+    ) -> None:
+        self.source, self.target, self.pad, self.start, self.left_pad = (
+            source,
+            target,
+            pad,
+            start,
+            left_pad,
+        )
         self.sizes = source.sizes if target is None else np.maximum(source.sizes, target.sizes)
 
     def __len__(self) -> int:
@@ -71,7 +85,12 @@ class Pairs(FairseqDataset):
             "src_tokens": self.source.padded(indices, self.pad, self.left_pad),
             "src_lengths": torch.from_numpy(self.source.sizes[indices]),
         }
-        sample = {"id": torch.tensor(indices), "nsentences": len(indices), "net_input": net_input, "target": None}
+        sample = {
+            "id": torch.tensor(indices),
+            "nsentences": len(indices),
+            "net_input": net_input,
+            "target": None,
+        }
         if self.target is not None:
             sample["target"] = target = self.target.padded(indices, self.pad)
             sample["ntokens"] = int(self.target.sizes[indices].sum())
@@ -80,7 +99,9 @@ class Pairs(FairseqDataset):
             net_input["prev_output_tokens"] = shifted
         return sample
 
-    def batches(self, order: np.ndarray, most_rows: int | None, most_tokens: int | None) -> list[np.ndarray]:
+    def batches(
+        self, order: np.ndarray, most_rows: int | None, most_tokens: int | None
+    ) -> list[np.ndarray]:
         if not most_tokens:
             rows = most_rows or len(order)
             return [order[at : at + rows] for at in range(0, len(order), rows)]
@@ -92,7 +113,12 @@ class Epochs(iterators.EpochBatchIterator):
     """New batches each epoch, made in this process, that depend on the seed and the epoch alone."""
 
     def __init__(
-        self, pairs: Pairs, most_rows: int | None, most_tokens: int | None, by_length: bool, **position: int
+        self,
+        pairs: Pairs,
+        most_rows: int | None,
+        most_tokens: int | None,
+        by_length: bool,
+        **position: int,
     ) -> None:
         self.limits, self.by_length = (most_rows, most_tokens), by_length
         in_order = pairs.batches(np.argsort(pairs.source.sizes, kind="stable"), *self.limits)

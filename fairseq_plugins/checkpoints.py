@@ -27,7 +27,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
     except Exception as error:  # torch raises a different kind for each way of being cut short
         cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
-        raise InputError(f"is not a whole checkpoint, or holds more than data ({cause})", path) from None
+        raise InputError(
+            f"is not a whole checkpoint, or holds more than data ({cause})", path
+        ) from None
     return state
 
 
@@ -72,7 +74,9 @@ class Trained:
         state = read_checkpoint(checkpoint)
         config = state["cfg"]
         if not issubclass(tasks.TASK_REGISTRY.get(config.task._name, object), Supervised):
-            raise InputError("was not trained by `hiergen run`; decode it with fairseq-generate", checkpoint)
+            raise InputError(
+                "was not trained by `hiergen run`; decode it with fairseq-generate", checkpoint
+            )
         with open_dict(config):
             config.task.data = str(binaries).replace("${", "\\${")
         task = tasks.setup_task(config.task)
@@ -87,7 +91,11 @@ class Trained:
     @property
     def seen_words(self) -> set[str]:
         words = self.task.src_dict
-        return {unescaped(word) for word, count in list(zip(words.symbols, words.count, strict=True))[words.nspecial :] if count}
+        return {
+            unescaped(word)
+            for word, count in list(zip(words.symbols, words.count, strict=True))[words.nspecial :]
+            if count
+        }
 
     @property
     def needs_shapes(self) -> bool:
@@ -95,7 +103,9 @@ class Trained:
 
     def _pairs(self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()) -> Pairs:
         def side(lines: Sequence[Tokens], words: Dictionary) -> Side:
-            return Side.of([[*(words.index(escaped(word)) for word in line), words.eos()] for line in lines])
+            return Side.of(
+                [[*(words.index(escaped(word)) for word in line), words.eos()] for line in lines]
+            )
 
         source = side([source for source, _ in rows], self.task.src_dict)
         target = side([target for _, target in rows], self.task.tgt_dict)
@@ -103,7 +113,9 @@ class Trained:
             return ShapedPairs(source, target, self.task.pad, [pair.split() for pair in shapes])
         return self.task.pairs(source, target if self.task.cfg.forced_prefix else None)
 
-    def predict(self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()) -> list[Tokens]:
+    def predict(
+        self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()
+    ) -> list[Tokens]:
         """Of each row's target the model is given only the forced prefix, or the length of its shape."""
         return self.task.predict(self.model, self._pairs(rows, shapes))
 
@@ -117,7 +129,9 @@ class Trained:
         else:
             read, written = (*source, EOS), (*prefix, *self.predict([(source, prefix)])[0], EOS)
             words = self.task.tgt_dict
-            previous = torch.tensor([[words.eos(), *(words.index(escaped(w)) for w in written[:-1])]])
+            previous = torch.tensor(
+                [[words.eos(), *(words.index(escaped(w)) for w in written[:-1])]]
+            )
             maps = self.model.attention_maps(tokens, previous)
         found: list[AttentionMap] = []
         for kind, weights in maps:

@@ -23,14 +23,19 @@ class WholeRowCriterion(FairseqCriterion):
         """The summed loss, the number of terms to average it over, and which rows are right."""
         raise NotImplementedError
 
-    def forward(self, model: Any, sample: Sample, reduce: bool = True) -> tuple[Tensor, int, dict[str, float]]:
+    def forward(
+        self, model: Any, sample: Sample, reduce: bool = True
+    ) -> tuple[Tensor, int, dict[str, float]]:
         loss, terms, right = self.judge(model, sample)
         log = {"loss": loss.item(), "sample_size": terms, "right": right.sum().item()}
         return loss, terms, log | {"ntokens": sample["ntokens"], "nsentences": len(right)}
 
     @staticmethod
     def reduce_metrics(logging_outputs: list[dict[str, float]]) -> None:
-        for name, key, per in (("loss", "loss", "sample_size"), ("accuracy", "right", "nsentences")):
+        for name, key, per in (
+            ("loss", "loss", "sample_size"),
+            ("accuracy", "right", "nsentences"),
+        ):
             total, count = (float(sum(log[k] for log in logging_outputs)) for k in (key, per))
             metrics.log_scalar(name, total / (count or 1), count, round=8)
 
@@ -48,7 +53,9 @@ class WholeRowCrossEntropy(WholeRowCriterion):
         target[:, : getattr(self.task.cfg, "forced_prefix", 0)] = pad
         output = model(**sample["net_input"])
         logits, targets = output[0].float(), model.get_targets(sample | {"target": target}, output)
-        loss = functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=pad, reduction="sum")
+        loss = functional.cross_entropy(
+            logits.flatten(0, 1), targets.flatten(), ignore_index=pad, reduction="sum"
+        )
         right = (logits.argmax(2) == targets) | (targets == pad)
         return loss, int((targets != pad).sum()), right.all(1)
 
@@ -69,6 +76,8 @@ class NextSymbolLoss(WholeRowCriterion):
     def judge(self, model: Any, sample: Sample) -> tuple[Tensor, int, Tensor]:
         logits, real = model(**sample["net_input"]), sample["target"] != self.padding_idx
         allowed = self.task.k_hot.to(logits.device)[sample["target"]]
-        losses = functional.binary_cross_entropy_with_logits(logits, allowed.float(), reduction="none")
+        losses = functional.binary_cross_entropy_with_logits(
+            logits, allowed.float(), reduction="none"
+        )
         wrong = torch.any((logits > 0) != allowed, dim=2) & real
         return (losses.sum(2) * real).sum(), sample["ntokens"], ~wrong.any(1)

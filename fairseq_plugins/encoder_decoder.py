@@ -14,7 +14,9 @@ from torch import Tensor
 from hiergen.fairseq_plugins.presets import Model, ModelConfig, flag
 
 State = dict[str, Tensor]
-Maps = list[tuple[str, Tensor]]  # for each attention: its kind, and weights (batch, head, query, key)
+Maps = list[
+    tuple[str, Tensor]
+]  # for each attention: its kind, and weights (batch, head, query, key)
 
 
 def reordered(state: State, order: Tensor) -> State:
@@ -52,7 +54,9 @@ class Decoder(FairseqIncrementalDecoder):
         self.set_incremental_state(incremental_state, "state", state)
         return logits, None
 
-    def reorder_incremental_state(self, incremental_state: dict[str, Any], new_order: Tensor) -> None:
+    def reorder_incremental_state(
+        self, incremental_state: dict[str, Any], new_order: Tensor
+    ) -> None:
         if state := self.get_incremental_state(incremental_state, "state"):
             self.set_incremental_state(incremental_state, "state", reordered(state, new_order))
 

@@ -22,7 +22,9 @@ class EncoderOnly(Model):
 
     def __init__(self, config: Any, task: Any) -> None:
         if not hasattr(task, "per_prefix"):
-            raise InputError("an encoder-only model needs --task hg_classify or --task hg_next_symbol")
+            raise InputError(
+                "an encoder-only model needs --task hg_classify or --task hg_next_symbol"
+            )
         super().__init__(config, task)
         self.per_prefix, words = task.per_prefix, task.source_dictionary
         self.embedding = nn.Embedding(len(words), config.width, padding_idx=words.pad())
@@ -93,6 +95,20 @@ class EncoderLSTM(EncoderOnly):
 
 
 _SMALL = {"width": 32, "dropout": 0.0}
-preset("hg_encoder_transformer_model", EncoderTransformer, "hg_encoder_transformer", layers=1, heads=1, **_SMALL)
-preset("hg_encoder_transformer_model", EncoderTransformer, "hg_encoder_transformer_2x4", layers=2, heads=4, **_SMALL)
+preset(
+    "hg_encoder_transformer_model",
+    EncoderTransformer,
+    "hg_encoder_transformer",
+    layers=1,
+    heads=1,
+    **_SMALL,
+)
+preset(
+    "hg_encoder_transformer_model",
+    EncoderTransformer,
+    "hg_encoder_transformer_2x4",
+    layers=2,
+    heads=4,
+    **_SMALL,
+)
 preset("hg_encoder_lstm_model", EncoderLSTM, "hg_encoder_lstm")

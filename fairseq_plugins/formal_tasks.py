@@ -9,8 +9,8 @@ from fairseq.tasks import register_task
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.batches import Pairs, Sample, Side
 from hiergen.fairseq_plugins.supervised import Supervised, SupervisedConfig
-from hiergen.grammars.trees import Tokens
 from hiergen.grammars.language import symbol_set
+from hiergen.grammars.trees import Tokens
 
 EMPTY_SET = "∅"
 
@@ -22,7 +22,13 @@ class Recognition(Supervised):
     outputs: int
 
     def pairs(self, source: Side, target: Side | None, split: str | None = None) -> Pairs:
-        return Pairs(source.without_eos(), target and target.without_eos(), self.pad, self.pad, left_pad=False)
+        return Pairs(
+            source.without_eos(),
+            target and target.without_eos(),
+            self.pad,
+            self.pad,
+            left_pad=False,
+        )
 
     def build_criterion(self, cfg: Any) -> Any:
         """fairseq's default, cross_entropy, makes no sense here, and gives way to the task's own."""
@@ -40,10 +46,14 @@ class Classify(Recognition):
     def __init__(self, cfg: SupervisedConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
         if not set(self.labels()) <= {"0", "1"}:
-            raise InputError("has targets other than 1 and 0: generate it with --setup classify", cfg.data)
+            raise InputError(
+                "has targets other than 1 and 0: generate it with --setup classify", cfg.data
+            )
 
     def predict_batch(self, model: Any, sample: Sample) -> list[Tokens]:
-        return [("1",) if logit > 0 else ("0",) for logit in model(**sample["net_input"])[:, 0].tolist()]
+        return [
+            ("1",) if logit > 0 else ("0",) for logit in model(**sample["net_input"])[:, 0].tolist()
+        ]
 
 
 @register_task("hg_next_symbol", dataclass=SupervisedConfig)
@@ -54,17 +64,27 @@ class NextSymbol(Recognition):
         super().__init__(cfg, src_dict, tgt_dict)
         self.symbols = symbol_set(s for label in self.labels() for s in label.split("/")).split("/")
         self.outputs = len(self.symbols)
-        self.k_hot = torch.tensor([[s in label.split("/") for s in self.symbols] for label in tgt_dict.symbols])
+        self.k_hot = torch.tensor(
+            [[s in label.split("/") for s in self.symbols] for label in tgt_dict.symbols]
+        )
 
     def pairs(self, source: Side, target: Side | None, split: str | None = None) -> Pairs:
         if target and (source.sizes != target.sizes).any():
-            raise InputError("needs a set for each symbol: generate it with --setup next-symbol", self.cfg.data)
+            raise InputError(
+                "needs a set for each symbol: generate it with --setup next-symbol", self.cfg.data
+            )
         return super().pairs(source, target)
 
     def predict_batch(self, model: Any, sample: Sample) -> list[Tokens]:
         allowed = (model(**sample["net_input"]) > 0).flatten(0, 1)
         sets, which = (x.cpu() for x in allowed.unique_consecutive(dim=0, return_inverse=True))
-        names = ["/".join(s for s, on in zip(self.symbols, row, strict=True) if on) or EMPTY_SET for row in sets.tolist()]
+        names = [
+            "/".join(s for s, on in zip(self.symbols, row, strict=True) if on) or EMPTY_SET
+            for row in sets.tolist()
+        ]
         lengths = sample["net_input"]["src_lengths"].tolist()
         lines = which.view(len(lengths), -1).tolist()
-        return [tuple([names[n] for n in line[:length]]) for line, length in zip(lines, lengths, strict=True)]
+        return [
+            tuple([names[n] for n in line[:length]])
+            for line, length in zip(lines, lengths, strict=True)
+        ]

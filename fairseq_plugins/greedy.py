@@ -16,16 +16,24 @@ def greedy(
     caps = caps.clamp(max=model.max_decoder_positions() - 1)
     source = model.encoder.forward_torchscript(net_input)
     memory: dict[str, Any] = {}
-    incremental = {"incremental_state": memory} if isinstance(model.decoder, FairseqIncrementalDecoder) else {}
+    incremental = (
+        {"incremental_state": memory}
+        if isinstance(model.decoder, FairseqIncrementalDecoder)
+        else {}
+    )
     tokens = caps.new_full((len(caps), int(caps.max()) + 2), words.eos())
     rows = torch.arange(len(caps), device=caps.device)  # those still in the batch
     done = torch.zeros_like(rows, dtype=torch.bool)
     for step in range(int(caps.max())):
-        logits = model.decoder.forward(tokens[rows, : step + 1], encoder_out=source, **incremental)[0][:, -1]
+        logits = model.decoder.forward(tokens[rows, : step + 1], encoder_out=source, **incremental)[
+            0
+        ][:, -1]
         logits[:, words.pad()] = -torch.inf
         if step == 0:
             logits[:, words.eos()] = -torch.inf
-        chosen = prefix[rows, step] if prefix is not None and step < prefix.size(1) else logits.argmax(1)
+        chosen = (
+            prefix[rows, step] if prefix is not None and step < prefix.size(1) else logits.argmax(1)
+        )
         tokens[rows, step + 1] = chosen.masked_fill(done, words.eos())
         done |= (chosen == words.eos()) | (caps[rows] <= step + 1)
         if done.all():

@@ -52,7 +52,12 @@ class Layer(nn.Module):
 
 class Stack(nn.Module):
     def __init__(
-        self, config: StackConfig, embedding: nn.Embedding, positions: Positions, rate: float, attends_to_source: bool = False
+        self,
+        config: StackConfig,
+        embedding: nn.Embedding,
+        positions: Positions,
+        rate: float,
+        attends_to_source: bool = False,
     ) -> None:
         super().__init__()
         self.config, self.embedding, self.positions, self.rate = config, embedding, positions, rate
@@ -71,7 +76,11 @@ class Stack(nn.Module):
         seen = torch.cat([past["padding"], padding], 1) if past else padding
         # Padding at the end of a causal sequence is hidden by causality itself.
         hidden = bool((seen[:, :-1] & ~seen[:, 1:]).any() if causal else seen.any())
-        every = (~seen).cumsum(1).sub_(1).clamp_(min=0) if hidden else torch.arange(seen.size(1), device=seen.device)[None]
+        every = (
+            (~seen).cumsum(1).sub_(1).clamp_(min=0)
+            if hidden
+            else torch.arange(seen.size(1), device=seen.device)[None]
+        )
         positions = every[:, -tokens.size(1) :]
         x = self.embedding(tokens) * self.config.width**0.5
         x = self._dropped(self.positions.embed(x, positions))
@@ -79,7 +88,9 @@ class Stack(nn.Module):
         if hidden:
             bias = padding_bias(seen, x) if bias is None else bias + padding_bias(seen, x)
         mask = self._causal(bias, x, seen.size(1)) if causal else Mask(bias)
-        cross = Mask(padding_bias(source["padding"], x) if source and source["padding"].any() else None)
+        cross = Mask(
+            padding_bias(source["padding"], x) if source and source["padding"].any() else None
+        )
         state = {"padding": seen}
         for n, layer in enumerate(self.layers):
             q, k, v = split_heads(layer.qkv(x), 3, self.config.heads)
@@ -87,7 +98,9 @@ class Stack(nn.Module):
             if past:
                 k, v = torch.cat([past[f"k{n}"], k], 2), torch.cat([past[f"v{n}"], v], 2)
             state[f"k{n}"], state[f"v{n}"] = k, v
-            x = self._added(layer.norms[0], x, layer.self_out(self._attended(q, k, v, mask, "self", maps)))
+            x = self._added(
+                layer.norms[0], x, layer.self_out(self._attended(q, k, v, mask, "self", maps))
+            )
             if source:
                 q = layer.cross_query(x).unflatten(2, (self.config.heads, -1)).transpose(1, 2)
                 attended = self._attended(q, source[f"k{n}"], source[f"v{n}"], cross, "cross", maps)
@@ -105,7 +118,9 @@ class Stack(nn.Module):
         future = x.new_full((queries, keys), -torch.inf).triu(1 + keys - queries)
         return Mask(future if bias is None else bias + future)
 
-    def _attended(self, q: Tensor, k: Tensor, v: Tensor, mask: Mask, kind: str, maps: Maps | None) -> Tensor:
+    def _attended(
+        self, q: Tensor, k: Tensor, v: Tensor, mask: Mask, kind: str, maps: Maps | None
+    ) -> Tensor:
         if maps is not None:
             maps.append((kind, attention_weights(q, k, mask)))
         heads = attention_weights(q, k, mask) @ v if self.config.plain else attend(q, k, v, mask)

@@ -33,7 +33,9 @@ class FusedOptimizer(FairseqOptimizer):
     def multiply_grads(self, c: float | Tensor) -> None:
         self.scale = self.scale * c
 
-    def clip_grad_norm(self, max_norm: float, aggregate_norm_fn: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+    def clip_grad_norm(
+        self, max_norm: float, aggregate_norm_fn: Callable[[Tensor], Tensor] | None = None
+    ) -> Tensor:
         norm = torch.stack(torch._foreach_norm(self._grads())).norm() * self.scale
         if aggregate_norm_fn:
             norm = aggregate_norm_fn(norm)
@@ -57,11 +59,15 @@ class FusedAdamW(FusedOptimizer):
     def __init__(self, cfg: FusedAdamConfig, params: list[Tensor]) -> None:
         super().__init__(cfg)
         betas = (0.9, cfg.adam_beta2)
-        self._optimizer = torch.optim.AdamW(params, cfg.lr[0], betas, weight_decay=cfg.weight_decay, fused=True)
+        self._optimizer = torch.optim.AdamW(
+            params, cfg.lr[0], betas, weight_decay=cfg.weight_decay, fused=True
+        )
 
 
 @register_optimizer("hg_sgd", dataclass=FusedConfig)
 class FusedSGD(FusedOptimizer):
     def __init__(self, cfg: FusedConfig, params: list[Tensor]) -> None:
         super().__init__(cfg)
-        self._optimizer = torch.optim.SGD(params, cfg.lr[0], weight_decay=cfg.weight_decay, fused=True)
+        self._optimizer = torch.optim.SGD(
+            params, cfg.lr[0], weight_decay=cfg.weight_decay, fused=True
+        )

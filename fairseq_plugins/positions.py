@@ -31,7 +31,9 @@ class Positions(nn.Module):
     def __init__(self, encoding: str, width: int, heads: int) -> None:
         super().__init__()
         if width % heads or (encoding == "rotary" and width // heads % 2):
-            raise InputError(f"a width of {width} does not divide into {heads} heads{' of even size' * (encoding == 'rotary')}")
+            raise InputError(
+                f"a width of {width} does not divide into {heads} heads{' of even size' * (encoding == 'rotary')}"
+            )
         self.encoding, self.heads = encoding, heads
         self.limit = LEARNED_POSITIONS if encoding == "learned" else 1_000_000
         if encoding == "learned":

@@ -49,7 +49,9 @@ class Model(BaseFairseqModel):
             if option.type is bool:
                 parser.add_argument(name, action="store_true", help=about["help"])
             else:
-                parser.add_argument(name, type=option.type, choices=about["choices"], help=about["help"])
+                parser.add_argument(
+                    name, type=option.type, choices=about["choices"], help=about["help"]
+                )
 
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> "Model":

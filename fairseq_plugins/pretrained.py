@@ -26,7 +26,9 @@ IGNORED = -100  # transformers' label for padding
 
 @dataclass
 class PretrainedConfig(SupervisedConfig):
-    pretrained: str = option("google-t5/t5-small", "the model's name on the Hugging Face hub, or its folder")
+    pretrained: str = option(
+        "google-t5/t5-small", "the model's name on the Hugging Face hub, or its folder"
+    )
 
 
 def load(kind: str, name: str) -> Any:
@@ -38,7 +40,9 @@ def load(kind: str, name: str) -> Any:
     try:
         return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise InputError(f'cannot load "{name}" as an encoder-decoder: {str(error).splitlines()[0]}') from None
+        raise InputError(
+            f'cannot load "{name}" as an encoder-decoder: {str(error).splitlines()[0]}'
+        ) from None
 
 
 class SubwordPairs(Pairs):
@@ -52,7 +56,9 @@ class SubwordPairs(Pairs):
         sample = super().collater(samples)
         if sample and self.target:
             labels = self.task.subwords(sample["target"], self.task.tgt_dict)
-            sample["net_input"]["labels"] = labels["input_ids"].masked_fill(labels["attention_mask"] == 0, IGNORED)
+            sample["net_input"]["labels"] = labels["input_ids"].masked_fill(
+                labels["attention_mask"] == 0, IGNORED
+            )
         return sample
 
 
@@ -63,7 +69,9 @@ class PretrainedTranslation(Supervised):
 
     def __init__(self, cfg: PretrainedConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         if cfg.forced_prefix:
-            raise InputError("a pre-trained model reads the marker in its source: use --marker end or start")
+            raise InputError(
+                "a pre-trained model reads the marker in its source: use --marker end or start"
+            )
         super().__init__(cfg, src_dict, tgt_dict)
 
     @cached_property
@@ -72,7 +80,10 @@ class PretrainedTranslation(Supervised):
 
     def subwords(self, tokens: Tensor, words: Dictionary) -> Any:
         special = (words.pad(), words.eos())
-        texts = [" ".join(unescaped(words[i]) for i in line if i not in special) for line in tokens.tolist()]
+        texts = [
+            " ".join(unescaped(words[i]) for i in line if i not in special)
+            for line in tokens.tolist()
+        ]
         return self.tokenizer(texts, padding=True, return_tensors="pt").to(tokens.device)
 
     def pairs(self, source: Side, target: Side | None, split: str | None = None) -> Pairs:
@@ -85,7 +96,9 @@ class PretrainedTranslation(Supervised):
         source = self.subwords(sample["net_input"]["src_tokens"], self.src_dict)
         cap = self.cfg.output_ratio * source["input_ids"].size(1) + self.cfg.output_margin
         outputs = model.network.generate(**source, max_new_tokens=cap, num_beams=1, do_sample=False)
-        texts = self.tokenizer.batch_decode(outputs, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        texts = self.tokenizer.batch_decode(
+            outputs, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
         return [tuple(text.split()) for text in texts]
 
 

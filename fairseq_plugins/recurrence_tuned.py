@@ -68,7 +68,9 @@ class _LSTM:
         memory = torch.mul(f, self.memory[t], out=self.memory[t + 1]).addcmul_(i, g)
         torch.mul(o, _tanh(memory, self.squashed[t]), out=self.hidden[t + 1])
 
-    def backward(self, t: int, d_hidden: Tensor, d_memory: Tensor, d_gates: Tensor, _: Tensor) -> None:
+    def backward(
+        self, t: int, d_hidden: Tensor, d_memory: Tensor, d_gates: Tensor, _: Tensor
+    ) -> None:
         """Fills `d_gates`, and turns the other two into those of the step before."""
         i, f, g, o = self.gates[t].chunk(4, dim=1)
         d_i, d_f, d_g, d_o = d_gates.chunk(4, dim=1)
@@ -96,12 +98,16 @@ class _GRU:
         _tanh(candidate.addcmul_(reset, self.recurred[t, :, two:]), candidate)
         torch.lerp(candidate, self.hidden[t], update, out=self.hidden[t + 1])
 
-    def backward(self, t: int, d_hidden: Tensor, _: Tensor, d_gates: Tensor, d_recurred: Tensor) -> None:
+    def backward(
+        self, t: int, d_hidden: Tensor, _: Tensor, d_gates: Tensor, d_recurred: Tensor
+    ) -> None:
         two = 2 * self.width
         reset, update, candidate = self.gates[t].chunk(3, dim=1)
         d_reset, d_update, d_candidate = d_gates.chunk(3, dim=1)
         sigmoid_backward((self.hidden[t] - candidate).mul_(d_hidden), update, grad_input=d_update)
-        tanh_backward(torch.addcmul(d_hidden, d_hidden, update, value=-1), candidate, grad_input=d_candidate)
+        tanh_backward(
+            torch.addcmul(d_hidden, d_hidden, update, value=-1), candidate, grad_input=d_candidate
+        )
         sigmoid_backward(d_candidate * self.recurred[t, :, two:], reset, grad_input=d_reset)
         d_recurred[:, :two] = d_gates[:, :two]
         torch.mul(d_candidate, reset, out=d_recurred[:, two:])
@@ -136,15 +142,25 @@ class _Attention:
         self.context.add_forward(gates, self.contexts[t])
 
     def start_backward(self) -> None:
-        self.d_contexts, self.d_scores = torch.zeros_like(self.contexts), torch.empty_like(self.weights)
+        self.d_contexts, self.d_scores = (
+            torch.zeros_like(self.contexts),
+            torch.empty_like(self.weights),
+        )
         if self.query:
-            self.d_queries, self.d_keys = torch.empty_like(self.queries), torch.zeros_like(self.keys)
+            self.d_queries, self.d_keys = (
+                torch.empty_like(self.queries),
+                torch.zeros_like(self.keys),
+            )
             self.d_vector = self.keys.new_zeros(1, self.keys.size(2))
 
     def backward(self, t: int, d_gates: Tensor, d_hidden: Tensor) -> None:
         d_context = self.context.add_backward(self.d_contexts[t], d_gates)
-        d_weights = torch.bmm(d_context.unsqueeze(1), self.values.mT).squeeze(1).mul_(self.weights[t])
-        d_scores = torch.addcmul(d_weights, self.weights[t], d_weights.sum(1, True), value=-1, out=self.d_scores[t])
+        d_weights = (
+            torch.bmm(d_context.unsqueeze(1), self.values.mT).squeeze(1).mul_(self.weights[t])
+        )
+        d_scores = torch.addcmul(
+            d_weights, self.weights[t], d_weights.sum(1, True), value=-1, out=self.d_scores[t]
+        )
         if not self.query:
             d_hidden += torch.bmm(d_scores.unsqueeze(1), self.keys).squeeze(1)
             return
@@ -153,7 +169,9 @@ class _Attention:
         self.d_vector.addmm_(d_scores.view(1, -1), energies.flatten(0, 1))
         slopes = energies.addcmul_(energies, energies, value=-1)
         self.d_keys.addcmul_(slopes, d_scores.unsqueeze(2))
-        torch.mul(torch.bmm(d_scores.unsqueeze(1), slopes).squeeze(1), self.vector, out=self.d_queries[t])
+        torch.mul(
+            torch.bmm(d_scores.unsqueeze(1), slopes).squeeze(1), self.vector, out=self.d_queries[t]
+        )
         self.query.add_backward(d_hidden, self.d_queries[t])
 
     def gradients(self, d_gates: Tensor) -> dict[str, Tensor]:
@@ -163,7 +181,9 @@ class _Attention:
             "context": self.context.gradient(d_gates, self.contexts),
         }
         if not self.query:
-            return found | {"keys": torch.bmm(self.d_scores.permute(1, 2, 0), self.queries.transpose(0, 1))}
+            return found | {
+                "keys": torch.bmm(self.d_scores.permute(1, 2, 0), self.queries.transpose(0, 1))
+            }
         assert self.vector is not None
         return found | {
             "keys": self.d_keys * self.vector,
@@ -217,7 +237,9 @@ class _Scan(torch.autograd.Function):
             if attention:
                 attention.backward(t, d_gates[t], d_hidden)
         found = {
-            "table": torch.zeros_like(r.table).index_add_(0, r.words.flatten(), d_gates.flatten(0, 1)),
+            "table": torch.zeros_like(r.table).index_add_(
+                0, r.words.flatten(), d_gates.flatten(0, 1)
+            ),
             "recurrent": recurrent.gradient(d_recurred[first:], cell.hidden[first:-1]),
             "hidden": d_hidden,
             "memory": d_memory,

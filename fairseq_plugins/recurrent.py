@@ -8,7 +8,14 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from hiergen.fairseq_plugins.encoder_decoder import Decoder, Encoder, EncoderDecoder, EncoderDecoderConfig, Maps, State
+from hiergen.fairseq_plugins.encoder_decoder import (
+    Decoder,
+    Encoder,
+    EncoderDecoder,
+    EncoderDecoderConfig,
+    Maps,
+    State,
+)
 from hiergen.fairseq_plugins.presets import flag, preset
 from hiergen.fairseq_plugins.recurrence import Recurrence, run_plainly
 from hiergen.fairseq_plugins.recurrence_tuned import run_tuned
@@ -22,6 +29,7 @@ class RecurrentConfig(EncoderDecoderConfig):
     cell: str = flag("gru", "the recurrent unit", CELLS)
     attention: str = flag("none", "how the decoder attends to the source", ATTENTIONS)
     width: int = flag(256, "size of the embeddings and the hidden state")
+    memory_bias: float = flag(0.0, "added at the start to the bias of the forget or update gate")
 
 
 class Cell(nn.Module):
@@ -35,7 +43,12 @@ class Cell(nn.Module):
         width, is_gru = config.width, config.cell == "gru"
         gates = (3 if is_gru else 4) * width
         self.embedding = nn.Embedding(words, width)
-        self.input, self.bias, self.recurrent = uniform(gates, width), uniform(gates), uniform(gates, width)
+        self.input, self.bias, self.recurrent = (
+            uniform(gates, width),
+            uniform(gates),
+            uniform(gates, width),
+        )
+        self.bias.data[width : 2 * width] += config.memory_bias
         self.candidate_bias = uniform(width) if is_gru else None
         self.context = uniform(gates, width) if attends else None
 
@@ -43,7 +56,9 @@ class Cell(nn.Module):
         # A batch has few distinct words, so each is multiplied by the input weights only once.
         distinct, words = tokens.T.unique(return_inverse=True)
         embedded = self.embedding(distinct)
-        table = nn.functional.linear(embedded.relu() if rectified else embedded, self.input, self.bias)
+        table = nn.functional.linear(
+            embedded.relu() if rectified else embedded, self.input, self.bias
+        )
         return Recurrence(table, words, self.recurrent, self.candidate_bias, context=self.context)
 
 
@@ -84,14 +99,18 @@ class RecurrentEncoder(Encoder):
             src_tokens, real = src_tokens.gather(1, order), (~padding).T.unsqueeze(2).float()
         recurrence = self.cell.over(src_tokens, rectified=False)._replace(real=real)
         states, memory = run_plainly(recurrence)[:2] if self.plain else run_tuned(recurrence)
-        attended = self.attention(states.transpose(0, 1).contiguous(), padding) if self.attention else {}
+        attended = (
+            self.attention(states.transpose(0, 1).contiguous(), padding) if self.attention else {}
+        )
         return {"hidden": states[-1], "memory": memory, **attended}
 
 
 class RecurrentDecoder(Decoder):
     """Its input is ReLU(embedding) joined with the context; it starts from the encoder's last state."""
 
-    def __init__(self, config: RecurrentConfig, dictionary: Dictionary, attention: Attention | None) -> None:
+    def __init__(
+        self, config: RecurrentConfig, dictionary: Dictionary, attention: Attention | None
+    ) -> None:
         super().__init__(dictionary)
         self.plain, self.cell = config.plain, Cell(config, len(dictionary), attends=bool(attention))
         self.output = nn.Linear(config.width, len(dictionary))
@@ -102,7 +121,9 @@ class RecurrentDecoder(Decoder):
     ) -> tuple[Tensor, State]:
         recurrence = self.cell.over(tokens, rectified=True)._replace(**(source | (state or {})))
         if (attention := self.shared[0]) and attention.vector:
-            recurrence = recurrence._replace(query=attention.query.weight, vector=attention.vector.weight[0])
+            recurrence = recurrence._replace(
+                query=attention.query.weight, vector=attention.vector.weight[0]
+            )
         if self.plain or maps is not None:
             states, memory, weights = run_plainly(recurrence)
             if maps is not None and weights is not None:

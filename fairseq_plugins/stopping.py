@@ -54,7 +54,9 @@ class Stopping:
             averaged.copy_(held)
 
     def after_validation(self, weights: list[Tensor], loss: float, accuracy: float) -> None:
-        reached = self.goal_accuracy > 0 and accuracy >= self.goal_accuracy and loss <= self.goal_loss
+        reached = (
+            self.goal_accuracy > 0 and accuracy >= self.goal_accuracy and loss <= self.goal_loss
+        )
         if reached or not self.patience or loss < self.loss - self.min_delta:
             self.loss, self.accuracy, self.waited = loss, accuracy, 0
             self.best = [weight.detach().clone() for weight in weights] if self.patience else []

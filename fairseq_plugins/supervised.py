@@ -36,12 +36,18 @@ def option(default: Any, help: str) -> Any:
 class SupervisedConfig(TranslationConfig):
     stop_accuracy: float = option(0.0, "stop when valid accuracy reaches this; 0 for never")
     stop_loss: float = option(1e9, "with --stop-accuracy, also wait for a valid loss this low")
-    stop_patience: int = option(0, "stop after so many validations without gain, and keep the best weights")
+    stop_patience: int = option(
+        0, "stop after so many validations without gain, and keep the best weights"
+    )
     stop_delta: float = option(0.0, "the least fall in valid loss that counts as a gain")
-    average_weights: float = option(0.0, "validate and keep a moving average of the weights, with this decay")
+    average_weights: float = option(
+        0.0, "validate and keep a moving average of the weights, with this decay"
+    )
     mixed_lengths: bool = option(False, "batch at random, not by length")
     forced_prefix: int = option(0, "target tokens that are given, not predicted: 1 for a marker")
-    output_ratio: int = option(2, "our decoding stops at this times the source's length, plus the margin")
+    output_ratio: int = option(
+        2, "our decoding stops at this times the source's length, plus the margin"
+    )
     output_margin: int = option(10, "see --output-ratio")
     curve_interval: int = option(0, "every so many updates, write predictions to --curve-dir")
     curve_splits: str = option("test,gen", "the splits to predict for the curve")
@@ -57,7 +63,9 @@ class Supervised(TranslationTask):
         super().__init__(cfg, src_dict, tgt_dict)
         self.pad = tgt_dict.pad()
         self.dictionaries = files.fingerprint([src_dict.symbols, tgt_dict.symbols])
-        self.stopping = Stopping(cfg.stop_accuracy, cfg.stop_loss, cfg.stop_patience, cfg.stop_delta, cfg.average_weights)
+        self.stopping = Stopping(
+            cfg.stop_accuracy, cfg.stop_loss, cfg.stop_patience, cfg.stop_delta, cfg.average_weights
+        )
         self.curve_interval, self.validating = cfg.curve_interval, False
         self.weights: list[Tensor] = []
 
@@ -72,26 +80,42 @@ class Supervised(TranslationTask):
     def pairs(self, source: Side, target: Side | None, split: str | None = None) -> Pairs:
         return Pairs(source, target, self.pad, self.tgt_dict.eos(), self.cfg.left_pad_source)
 
-    def build_dataset_for_inference(self, src_tokens: Sequence[Tensor], src_lengths: Any, **_: Any) -> Pairs:
+    def build_dataset_for_inference(
+        self, src_tokens: Sequence[Tensor], src_lengths: Any, **_: Any
+    ) -> Pairs:
         return self.pairs(Side.of([tokens.tolist() for tokens in src_tokens]), None)
 
     def has_sharded_data(self, split: str) -> bool:
         return False
 
     def get_batch_iterator(
-        self, dataset: Pairs, max_tokens: int | None = None, max_sentences: int | None = None, **settings: Any
+        self,
+        dataset: Pairs,
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
+        **settings: Any,
     ) -> Epochs:
         """No row is ever skipped for its length."""
         if dataset not in self.dataset_to_epoch_iter:
-            position = {k: settings[k] for k in ("seed", "num_shards", "shard_id", "epoch") if k in settings}
+            position = {
+                k: settings[k] for k in ("seed", "num_shards", "shard_id", "epoch") if k in settings
+            }
             by_length = not self.cfg.mixed_lengths
-            self.dataset_to_epoch_iter[dataset] = Epochs(dataset, max_sentences, max_tokens, by_length, **position)
+            self.dataset_to_epoch_iter[dataset] = Epochs(
+                dataset, max_sentences, max_tokens, by_length, **position
+            )
         return self.dataset_to_epoch_iter[dataset]
 
     # Training. `should_stop` and `resume` are hooks that our patch adds to fairseq.
 
     def train_step(
-        self, sample: Sample, model: Any, criterion: Any, optimizer: Any, update_num: int, ignore_grad: bool = False
+        self,
+        sample: Sample,
+        model: Any,
+        criterion: Any,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,
     ) -> Any:
         if hasattr(optimizer, "scaler"):  # --fp16 and --amp
             return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
@@ -122,7 +146,11 @@ class Supervised(TranslationTask):
 
     def should_stop(self, trainer: Any, out_of_budget: bool) -> bool:
         updates, stop = trainer.get_num_updates(), out_of_budget or bool(self.stopping.reason)
-        if self.curve_interval and (stop or updates % self.curve_interval == 0) and trainer.is_data_parallel_master:
+        if (
+            self.curve_interval
+            and (stop or updates % self.curve_interval == 0)
+            and trainer.is_data_parallel_master
+        ):
             self._write_curve_point(trainer.get_model(), updates)
         if watching := observer.get():
             watching(updates, self.stopping.accuracy if math.isfinite(self.stopping.loss) else None)
@@ -135,7 +163,9 @@ class Supervised(TranslationTask):
         self.stopping.swap_average(self.weights)
         for split in self.cfg.curve_splits.split(","):
             predictions = self.predict_split(model, split, self.cfg.curve_rows or None)
-            files.write_lines(Path(self.cfg.curve_dir, str(updates), f"{split}.txt"), map(" ".join, predictions))
+            files.write_lines(
+                Path(self.cfg.curve_dir, str(updates), f"{split}.txt"), map(" ".join, predictions)
+            )
         self.stopping.swap_average(self.weights)
 
     def state_dict(self) -> dict[str, Any]:
@@ -165,7 +195,9 @@ class Supervised(TranslationTask):
         device = next(model.parameters()).device
         order = np.argsort(pairs.source.sizes[:rows], kind="stable")
         predictions: list[Tokens] = [()] * len(order)
-        for batch in pairs.batches(order, None, DECODING_TOKENS * (1 if device.type == "cpu" else 8)):
+        for batch in pairs.batches(
+            order, None, DECODING_TOKENS * (1 if device.type == "cpu" else 8)
+        ):
             sample = utils.apply_to_sample(lambda tensor: tensor.to(device), pairs.collater(batch))
             for index, output in zip(batch, self.predict_batch(model, sample), strict=True):
                 predictions[index] = output[self.cfg.forced_prefix :]
@@ -189,7 +221,9 @@ class Generator:
     dictionary: Dictionary
     predict: Callable[[Sample, Tensor | None], list[Tokens]]
 
-    def generate(self, models: Any, sample: Sample, prefix_tokens: Tensor | None = None, **_: Any) -> list[list[Sample]]:
+    def generate(
+        self, models: Any, sample: Sample, prefix_tokens: Tensor | None = None, **_: Any
+    ) -> list[list[Sample]]:
         hypotheses = []
         for output in self.predict(sample, prefix_tokens):
             # A model may predict a set of symbols, or a word, that no gold output has.

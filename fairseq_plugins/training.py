@@ -58,7 +58,11 @@ def logging_to(log_file: Path) -> Iterator[None]:
     before = [(logger.level, logger.propagate) for logger in loggers]
     placeholder = logging.NullHandler()  # or importing fairseq_cli sends the root logger to stdout
     logging.root.addHandler(placeholder)
-    with log_file.open("a", encoding="utf-8", buffering=1) as stream, redirect_stdout(stream), warnings.catch_warnings():
+    with (
+        log_file.open("a", encoding="utf-8", buffering=1) as stream,
+        redirect_stdout(stream),
+        warnings.catch_warnings(),
+    ):
         handler = logging.StreamHandler(stream)
         handler.setFormatter(logging.Formatter("%(asctime)s | %(name)s | %(message)s", "%F %T"))
         warnings.showwarning = lambda message, *_, **__: loggers[0].warning("%s", message)

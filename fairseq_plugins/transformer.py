@@ -13,7 +13,14 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.encoder_decoder import Decoder, Encoder, EncoderDecoder, EncoderDecoderConfig, Maps, State
+from hiergen.fairseq_plugins.encoder_decoder import (
+    Decoder,
+    Encoder,
+    EncoderDecoder,
+    EncoderDecoderConfig,
+    Maps,
+    State,
+)
 from hiergen.fairseq_plugins.layers import Stack, StackConfig, linear, split_heads
 from hiergen.fairseq_plugins.positions import Positions
 from hiergen.fairseq_plugins.presets import flag, preset
@@ -37,15 +44,25 @@ class TransformerEncoder(Encoder):
         super().__init__(dictionary)
         self.config, self.stack = config, stack
         if config.objective == SEQ2SEQ:  # for each layer of the decoder
-            self.keys_and_values = nn.ModuleList(linear(config.width, 2 * config.width) for _ in range(config.layers))
+            self.keys_and_values = nn.ModuleList(
+                linear(config.width, 2 * config.width) for _ in range(config.layers)
+            )
 
-    def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, maps: Maps | None = None, **_: Any) -> State:
+    def forward(
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor | None = None,
+        maps: Maps | None = None,
+        **_: Any,
+    ) -> State:
         own: Maps | None = None if maps is None else []
         states, seen = self.stack(src_tokens, causal=self.config.objective == LM, maps=own)
         if maps is not None and own:
             maps += [("source", weights) for _, weights in own]
         if self.config.objective != SEQ2SEQ:
-            return seen | ({"states": states} if self.config.objective == LM and self.training else {})
+            return seen | (
+                {"states": states} if self.config.objective == LM and self.training else {}
+            )
         source = {"padding": seen["padding"]}
         for n, projection in enumerate(self.keys_and_values):
             source[f"k{n}"], source[f"v{n}"] = split_heads(projection(states), 2, self.config.heads)
@@ -81,7 +98,11 @@ class Transformer(EncoderDecoder):
             embedding = nn.Embedding(len(words), config.width, padding_idx=words.pad())
             nn.init.normal_(embedding.weight, std=config.width**-0.5)
             # Encoder and decoder share learned positions, but each has its own relative biases.
-            own = Positions(config.positions, config.width, config.heads) if attends_to_source and config.positions == "relative" else positions
+            own = (
+                Positions(config.positions, config.width, config.heads)
+                if attends_to_source and config.positions == "relative"
+                else positions
+            )
             return Stack(config, embedding, own, rate, attends_to_source)
 
         super().__init__(config, task)
@@ -92,7 +113,9 @@ class Transformer(EncoderDecoder):
             rate = config.dropout if config.decoder_dropout < 0 else config.decoder_dropout
             second = stack(target, rate, attends_to_source=True)
         elif source.symbols != target.symbols:
-            raise InputError("a decoder-only model needs one dictionary for both sides (--joined-dictionary)")
+            raise InputError(
+                "a decoder-only model needs one dictionary for both sides (--joined-dictionary)"
+            )
         self.encoder = TransformerEncoder(config, source, first)
         self.decoder = TransformerDecoder(config, target, second)
 
@@ -107,7 +130,9 @@ class Transformer(EncoderDecoder):
         if self.config.objective != LM or not self.training:
             return sample["target"]
         source, pad = sample["net_input"]["src_tokens"], self.decoder.dictionary.pad()
-        return torch.cat([source[:, 1:].masked_fill(source[:, :-1] == pad, pad), sample["target"]], 1)
+        return torch.cat(
+            [source[:, 1:].masked_fill(source[:, :-1] == pad, pad), sample["target"]], 1
+        )
 
 
 preset("hg_transformer_model", Transformer, "hg_transformer")

@@ -60,7 +60,11 @@ class TreeGRU(Model):
         super().__init__(config, task)
         self.pad = task.source_dictionary.pad()
         self.embedding = nn.Embedding(len(task.source_dictionary), config.width)
-        self.merge, self.left, self.right = Merge(config.width), Child(config.width), Child(config.width)
+        self.merge, self.left, self.right = (
+            Merge(config.width),
+            Child(config.width),
+            Child(config.width),
+        )
         self.output = nn.Linear(config.width, len(task.target_dictionary))
 
     def encode(self, words: Tensor, trees: Forest) -> Tensor:
@@ -83,7 +87,9 @@ class TreeGRU(Model):
             states = torch.cat([self.left(states), self.right(states)])
         return torch.cat(word_states)[torch.cat(words).argsort()]
 
-    def forward(self, src_tokens: Tensor, source_trees: Forest, target_trees: Forest, **_: Any) -> tuple[Tensor, None]:
+    def forward(
+        self, src_tokens: Tensor, source_trees: Forest, target_trees: Forest, **_: Any
+    ) -> tuple[Tensor, None]:
         with self.precision():
             roots = self.encode(src_tokens[src_tokens != self.pad], source_trees)
             logits = self.output(self.decode(roots, target_trees)).float()
@@ -92,7 +98,9 @@ class TreeGRU(Model):
         is_word = torch.arange(int(lengths.max()), device=lengths.device) < lengths.unsqueeze(1)
         return logits.new_zeros(*is_word.shape, logits.size(1)).index_put((is_word,), logits), None
 
-    def get_normalized_probs(self, net_output: tuple[Tensor, None], log_probs: bool, sample: Any = None) -> Tensor:
+    def get_normalized_probs(
+        self, net_output: tuple[Tensor, None], log_probs: bool, sample: Any = None
+    ) -> Tensor:
         return net_output[0].log_softmax(2) if log_probs else net_output[0].softmax(2)
 
 

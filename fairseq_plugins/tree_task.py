@@ -20,7 +20,9 @@ from hiergen.grammars.trees import Tokens
 
 @dataclass
 class TreeConfig(SupervisedConfig):
-    trees: str = option("", "the folder of SPLIT.shapes files; by default trees/ beside the binaries")
+    trees: str = option(
+        "", "the folder of SPLIT.shapes files; by default trees/ beside the binaries"
+    )
 
 
 @lru_cache(100_000)
@@ -53,7 +55,10 @@ class ShapedPairs(Pairs):
         sample = super().collater(samples)
         if sample:
             sources, targets = zip(*(self.shapes[index] for index in samples), strict=True)
-            sample["net_input"] |= {"source_trees": forest(sources), "target_trees": forest(targets)}
+            sample["net_input"] |= {
+                "source_trees": forest(sources),
+                "target_trees": forest(targets),
+            }
         return sample
 
 
@@ -64,7 +69,9 @@ class TreeTranslation(Supervised):
     def pairs(self, source: Side, target: Side | None, split: str | None = None) -> Pairs:
         if target is None or split is None:
             raise InputError("the tree model needs parses; question it with `hiergen predict`")
-        file = Path(self.cfg.trees or Path(self.cfg.data).resolve().parent / "trees", f"{split}.shapes")
+        file = Path(
+            self.cfg.trees or Path(self.cfg.data).resolve().parent / "trees", f"{split}.shapes"
+        )
         if not file.exists():
             raise InputError("is missing; generate the dataset with --trees", file)
         shapes = [line.split() for line in read_lines(file)]
@@ -77,4 +84,6 @@ class TreeTranslation(Supervised):
         logits = model(**sample["net_input"])[0]
         logits[:, :, : self.tgt_dict.nspecial] = -torch.inf
         lengths = (sample["target"] != self.pad).sum(1).tolist()  # the shape fixes them
-        return [self.words(line[:n]) for line, n in zip(logits.argmax(2).tolist(), lengths, strict=True)]
+        return [
+            self.words(line[:n]) for line, n in zip(logits.argmax(2).tolist(), lengths, strict=True)
+        ]

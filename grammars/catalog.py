@@ -71,7 +71,9 @@ def _run_module(source: str, path: Path) -> ModuleType:
     except SyntaxError as error:
         raise InputError(f"SyntaxError: {error.msg}", error.filename, error.lineno) from None
     except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(cause, path, lines[-1] if lines else None) from error
     finally:

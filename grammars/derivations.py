@@ -22,7 +22,9 @@ class Derivations:
         for category in counted:
             if category not in categories:
                 cause = f'the counted symbol "{category}" is not in the grammar'
-                raise InputError(cause + did_you_mean(category, categories), grammar.productions[0].file)
+                raise InputError(
+                    cause + did_you_mean(category, categories), grammar.productions[0].file
+                )
         self.grammar, self.counted = grammar, list(counted)
         self.holds = {
             symbol: {category_of(s) for s in (symbol, *grammar.below[symbol])}
@@ -58,7 +60,9 @@ class Derivations:
         """Each way to share the size among a rule's symbols, with its number of trees."""
         if (symbol, size) not in self._ways:
             self._ways[symbol, size] = None
-            left = tuple([n - (c == category_of(symbol)) for n, c in zip(size, self.counted, strict=True)])
+            left = tuple(
+                [n - (c == category_of(symbol)) for n, c in zip(size, self.counted, strict=True)]
+            )
             found = []
             for production in self.grammar.alternatives[symbol] if min(left) >= 0 else []:
                 for parts in list(self._shares(production, 0, left)):
@@ -87,9 +91,13 @@ class Derivations:
             return
         later = [self.holds[i.name] for i in production.right[at + 1 :] if isinstance(i, Symbol)]
         options = [
-            range(0 if any(c in h for h in later) else n, 1 + (n if c in self.holds[item.name] else 0))
+            range(
+                0 if any(c in h for h in later) else n, 1 + (n if c in self.holds[item.name] else 0)
+            )
             for n, c in zip(size, self.counted, strict=True)
         ]
         for own in product(*options):
             others = tuple(n - taken for n, taken in zip(size, own, strict=True))
-            yield from (((item.name, own), *rest) for rest in self._shares(production, at + 1, others))
+            yield from (
+                ((item.name, own), *rest) for rest in self._shares(production, at + 1, others)
+            )

@@ -1,5 +1,6 @@
 """Multiply a feature grammar out into the plain grammar with the same trees."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +11,7 @@ from nltk.grammar import FeatStructNonterminal
 
 from hiergen.errors import did_you_mean
 from hiergen.grammars.grammar import Grammar, Production, Symbol, check_size
-from hiergen.grammars.limits import MAX_FEATURE_CATEGORIES, MAX_UNIFICATIONS
+from hiergen.grammars.limits import MAX_FEATURE_CATEGORIES, MAX_FEATURE_NESTING, MAX_UNIFICATIONS
 
 Category = Any  # an NLTK feature structure
 Instance = tuple[int, str, tuple[Symbol | str, ...]]  # the rule's index, its left and right side
@@ -85,7 +86,7 @@ class _Expansion:
         names = {variable: type(variable)(f"?_{i}") for i, variable in enumerate(fresh)}
         name = repr(category.rename_variables(vars=[], new_vars=names))
         self.known[category[TYPE]].setdefault(name, category)
-        if len(name) > 1000 or sum(map(len, self.known.values())) > MAX_FEATURE_CATEGORIES:
+        if len(re.findall(r"[\[(]", name)) > MAX_FEATURE_NESTING or sum(map(len, self.known.values())) > MAX_FEATURE_CATEGORIES:
             raise production.error(
                 f"the features make ever more categories (the limit is {MAX_FEATURE_CATEGORIES:,}):"
                 " each must take one of a few values"
@@ -105,7 +106,9 @@ class _Expansion:
         for name, category in list(self.known[slot[TYPE]].items()):
             self.unifications += 1
             if self.unifications > MAX_UNIFICATIONS:
-                cause = f"the features need more than the limit of {MAX_UNIFICATIONS:,} unifications"
+                cause = (
+                    f"the features need more than the limit of {MAX_UNIFICATIONS:,} unifications"
+                )
                 raise self.productions[rule].error(cause)
             apart = {v: type(v)(f"?_{at}_{v.name[1:]}") for v in category.variables()}
             extended = dict(bindings)

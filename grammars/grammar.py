@@ -59,7 +59,9 @@ class Grammar:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(item for p in self.productions for item in p.right if isinstance(item, str))
+        return frozenset(
+            item for p in self.productions for item in p.right if isinstance(item, str)
+        )
 
     @cached_property
     def hash(self) -> str:
@@ -135,7 +137,9 @@ def checked(grammar: Grammar, ignore_undefined: bool = False) -> Grammar:
             f'"{culprit}" never ends in words (within {MAX_TREE_HEIGHT} levels): '
             "it needs a rule that is not recursive"
         )
-    grammar = replace(grammar, productions=tuple(p for p in grammar.productions if p.left in reachable))
+    grammar = replace(
+        grammar, productions=tuple(p for p in grammar.productions if p.left in reachable)
+    )
     _refuse_cycles(grammar)
     return grammar
 

@@ -95,6 +95,8 @@ def forced_after(**choices: Iterable[str]) -> Callable[[Tokens], list[Iterable[s
     """Next-symbol sets where only some symbols leave a choice: `forced_after(a="ab")`."""
 
     def next_symbols(string: Tokens) -> list[Iterable[str]]:
-        return [choices.get(s, (after,)) for s, after in zip(string, (*string[1:], END), strict=True)]
+        return [
+            choices.get(s, (after,)) for s, after in zip(string, (*string[1:], END), strict=True)
+        ]
 
     return next_symbols

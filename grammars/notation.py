@@ -107,11 +107,19 @@ def _read_nltk(lines: list[str], file: Path) -> tuple[str, list[Production]]:
         for kind, value in [*tokens, ("bar", "|")]:
             if kind == "bar":
                 if weighted.setdefault(left, weight is not None) != (weight is not None):
-                    raise InputError(f'some rules for "{left}" have weights and some none', file, line)
-                productions.append(Production(left, tuple(right), weight if weight is not None else 1.0, file, line))
+                    raise InputError(
+                        f'some rules for "{left}" have weights and some none', file, line
+                    )
+                productions.append(
+                    Production(
+                        left, tuple(right), weight if weight is not None else 1.0, file, line
+                    )
+                )
                 right, weight = [], None
             elif kind == "arrow" or weight is not None:
-                raise InputError(f"unexpected {value!r}: is a | or a line break missing?", file, line)
+                raise InputError(
+                    f"unexpected {value!r}: is a | or a line break missing?", file, line
+                )
             elif kind == "weight":
                 weight = _weight(value[1:-1].strip(), file, line)
             elif kind == "word":

@@ -59,7 +59,9 @@ class Parser:
             if len(self.remembered) >= REMEMBERED_PATTERNS:
                 self.remembered.clear()
             forest = _Forest(self, self._chart(pattern), pattern, words)
-            self.remembered[pattern] = forest.trees(self.numbers[self.grammar.start], 0, len(words), 0)
+            self.remembered[pattern] = forest.trees(
+                self.numbers[self.grammar.start], 0, len(words), 0
+            )
         return self.remembered[pattern]
 
     def _chart(self, words: Tokens) -> list[dict[Item, list[int]]]:
@@ -129,7 +131,11 @@ class _Forest:
             part, longer = right[dot - 1], list[tuple[int, list[Tree | str]]]()
             for stop, tail in tails:
                 for split in self.chart[stop][rule, dot, start]:
-                    heads = [part] if isinstance(part, str) else self.trees(part, split, stop, height + 1)
+                    heads = (
+                        [part]
+                        if isinstance(part, str)
+                        else self.trees(part, split, stop, height + 1)
+                    )
                     longer += [(split, [head, *tail]) for head in heads]
                     self._check(rule, len(longer), height)
             tails = longer

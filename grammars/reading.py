@@ -50,10 +50,11 @@ def words_from(rule: Rule, tree: Tree) -> Tokens:
 class Reading:
     """One parse under one task. Each rule runs once, when it is first needed."""
 
-    __slots__ = ("_outputs", "_probes", "task", "tree")
+    __slots__ = ("_held_out", "_outputs", "_probes", "task", "tree")
 
     def __init__(self, task: Task, tree: Tree) -> None:
         self.task, self.tree = task, tree
+        self._held_out: bool | None = None
         self._outputs: dict[Rule, Tokens] = {}
         self._probes: dict[tuple[Probe, Tokens], Hashable] = {}
 
@@ -87,7 +88,10 @@ class Reading:
 
     @property
     def held_out(self) -> bool:
-        return self.meets(self.task.holdout) if self.task.holdout else self.dissenter is not None
+        if self._held_out is None:
+            holdout = self.task.holdout
+            self._held_out = self.meets(holdout) if holdout else self.dissenter is not None
+        return self._held_out
 
     @property
     def decisive(self) -> bool:

@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, product
 from random import Random
+from typing import Any
 
 from hiergen.errors import InputError
 from hiergen.grammars.grammar import Grammar, Production, heights
 from hiergen.grammars.limits import MAX_DEPTH, MAX_TREE_HEIGHT, MAX_WORDS
-from hiergen.grammars.trees import Tree, category_of, with_words
+from hiergen.grammars.trees import Tokens, Tree, category_of, with_words
 
 Nesting = tuple[int, ...]  # for each recursive category, how many stand above a node
 
@@ -98,7 +99,9 @@ class _Place:
 
     def has_a_tree(self) -> bool:
         def lowest(production: Production) -> float:
-            return max((self.sampler.finite.get(s, math.inf) for s in production.symbols), default=0)
+            return max(
+                (self.sampler.finite.get(s, math.inf) for s in production.symbols), default=0
+            )
 
         rules = sorted(self.sampler.grammar.alternatives[self.symbol], key=lowest)
         return any(self._parts(production) is not None for production in rules)
@@ -111,17 +114,43 @@ class _Place:
         *cuts, total = accumulate(weight for _, weight in fitting)
         return [parts for parts, _ in fitting], [cut / total for cut in cuts]
 
-    def draw(self, random: Callable[[], float]) -> Tree:
-        rights, cuts = self.choices
-        parts = rights[bisect(cuts, random())] if cuts else rights[0]
-        tree = Tree(self.symbol, [p if isinstance(p, str) else p.draw(random) for p in parts])
-        if len(tree.words) > MAX_WORDS:
-            raise self.sampler.grammar.alternatives[self.symbol][0].error(
-                f'"{self.symbol}" grew past the limit of {MAX_WORDS:,} words '
-                f'("{" ".join(tree.words[:8])} ..."): give its recursive rules less weight, '
-                "or lower --max-depth"
-            )
-        return tree
+    @cached_property
+    def draw(self) -> Callable[[Callable[[], float]], Tree]:
+        """A function from a source of randomness to a tree.
+
+        Most of the time of `generate` is spent here, so it fills in each Tree itself.
+        """
+        (rights, cuts), symbol, category = self.choices, self.symbol, category_of(self.symbol)
+        new, fill = Tree.__new__, list.extend
+        fixed = [tuple(r) if all(isinstance(part, str) for part in r) else None for r in rights]
+
+        def draw(random: Callable[[], float]) -> Tree:
+            choice, tree = bisect(cuts, random()) if cuts else 0, new(Tree)
+            words: Any = fixed[choice]
+            children = words
+            if words is None:
+                words, children = (), []
+                for part in rights[choice]:
+                    if isinstance(part, str):
+                        words += (part,)
+                        children.append(part)
+                    else:
+                        children.append(child := part.draw(random))
+                        words += child.words
+                if len(words) > MAX_WORDS:
+                    raise self._too_long(words)
+            fill(tree, children)
+            tree._label, tree.category, tree.words = symbol, category, words
+            return tree
+
+        return draw
+
+    def _too_long(self, words: Tokens) -> InputError:
+        return self.sampler.grammar.alternatives[self.symbol][0].error(
+            f'"{self.symbol}" grew past the limit of {MAX_WORDS:,} words '
+            f'("{" ".join(words[:8])} ..."): give its recursive rules less weight, '
+            "or lower --max-depth"
+        )
 
     def count(self, most: int) -> int:
         """The number of trees, or any number above `most`."""

@@ -108,7 +108,9 @@ class Task(Phenomenon):
             if not callable(rule) or name_of(rule) == "<lambda>":
                 raise InputError(f"a rule must be a function with a name, not {rule!r}")
         if len({*self.categories, *NUMERIC_KEYS}) < len(self.categories) + len(NUMERIC_KEYS):
-            raise InputError(f"the categories must differ in name, from each other and from the metrics: {', '.join(self.categories)}")
+            raise InputError(
+                f"the categories must differ in name, from each other and from the metrics: {', '.join(self.categories)}"
+            )
         if not self.rivals and not self.holdout:
             raise InputError("a task needs a rival or a holdout, or nothing is kept for GEN")
         if self.identity_marker and self.marker in (None, self.identity_marker):
@@ -119,7 +121,9 @@ class Task(Phenomenon):
 
     @property
     def _probed_diagnostics(self) -> list[Diagnostic]:
-        return [d if isinstance(d, Diagnostic) else Diagnostic(d, self.probe) for d in self.diagnostics]
+        return [
+            d if isinstance(d, Diagnostic) else Diagnostic(d, self.probe) for d in self.diagnostics
+        ]
 
     @property
     def _rules(self) -> list[Rule]:

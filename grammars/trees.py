@@ -22,13 +22,11 @@ class Tree(nltk.ImmutableTree):
     words: Tokens
 
     def __init__(self, label: str, children: Iterable["Tree | str"]) -> None:
-        list.__init__(self, children)
-        self._label = label
-        self.category = category_of(label)
+        list.extend(self, children)
         words: Tokens = ()
         for child in self:
             words += (child,) if isinstance(child, str) else child.words
-        self.words = words
+        self._label, self.category, self.words = label, category_of(label), words
 
     def __hash__(self) -> int:
         return hash((self._label, self.words))
@@ -68,15 +66,14 @@ def children(tree: Tree, *categories: str) -> list[Tree]:
 
 def path(tree: Tree, *categories: str) -> Tree:
     """Step down to the first child of each category in turn; the root may be named first."""
-    if categories and tree.category == categories[0] and not children(tree, categories[0]):
-        categories = categories[1:]
-    for category in categories:
+    for step, category in enumerate(categories):
         for child in tree:
             if not isinstance(child, str) and child.category == category:
                 tree = child
                 break
         else:
-            raise LookupError(f'{tree.label()} "{tree.text}" has no child {category}')
+            if step or tree.category != category:
+                raise LookupError(f'{tree.label()} "{tree.text}" has no child {category}')
     return tree
 
 
@@ -87,7 +84,7 @@ def find_all(tree: Tree, *categories: str) -> list[Tree]:
         if not isinstance(child, str):
             if child.category in categories:
                 found.append(child)
-            if len(child) > 1 or (child and not isinstance(next(iter(child)), str)):
+            if len(child.words) != 1 or isinstance(next(iter(child)), Tree):
                 found += find_all(child, *categories)
     return found
 

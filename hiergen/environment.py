@@ -64,7 +64,12 @@ def versions() -> dict[str, str | None]:
 
     fairseq = "0.12.2+hiergen" if fairseq_is_bundled() else version_of("fairseq")
     others = {name: version_of(name) for name in ("torch", "nltk", "sacrebleu")}
-    return {"hiergen": __version__, "python": platform.python_version(), "fairseq": fairseq, **others}
+    return {
+        "hiergen": __version__,
+        "python": platform.python_version(),
+        "fairseq": fairseq,
+        **others,
+    }
 
 
 def cores() -> int:

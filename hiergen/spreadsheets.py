@@ -37,7 +37,9 @@ def read_csv(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
             raise InputError(f'has no column "{missing[0]}"', path, 1)
         for cells in filter(any, reader):
             if len(cells) != len(header):
-                raise InputError(f"has {len(cells)} columns, not {len(header)}", path, reader.line_num)
+                raise InputError(
+                    f"has {len(cells)} columns, not {len(header)}", path, reader.line_num
+                )
             plain = [c[1:] if c.startswith("'") and FORMULA.match(c) else c for c in cells]
             rows.append(dict(zip(header, plain, strict=True)))
     except csv.Error as error:

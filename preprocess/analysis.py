@@ -13,7 +13,6 @@ from hiergen.preprocess.rows import Row
 from hiergen.preprocess.tally import same_output
 
 
-
 def candidate_grammars(task: Task, options: DataOptions) -> list[Grammar]:
     own = grammar_for(task, options)
     if options.grammar:

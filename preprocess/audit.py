@@ -40,12 +40,18 @@ def audit(
     if any(named.values()):
         loaded = checked_task(subject, settings)
         return audit_corpora(loaded, read_files(loaded, named, settings))
-    if not isinstance(subject, str | Path) or (subject in task_names() and not Path(subject).is_dir()):
+    if not isinstance(subject, str | Path) or (
+        subject in task_names() and not Path(subject).is_dir()
+    ):
         raise InputError("name the task's files with --train, --valid, --test, --gen or --mixed")
-    settings.refuse(tuple(DataOptions.model_fields), "is for files: a dataset folder records its own")
+    settings.refuse(
+        tuple(DataOptions.model_fields), "is for files: a dataset folder records its own"
+    )
     dataset = Dataset.open(Path(subject))
     loaded = dataset._task(task)
-    return audit_corpora(loaded, {name: corpus_of_split(dataset, loaded, name) for name in dataset.splits})
+    return audit_corpora(
+        loaded, {name: corpus_of_split(dataset, loaded, name) for name in dataset.splits}
+    )
 
 
 def read_files(task: AnyTask, named: Mapping[str, File], options: DataOptions) -> dict[str, Corpus]:
@@ -63,10 +69,14 @@ def audit_corpora(task: AnyTask, corpora: Mapping[str, Corpus]) -> dict[str, Any
     tallies, grammars = {}, {}
     for name, corpus in corpora.items():
         assert corpus.analyst
-        listed = corpus.dataset.record.get("dose_rows", []) if corpus.dataset and name == "train" else []
+        listed = (
+            corpus.dataset.record.get("dose_rows", []) if corpus.dataset and name == "train" else []
+        )
         dose = {entry["line"] for entry in listed}
         tallies[name], grammars[name] = Tally(task, constructions=True), corpus.analyst.grammar.name
-        for line, (row, reading) in zip(corpus.lines, corpus.analyst.each(corpus.rows), strict=True):
+        for line, (row, reading) in zip(
+            corpus.lines, corpus.analyst.each(corpus.rows), strict=True
+        ):
             tallies[name].add(row, reading, f"{corpus.file.name}:{line}: ", line in dose)
     report = SentenceFindings(task, splits, tallies).report()
     for name, grammar in grammars.items():

@@ -20,7 +20,9 @@ from hiergen.preprocess.rows import Row
 from hiergen.preprocess.spelling import Speller, symbol_speller
 
 log = logging.getLogger(__name__)
-ALWAYS_READ = 300  # rows whose rules' outputs go into the output vocabulary, besides all with a new word
+ALWAYS_READ = (
+    300  # rows whose rules' outputs go into the output vocabulary, besides all with a new word
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ def corpus_of_split(dataset: Dataset, task: AnyTask, split: str) -> Corpus:
     if isinstance(task, Task):
         grammars = candidate_grammars(task, options)
         if dataset.record.get("grammar_hash") not in [grammar.hash for grammar in grammars]:
-            log.warning("the grammar of %s has changed since %s was made", task.name, dataset.folder)
+            log.warning(
+                "the grammar of %s has changed since %s was made", task.name, dataset.folder
+            )
         analyst = Analyst.covering(task, grammars, rows)
     return Corpus(
         task,
@@ -87,10 +91,23 @@ def corpus_of_file(file: Path, task: AnyTask, options: DataOptions) -> Corpus:
         grammar, setup = grammar_for(task, options), options.setup or _setup_of(raw.targets)
         spell_source = symbol_speller({*task.alphabet, "0", "1"}, sets=False)
         spell_target = symbol_speller(task.alphabet, sets=setup == NEXT_SYMBOL)
-        rows = [Row(spell_source(s), spell_target(t)) for s, t in zip(raw.sources, raw.targets, strict=True)]
+        rows = [
+            Row(spell_source(s), spell_target(t))
+            for s, t in zip(raw.sources, raw.targets, strict=True)
+        ]
         task._checked_setup(setup)
     stamp = signature(task, grammar, f"data:{fingerprint(rows)}")
-    return Corpus(task, raw.file, raw.lines, rows, stamp, analyst, setup, raw.predictions, raw.marker_in_target)
+    return Corpus(
+        task,
+        raw.file,
+        raw.lines,
+        rows,
+        stamp,
+        analyst,
+        setup,
+        raw.predictions,
+        raw.marker_in_target,
+    )
 
 
 def _sentence_rows(raw: RawRows, task: Task, options: DataOptions) -> tuple[Analyst, list[Row]]:
@@ -101,10 +118,16 @@ def _sentence_rows(raw: RawRows, task: Task, options: DataOptions) -> tuple[Anal
         if not source or not target.strip():
             raise InputError("has a marker and no sentence", raw.file, line)
     marks = raw.transformed or [True] * len(sources)
-    draft = [Row(s, tuple(t.split()), mark) for s, t, mark in zip(sources, raw.targets, marks, strict=True)]
+    draft = [
+        Row(s, tuple(t.split()), mark)
+        for s, t, mark in zip(sources, raw.targets, marks, strict=True)
+    ]
     analyst = Analyst.covering(task, grammars, draft)
     speller = Speller(_rule_vocabulary(analyst, draft))
-    rows = [row._replace(target=speller.words(t, learn=True)) for row, t in zip(draft, raw.targets, strict=True)]
+    rows = [
+        row._replace(target=speller.words(t, learn=True))
+        for row, t in zip(draft, raw.targets, strict=True)
+    ]
     if raw.transformed is None and task.identity_marker:
         rows = [row._replace(transformed=row.source != row.target) for row in rows]
     return analyst, rows
@@ -114,7 +137,9 @@ def _rule_vocabulary(analyst: Analyst, rows: Sequence[Row]) -> set[str]:
     """How the rules spell their words, which may not be as the sources do: `Leo` becomes `leo`."""
     seen, words = set[str](), set[str]()
     for number, row in enumerate(rows):
-        if number < ALWAYS_READ or not (seen.issuperset(row.source) and seen.issuperset(row.target)):
+        if number < ALWAYS_READ or not (
+            seen.issuperset(row.source) and seen.issuperset(row.target)
+        ):
             seen.update(row.source, row.target)
             if not row.transformed:
                 words.update(row.source)

@@ -35,7 +35,9 @@ def grammar_for(task: AnyTask, options: DataOptions) -> Grammar:
 
 
 def signature(task: AnyTask, grammar: Grammar, *more: str) -> str:
-    return "|".join([f"task:{task.name}", f"version:{task.version}", f"grammar:{grammar.hash}", *more])
+    return "|".join(
+        [f"task:{task.name}", f"version:{task.version}", f"grammar:{grammar.hash}", *more]
+    )
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,9 @@ class Dataset:
         placement, marker = self._options.marker, markers_of(task)[:1]
         rows, words = [], dict[str, str]()
         for line, gold in zip(self._lines(split, "src"), self._lines(split, "tgt"), strict=True):
-            source, target = (tuple([words.setdefault(w, w) for w in t.split()]) for t in (line, gold))
+            source, target = (
+                tuple([words.setdefault(w, w) for w in t.split()]) for t in (line, gold)
+            )
             if not marker:
                 rows.append(Row(source, target))
             elif placement == "decoder":
@@ -151,13 +155,17 @@ def write_dataset(
     old = check_destination(out, overwrite)
     sides, markers = {}, markers_of(task)
     for name, rows in splits.items():
-        sources, targets = zip(*(laid_out(row, markers, options.marker) for row in rows), strict=True)
+        sources, targets = zip(
+            *(laid_out(row, markers, options.marker) for row in rows), strict=True
+        )
         sides[name] = {"src": sources, "tgt": targets}
     with files.whole_folder(out) if overwrite or not old else files.scratch_folder() as folder:
         for name, split in sides.items():
             for side, lines in split.items():
                 files.write_lines(folder / f"{name}.{side}", map(" ".join, lines))
-        text = files.fingerprint({name: files.digest(folder / name) for name in files.contents(folder)})
+        text = files.fingerprint(
+            {name: files.digest(folder / name) for name in files.contents(folder)}
+        )
         stored = options.changed()
         if options.grammar:
             stored["grammar"] = f"grammar{options.grammar.suffix.lower()}"
@@ -167,7 +175,9 @@ def write_dataset(
             require_fairseq()
             from hiergen.preprocess.binaries import write_binaries
 
-            write_binaries(folder / "bin", sides, joined=facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL))
+            write_binaries(
+                folder / "bin", sides, joined=facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL)
+            )
         seen = sides.get("train") or next(iter(sides.values()))
         growth = max(len(t) / (len(s) + 1) for s, t in zip(seen["src"], seen["tgt"], strict=True))
         endings = {"".join(row.source[-1:]) for rows in splits.values() for row in rows}
@@ -182,17 +192,23 @@ def write_dataset(
             "seed": options.seed,
             "options": stored,
             "sizes": {name: len(rows) for name, rows in splits.items()},
-            "longest": max(len(line) for s in sides.values() for side in s.values() for line in side),
+            "longest": max(
+                len(line) for s in sides.values() for side in s.values() for line in side
+            ),
             "max_len_a": max(2, math.ceil(growth)),
             "max_len_b": LENGTH_MARGIN,
             "forced_prefix": int(bool(markers) and options.marker == "decoder"),
             "markers": markers,
-            "ending": "".join(endings) if len(endings) == 1 and endings < {*FINAL_PUNCTUATION} else "",
+            "ending": "".join(endings)
+            if len(endings) == 1 and endings < {*FINAL_PUNCTUATION}
+            else "",
             "signature": signature(task, grammar, f"seed:{options.seed}", f"data:{text}"),
             "files": {name: files.digest(folder / name) for name in files.contents(folder)},
             **facts,
         }
         files.write_json(folder / MANIFEST, record)
         if old and not overwrite and record["files"] != old.record["files"]:
-            raise InputError("holds a different dataset; choose another folder, or pass --overwrite", out)
+            raise InputError(
+                "holds a different dataset; choose another folder, or pass --overwrite", out
+            )
     return Dataset.open(out, verify=False)

@@ -47,7 +47,9 @@ class Findings:
             unseen = self.splits[name]["unseen_words"] = sorted(_words(rows) - seen)
             if unseen:
                 listed = ", ".join(unseen[:8]) + (", ..." if len(unseen) > 8 else "")
-                self.warnings.append(f"{name} has {len(unseen)} words that train never shows: {listed}")
+                self.warnings.append(
+                    f"{name} has {len(unseen)} words that train never shows: {listed}"
+                )
 
     def report(self) -> dict[str, Any]:
         return {
@@ -93,7 +95,9 @@ class SentenceFindings(Findings):
     def _faults(self, name: str, tally: Tally) -> None:
         def say(where: list[str], kind: str, what: str) -> None:
             if tally.counts[kind]:
-                where.append(f"{name}: {what} on {tally.counts[kind]:,} rows, such as {tally.examples[kind]}")
+                where.append(
+                    f"{name}: {what} on {tally.counts[kind]:,} rows, such as {tally.examples[kind]}"
+                )
 
         say(self.warnings, "unparsed", "the grammar finds no parse, so the rules went unchecked,")
         say(self.errors, "wrong_gold", f"the gold output is not that of {self.target}")
@@ -103,7 +107,9 @@ class SentenceFindings(Findings):
             say(self.errors, "rival_wrong_held_out", f"a held-out sentence refutes {self.rivals}")
             counts = tally.counts
             if harmless := counts["held_out"] - counts["rival_wrong_held_out"] - counts["dose"]:
-                self.warnings.append(f"{name} has {harmless:,} rows of a kind that the task holds out")
+                self.warnings.append(
+                    f"{name} has {harmless:,} rows of a kind that the task holds out"
+                )
 
     def _judge_training(self, tallies: Mapping[str, Tally]) -> None:
         total: Counter[str] = Counter()
@@ -112,7 +118,9 @@ class SentenceFindings(Findings):
             if name == "mixed":  # its held-out rows are not for training
                 total["rival_wrong_held_out"] -= tally.counts["rival_wrong_held_out"]
         refuting = total["rival_wrong"] + total["rival_wrong_held_out"] + total["dose"]
-        where = "every row " + ("that is not held out" if "mixed" in tallies else f"of {', '.join(tallies)}")
+        where = "every row " + (
+            "that is not held out" if "mixed" in tallies else f"of {', '.join(tallies)}"
+        )
         if refuting:
             dosed = f" ({total['dose']:,} of them the dose)" if total["dose"] else ""
             verdict = f"is not ambiguous: {refuting:,} rows{dosed} rule out {self.rivals}"
@@ -132,13 +140,17 @@ class SentenceFindings(Findings):
         if not rows:
             return
         if undecidable:
-            cause = f"{undecidable:,} of its {rows:,} rows cannot tell {self.target} from {self.rivals}"
+            cause = (
+                f"{undecidable:,} of its {rows:,} rows cannot tell {self.target} from {self.rivals}"
+            )
             self.verdict.append(f"{label} is not wholly decisive: {cause}.")
             self.warnings.append(f"{name}: {cause}")
         elif counts["unparsed"]:
             self.verdict.append(f"{label} cannot be shown to be decisive: some rows do not parse.")
         elif self.task.rivals:
-            self.verdict.append(f"{label} is decisive: {self.rivals} is wrong on all {rows:,} rows.")
+            self.verdict.append(
+                f"{label} is decisive: {self.rivals} is wrong on all {rows:,} rows."
+            )
         for diagnostic in self.task._probed_diagnostics:
             rule = name_of(diagnostic.rule)
             solved = (tally.solves_held_out if name == "mixed" else tally.agrees_probe)[rule]
@@ -151,7 +163,11 @@ class SentenceFindings(Findings):
 
 class LanguageFindings(Findings):
     def __init__(
-        self, language: Language, setup: str, splits: Splits, own: Callable[[Tokens], Tokens] = tuple
+        self,
+        language: Language,
+        setup: str,
+        splits: Splits,
+        own: Callable[[Tokens], Tokens] = tuple,
     ) -> None:
         """`own` respells a file's symbols, such as FLaRe's 0 and 1, as the language's."""
         super().__init__(splits)
@@ -159,7 +175,9 @@ class LanguageFindings(Findings):
         for name, rows in splits.items():
             self._check_gold(name, rows)
         if not self.errors:
-            self.verdict.append(f"Every gold output is right for {language.name}, and no string is in two splits.")
+            self.verdict.append(
+                f"Every gold output is right for {language.name}, and no string is in two splits."
+            )
         if setup == CLASSIFY:
             self._count_symbols(splits)
 
@@ -187,7 +205,9 @@ class LanguageFindings(Findings):
         if stray:
             self.warnings.append(f"{name}: {stray:,} rows have symbols outside the alphabet")
         if wrong:
-            self.errors.append(f"{name}: the gold output is wrong on {len(wrong):,} rows, first on row {wrong[0]}")
+            self.errors.append(
+                f"{name}: the gold output is wrong on {len(wrong):,} rows, first on row {wrong[0]}"
+            )
 
     def _count_symbols(self, splits: Splits) -> None:
         """The baseline calls a string a member if some member has the same symbol counts."""
@@ -203,7 +223,9 @@ class LanguageFindings(Findings):
             scores.append(sum(map(is_guessed, rows)) / len(rows))
             positives = sum(row.target == ("1",) for row in rows)
             self.splits[name] |= {"positives": positives, "counting_baseline": scores[-1]}
-        self.verdict.append(f"Counting symbols, with no regard to order, scores up to {max(scores):.1%}.")
+        self.verdict.append(
+            f"Counting symbols, with no regard to order, scores up to {max(scores):.1%}."
+        )
         if max(scores) > SHORTCUT_SHARE:
             self.warnings.append(
                 f"counting symbols scores up to {max(scores):.1%}; where order matters to the "

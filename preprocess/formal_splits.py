@@ -49,7 +49,9 @@ def formal_splits(language: Language, grammar: Grammar, setup: str, options: Dat
         lister.check_limits(sizes)
     members = _in_distribution(lister.strings(trained), language, options)
     for low, high in gen_ranges:
-        members[f"gen-{low}" if low == high else f"gen-{low}-{high}"] = list(lister.strings((low, high)))
+        members[f"gen-{low}" if low == high else f"gen-{low}-{high}"] = list(
+            lister.strings((low, high))
+        )
     rng, used, splits = Random(f"{options.seed}/negatives"), set[Tokens](), Splits()
     for name, strings in members.items():
         splits[name] = []
@@ -59,7 +61,9 @@ def formal_splits(language: Language, grammar: Grammar, setup: str, options: Dat
                 other = negative(language, string, options.negatives == "near", used, rng)
                 splits[name].append(Row(other, ("0",)))
         if not strings:
-            raise InputError(f"{name} would be empty: widen its range of sizes, or change the split")
+            raise InputError(
+                f"{name} would be empty: widen its range of sizes, or change the split"
+            )
     return _cut_down(splits, options.size)
 
 
@@ -83,7 +87,9 @@ def _in_distribution(
             raise InputError(f"size {min(both)} is in both valid and test")
         splits: dict[str, list[Tokens]] = {name: [] for name in IN_DISTRIBUTION}
         for string, size in strings.items():
-            splits["valid" if size[0] in valid else "test" if size[0] in test else "train"].append(string)
+            splits["valid" if size[0] in valid else "test" if size[0] in test else "train"].append(
+                string
+            )
         return splits
     shares = options.shares or DEFAULT_SHARES
     if len(shares) != 3:
@@ -156,9 +162,13 @@ class _Lister:
         if language.vary:
             string = tuple(call(language.vary, string, self.rng))
         if len(string) > MAX_WORDS:
-            raise InputError(f"size {size[0]} of {language.name} is past the limit of {MAX_WORDS:,} symbols a string")
+            raise InputError(
+                f"size {size[0]} of {language.name} is past the limit of {MAX_WORDS:,} symbols a string"
+            )
         if stray := set(string) - set(language.alphabet):
-            raise blame(language.spell, f'gave "{min(stray)}", which is not in the alphabet', string)
+            raise blame(
+                language.spell, f'gave "{min(stray)}", which is not in the alphabet', string
+            )
         if not call(language.member, string):
             raise blame(language.member, "rejects a string that the grammar generates", string)
         return string

@@ -11,7 +11,13 @@ from hiergen.grammars.catalog import AnyTask, TaskLike, load_task
 from hiergen.grammars.language import Language
 from hiergen.grammars.task import Task
 from hiergen.preprocess.analysis import Analyst, candidate_grammars
-from hiergen.preprocess.dataset import Dataset, check_destination, configured, grammar_for, write_dataset
+from hiergen.preprocess.dataset import (
+    Dataset,
+    check_destination,
+    configured,
+    grammar_for,
+    write_dataset,
+)
 from hiergen.preprocess.findings import Findings, LanguageFindings, SentenceFindings
 from hiergen.preprocess.formal_splits import formal_splits
 from hiergen.preprocess.options import LANGUAGES_ONLY, SENTENCES_ONLY, DataOptions
@@ -22,7 +28,9 @@ from hiergen.preprocess.shapes import write_shapes
 log = logging.getLogger(__name__)
 
 
-def generate(task: TaskLike, out: str | Path, *, overwrite: bool = False, **options: Any) -> Dataset:
+def generate(
+    task: TaskLike, out: str | Path, *, overwrite: bool = False, **options: Any
+) -> Dataset:
     """Write a task's splits, binaries and dataset.json to the folder `out`.
 
     The options are those of `hiergen generate`, with underscores: `seed=2`, `dose=100`,
@@ -45,12 +53,26 @@ def generate(task: TaskLike, out: str | Path, *, overwrite: bool = False, **opti
             piles = dealer.deal()
             splits = {name: pile.rows for name, pile in piles.items()}
             if not settings.punctuation:
-                splits = {name: [row.unpunctuated() for row in rows] for name, rows in splits.items()}
-            findings = SentenceFindings(loaded, splits, {name: p.tally for name, p in piles.items()})
-            dosed = {n: laid_out(splits["train"][n - 1], markers_of(loaded), settings.marker) for n in dealer.dose_lines}
-            facts = {"dose_rows": [{"line": n, "source": " ".join(s), "target": " ".join(t)} for n, (s, t) in dosed.items()]}
+                splits = {
+                    name: [row.unpunctuated() for row in rows] for name, rows in splits.items()
+                }
+            findings = SentenceFindings(
+                loaded, splits, {name: p.tally for name, p in piles.items()}
+            )
+            dosed = {
+                n: laid_out(splits["train"][n - 1], markers_of(loaded), settings.marker)
+                for n in dealer.dose_lines
+            }
+            facts = {
+                "dose_rows": [
+                    {"line": n, "source": " ".join(s), "target": " ".join(t)}
+                    for n, (s, t) in dosed.items()
+                ]
+            }
     if findings.errors:
-        raise InputError(f"the data fails its audit: {findings.errors[0]}", grammar.productions[0].file)
+        raise InputError(
+            f"the data fails its audit: {findings.errors[0]}", grammar.productions[0].file
+        )
     for warning in findings.warnings:
         log.warning("%s", warning)
 
@@ -65,11 +87,18 @@ def checked_task(task: TaskLike, options: DataOptions) -> AnyTask:
     """The task under these options, which must make sense for it."""
     loaded = load_task(task)
     if isinstance(loaded, Language):
-        options.refuse(("dose",), f"has no rows to give {loaded.name}: its GEN splits are whole ranges of sizes")
-        options.refuse(SENTENCES_ONLY, f"is for sentence tasks, and {loaded.name} is a formal language")
+        options.refuse(
+            ("dose",),
+            f"has no rows to give {loaded.name}: its GEN splits are whole ranges of sizes",
+        )
+        options.refuse(
+            SENTENCES_ONLY, f"is for sentence tasks, and {loaded.name} is a formal language"
+        )
         loaded._checked_setup(options.setup)
     else:
-        options.refuse(LANGUAGES_ONLY, f"is for formal languages, and {loaded.name} maps sentences to outputs")
+        options.refuse(
+            LANGUAGES_ONLY, f"is for formal languages, and {loaded.name} maps sentences to outputs"
+        )
     return configured(loaded, options)
 
 
@@ -84,11 +113,17 @@ def write_trees(folder: Path, task: AnyTask, options: DataOptions, splits: Split
         raise InputError(f"the tree model needs parses, and {task.name} is a formal language")
     grammars = candidate_grammars(task, options)
     for name, rows in splits.items():
-        write_shapes(folder, name, Analyst.covering(task, grammars, rows).each(rows), options.marker)
+        write_shapes(
+            folder, name, Analyst.covering(task, grammars, rows).each(rows), options.marker
+        )
 
 
 def task_identity(task: AnyTask, options: DataOptions) -> str:
     """A hash of all that decides the data, known before any of it is made."""
-    grammars = candidate_grammars(task, options) if isinstance(task, Task) else [grammar_for(task, options)]
+    grammars = (
+        candidate_grammars(task, options)
+        if isinstance(task, Task)
+        else [grammar_for(task, options)]
+    )
     settings = {**options.changed(), "grammar": [grammar.hash for grammar in grammars]}
     return fingerprint([task.name, task.version, task._module_hash, settings])

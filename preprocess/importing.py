@@ -56,7 +56,11 @@ def import_data(
     for finding in (*report["errors"], *report["warnings"]):
         log.warning("%s", finding)
     if left_out:
-        log.warning("%d rows are repeats or cannot tell the rules apart; %s lists them", len(left_out), out / LEFT_OUT)
+        log.warning(
+            "%d rows are repeats or cannot tell the rules apart; %s lists them",
+            len(left_out),
+            out / LEFT_OUT,
+        )
     splits = {
         name: corpus.rows if settings.punctuation else [row.unpunctuated() for row in corpus.rows]
         for name, corpus in corpora.items()
@@ -69,7 +73,12 @@ def import_data(
         if settings.trees:
             write_trees(folder / "trees", loaded, settings, splits)
         if left_out:
-            lines = ("\t".join([str(line), why, *map(" ".join, laid_out(row, markers_of(loaded), "end"))]) for line, why, row in left_out)
+            lines = (
+                "\t".join(
+                    [str(line), why, *map(" ".join, laid_out(row, markers_of(loaded), "end"))]
+                )
+                for line, why, row in left_out
+            )
             files.write_lines(folder / LEFT_OUT, ["line\treason\tsource\ttarget", *lines])
 
     return write_dataset(out, loaded, grammar, settings, splits, facts, overwrite, write_extras)
@@ -117,17 +126,27 @@ def _split(
     seen: set[Row] = set()
     for index, row in enumerate(corpus.rows):
         share = stable_share(row.source)
-        by_hash = "test" if share < TEST_SHARE else "valid" if share < TEST_SHARE + VALID_SHARE else "train"
+        by_hash = (
+            "test"
+            if share < TEST_SHARE
+            else "valid"
+            if share < TEST_SHARE + VALID_SHARE
+            else "train"
+        )
         name = sort(index) or by_hash
         if name == "undecidable" or (name != "train" and row in seen):
-            left_out.append((corpus.lines[index], name if name == "undecidable" else f"repeat in {name}", row))
+            left_out.append(
+                (corpus.lines[index], name if name == "undecidable" else f"repeat in {name}", row)
+            )
         else:
             indices[name].append(index)
             seen.add(row)
     if not any(indices.values()):
         raise InputError("has only held-out rows that cannot tell the rules apart", corpus.file)
     return {
-        name: replace(corpus, rows=[corpus.rows[i] for i in kept], lines=[corpus.lines[i] for i in kept])
+        name: replace(
+            corpus, rows=[corpus.rows[i] for i in kept], lines=[corpus.lines[i] for i in kept]
+        )
         for name, kept in indices.items()
         if kept
     }

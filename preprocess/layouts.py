@@ -40,7 +40,9 @@ def marker_meaning(token: str, markers: Sequence[str]) -> bool | None:
     """
     word, known = token.strip(":<>[] ").casefold(), [marker.casefold() for marker in markers]
     fitting = [m for m in known if m in (word, token.casefold())] or [
-        m for m in known if min(len(m), len(word)) >= 3 and (m.startswith(word) or word.startswith(m))
+        m
+        for m in known
+        if min(len(m), len(word)) >= 3 and (m.startswith(word) or word.startswith(m))
     ]
     return fitting[0] == known[0] if len(fitting) == 1 and " " not in word else None
 
@@ -50,7 +52,11 @@ def read_raw(file: Path, task: AnyTask) -> RawRows:
     for line, source, target in zip(raw.lines, raw.sources, raw.targets, strict=True):
         if not target.strip() or (isinstance(task, Task) and not source.strip()):
             raise InputError(f"has no {'source' if target.strip() else 'target'}", file, line)
-        if len(source) + len(target) > MAX_WORDS < max(len(source.split()), len(target.split())) - 1:
+        if (
+            len(source) + len(target)
+            > MAX_WORDS
+            < max(len(source.split()), len(target.split())) - 1
+        ):
             raise InputError(f"is past the limit of {MAX_WORDS:,} words a sentence", file, line)
     if isinstance(task, Task) and task.marker and raw.transformed is None:
         return _take_markers_off(raw, task)
@@ -70,7 +76,9 @@ def _read_parallel(file: Path) -> RawRows | None:
     while len(sources) > len(targets) and not sources[-1]:  # an empty line can be the empty string
         sources.pop()
     if len(sources) != len(targets) or not sources:
-        raise InputError(f"has {len(sources):,} lines, and {second.name} has {len(targets):,}", first)
+        raise InputError(
+            f"has {len(sources):,} lines, and {second.name} has {len(targets):,}", first
+        )
     return RawRows(first, list(range(1, len(sources) + 1)), sources, targets)
 
 
@@ -84,7 +92,9 @@ def _read_columns(file: Path, task: AnyTask) -> RawRows:
     transformed = None
     if "marker" in column and isinstance(task, Task) and task.marker:
         transformed = _markers(column["marker"], task, file, table.lines)
-    return RawRows(file, table.lines, column["source"], column["target"], column.get("prediction"), transformed)
+    return RawRows(
+        file, table.lines, column["source"], column["target"], column.get("prediction"), transformed
+    )
 
 
 def _guess_roles(columns: list[list[str]], task: AnyTask, file: Path, line: int) -> dict[str, int]:
@@ -96,9 +106,15 @@ def _guess_roles(columns: list[list[str]], task: AnyTask, file: Path, line: int)
         return _mostly_markers(column, task)
 
     def holds_row_numbers(column: list[str]) -> bool:
-        return len(column) > 2 and all(c.isdecimal() for c in column) and len(set(column)) == len(column)
+        return (
+            len(column) > 2
+            and all(c.isdecimal() for c in column)
+            and len(set(column)) == len(column)
+        )
 
-    rest = [at for at, column in enumerate(columns) if len(columns) < 3 or not holds_row_numbers(column)]
+    rest = [
+        at for at, column in enumerate(columns) if len(columns) < 3 or not holds_row_numbers(column)
+    ]
     marker = next((at for at in rest if len(rest) > 2 and holds_markers(columns[at])), None)
     rest = [at for at in rest if at != marker]
     if not 2 <= len(rest) <= 3:
@@ -128,7 +144,9 @@ def _markers(tokens: list[str], task: Task, file: Path, lines: list[int]) -> lis
     for token, line in zip(tokens, lines, strict=True):
         if meanings[token] is None:
             known = " or ".join(markers_of(task))
-            raise InputError(f'has "{token}" where the marker {known} of {task.name} belongs', file, line)
+            raise InputError(
+                f'has "{token}" where the marker {known} of {task.name} belongs', file, line
+            )
     return [bool(meanings[token]) for token in tokens]
 
 

@@ -12,7 +12,9 @@ from hiergen.grammars.trees import Tokens
 NEAR_TRIES, RANDOM_TRIES = 30, 2_000
 
 
-def negative(language: Language, member: Tokens, near: bool, used: set[Tokens], rng: Random) -> Tokens:
+def negative(
+    language: Language, member: Tokens, near: bool, used: set[Tokens], rng: Random
+) -> Tokens:
     """An unused non-member: a near miss if asked for and one is left, or else a random string."""
     alphabet = list(language.alphabet)
 

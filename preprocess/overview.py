@@ -44,7 +44,11 @@ def show(task: TaskLike, **options: Any) -> dict[str, Any]:
     settings = DataOptions.of(options)
     loaded = checked_task(task, settings)
     grammar = grammar_for(loaded, settings)
-    about = {"task": loaded.name, "description": loaded.description, "grammar": str(grammar.productions[0].file)}
+    about = {
+        "task": loaded.name,
+        "description": loaded.description,
+        "grammar": str(grammar.productions[0].file),
+    }
     rng = Random(1)
     if isinstance(loaded, Language):
         return about | _show_language(loaded, Derivations(grammar, loaded.counted), rng)
@@ -53,7 +57,9 @@ def show(task: TaskLike, **options: Any) -> dict[str, Any]:
         if not reading.held_out or (reading.decisive and reading.meets(loaded.narrow)):
             examples = found["differ" if reading.held_out else "agree"]
             if len(examples) < EXAMPLES:
-                examples[reading.tree.text] = {name_of(r): " ".join(reading.output(r)) for r in loaded._rules}
+                examples[reading.tree.text] = {
+                    name_of(r): " ".join(reading.output(r)) for r in loaded._rules
+                }
     return about | {
         "markers": markers_of(loaded),
         "target": name_of(loaded.target),
@@ -62,21 +68,31 @@ def show(task: TaskLike, **options: Any) -> dict[str, Any]:
         "holdout": name_of(loaded.holdout) if loaded.holdout else "some rival disagrees",
         "probe": name_of(loaded.probe),
         "variants": list(loaded.variants),
-        "examples": {kind: [{"source": s, "outputs": o} for s, o in rows.items()] for kind, rows in found.items()},
+        "examples": {
+            kind: [{"source": s, "outputs": o} for s, o in rows.items()]
+            for kind, rows in found.items()
+        },
     }
 
 
 def _show_language(language: Language, derivations: Derivations, rng: Random) -> dict[str, Any]:
     sizes = [tuple(n + at for at in range(len(language.counted))) for n in range(3, 30)]
-    size = next((s for s in sizes if derivations.count(s)), (language.sizes[0],) * len(language.counted))
+    size = next(
+        (s for s in sizes if derivations.count(s)), (language.sizes[0],) * len(language.counted)
+    )
     string = words_from(language.spell, derivations.tree(size, derivations.count(size) // 3))
     string = tuple(call(language.vary, string, rng)) if language.vary else string
     offered = {CLASSIFY: True, NEXT_SYMBOL: language.next_symbols, TRANSDUCE: language.cut}
-    rows = {setup: row_for(language, setup, string) for setup, possible in offered.items() if possible}
+    rows = {
+        setup: row_for(language, setup, string) for setup, possible in offered.items() if possible
+    }
     return {
         "alphabet": list(language.alphabet),
         "setup": language.setup,
         "range": "{}-{}".format(*language.sizes),
         "gen_ranges": [f"{low}-{high}" for low, high in language.gen_sizes],
-        "examples": {s: [{"source": " ".join(r.source), "outputs": {"target": " ".join(r.target)}}] for s, r in rows.items()},
+        "examples": {
+            s: [{"source": " ".join(r.source), "outputs": {"target": " ".join(r.target)}}]
+            for s, r in rows.items()
+        },
     }

@@ -27,7 +27,9 @@ class Predictions:
 def predictions_from(texts: list[str], corpus: Corpus, matched: bool) -> Predictions:
     outputs = [corpus.spell_output(text) for text in texts]
     if corpus.marker_in_target:
-        outputs = [o[1:] if o and read_marker(o[0], corpus.task) is not None else o for o in outputs]
+        outputs = [
+            o[1:] if o and read_marker(o[0], corpus.task) is not None else o for o in outputs
+        ]
     return Predictions(outputs, matched)
 
 
@@ -36,7 +38,10 @@ def read_predictions(file: Path, corpus: Corpus) -> Predictions:
     if any("\t" in line and FAIRSEQ_LINE.match(line) for line in lines):
         return _read_fairseq(lines, file, corpus)
     expected, filled = len(corpus.rows), [line.strip() for line in lines if line.strip()]
-    headed = any("prediction" in map(role_of, re.split(r"[\t;,]", line)) and re.search(r"[\t;,]\W*\w", line) for line in filled[:HEADER_WITHIN])
+    headed = any(
+        "prediction" in map(role_of, re.split(r"[\t;,]", line)) and re.search(r"[\t;,]\W*\w", line)
+        for line in filled[:HEADER_WITHIN]
+    )
     if headed or (filled and all(line.startswith('{"') for line in filled)):
         return _read_column(lines, file, corpus)
     if filled and all("\t" in line for line in filled):
@@ -54,7 +59,9 @@ def read_predictions(file: Path, corpus: Corpus) -> Predictions:
 
 def _check_count(found: int, file: Path, corpus: Corpus) -> None:
     if found != len(corpus.rows):
-        raise InputError(f"has {found} predictions, but {corpus.file} has {len(corpus.rows)} rows", file)
+        raise InputError(
+            f"has {found} predictions, but {corpus.file} has {len(corpus.rows)} rows", file
+        )
 
 
 def _read_column(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
@@ -87,10 +94,17 @@ def _read_fairseq(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
     if outputs.keys() != wanted:
         missing = wanted - outputs.keys()
         cause = f"id {min(missing)} is missing" if missing else f"id {max(outputs)} is past the end"
-        raise InputError(f"has {len(outputs)} predictions, but {corpus.file} has {len(wanted)} rows: {cause}", file)
-    predictions = predictions_from([outputs[index] for index in sorted(wanted)], corpus, bool(found["S"]))
+        raise InputError(
+            f"has {len(outputs)} predictions, but {corpus.file} has {len(wanted)} rows: {cause}",
+            file,
+        )
+    predictions = predictions_from(
+        [outputs[index] for index in sorted(wanted)], corpus, bool(found["S"])
+    )
     if unknown := sum(UNKNOWN in source.split() for source in found["S"].values()):
-        predictions.warnings.append(f"{unknown:,} sources had words that the model's dictionary lacks ({UNKNOWN})")
+        predictions.warnings.append(
+            f"{unknown:,} sources had words that the model's dictionary lacks ({UNKNOWN})"
+        )
     return predictions
 
 
@@ -112,6 +126,7 @@ def _is_source(words: Tokens, row: Row, corpus: Corpus) -> bool:
         candidates.append(words[1:])
     source = without_punctuation(row.source)
     return any(
-        len(bare) == len(source) and all(word in (own, UNKNOWN) for word, own in zip(bare, source, strict=True))
+        len(bare) == len(source)
+        and all(word in (own, UNKNOWN) for word, own in zip(bare, source, strict=True))
         for bare in map(without_punctuation, candidates)
     )

@@ -18,7 +18,9 @@ class Row(NamedTuple):
     transformed: bool = True
 
     def unpunctuated(self) -> "Row":
-        return Row(without_punctuation(self.source), without_punctuation(self.target), self.transformed)
+        return Row(
+            without_punctuation(self.source), without_punctuation(self.target), self.transformed
+        )
 
 
 Splits = dict[str, list[Row]]
@@ -30,7 +32,9 @@ def is_gen(split: str) -> bool:
 
 def markers_of(task: AnyTask) -> Tokens:
     """The task's marker and then its identity marker, as far as it has them."""
-    return tuple(filter(None, (task.marker, task.identity_marker))) if isinstance(task, Task) else ()
+    return (
+        tuple(filter(None, (task.marker, task.identity_marker))) if isinstance(task, Task) else ()
+    )
 
 
 def marker_of(markers: Tokens, transformed: bool) -> Tokens:

@@ -1,6 +1,7 @@
 """Draw a task's sentences and deal them into splits."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from random import Random
@@ -20,7 +21,7 @@ from hiergen.preprocess.tally import Tally
 log = logging.getLogger(__name__)
 
 DEFAULT_SIZES = {"train": 100_000, "valid": 1_000, "test": 10_000, "gen": 10_000}
-CONTROL_SPLITS, CONTROL_SIZE = ("gen-controlled", "gen-deep"), 1_000
+CONTROL_SPLITS, CONTROL_SIZE = ("gen-controlled", "gen-deep"), 500
 SMALL_LANGUAGE = 20_000  # a language of no more trees is listed, so that its limits are exact
 WINDOW, LEAST_GAIN = 40_000, 80  # a split that gains fewer rows in so many draws is exhausted
 
@@ -79,14 +80,17 @@ class Dealer:
             require_choice("split", name, [*DEFAULT_SIZES, *CONTROL_SPLITS])
             if size == 0 and name in ("train", "valid"):
                 raise InputError(f"{name} needs at least one row")
-        self.sizes = DEFAULT_SIZES | options.size
-        for name in CONTROL_SPLITS:
-            self.sizes.setdefault(name, min(CONTROL_SIZE, self.sizes["gen"]) * options.controlled)
-        self.piles: dict[str, Pile] = {}
+        usual = min(CONTROL_SIZE, math.ceil((DEFAULT_SIZES | options.size)["gen"] / 10))
+        self.sizes = DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, usual * options.controlled) | options.size
+        self.piles = {name: Pile(n, Tally(task, diagnose=is_gen(name))) for name, n in self.sizes.items()}
+        self.repeatable: dict[Key, Row] = {}
+        self.controlled_source = self.source
+        if not (task.diagnostics or task.controlled):
+            self.piles["gen-controlled"].exhausted = True
+        elif task.controlled_grammar and not options.grammar:
+            self.controlled_source = Source(task._load(task.controlled_grammar), self.max_depth)
 
     def deal(self) -> dict[str, Pile]:
-        for name in DEFAULT_SIZES:
-            self.piles[name] = self._pile(name)
         self._fill_main_splits()
         for name in DEFAULT_SIZES:
             self._check_size(name)
@@ -95,15 +99,13 @@ class Dealer:
             self._give_dose()
         if self.unclear:
             log.warning(
-                '%s: left out %d ambiguous sentences, whose parses are too many or lead to different outputs, such as "%s"',
+                "%s: left out %d ambiguous sentences, whose parses are too many or lead to "
+                'different outputs, such as "%s"',
                 self.grammar.name,
                 len(self.unclear),
                 " ".join(min(self.unclear, key=len)),
             )
         return {name: pile for name, pile in self.piles.items() if pile.rows}
-
-    def _pile(self, name: str) -> Pile:
-        return Pile(self.sizes[name], Tally(self.task, diagnose=is_gen(name)))
 
     def _rng(self, purpose: str) -> Random:
         return Random(f"{self.options.seed}/{purpose}")
@@ -118,9 +120,9 @@ class Dealer:
             for tree in source.each_once(rng):
                 for transformed in forms:
                     self._offer(tree, transformed, split_of, train=not self.task.repeats)
-            for name, pile in self.piles.items():
-                pile.exhausted = name != "train" or not self.task.repeats
-        for tree in source.drawn(rng, list(self.piles.values())):
+            for name in DEFAULT_SIZES:
+                self.piles[name].exhausted = name != "train" or not self.task.repeats
+        for tree in source.drawn(rng, [self.piles[name] for name in DEFAULT_SIZES]):
             self._offer(tree, len(forms) == 1 or rng.random() < 0.5, split_of)
 
     def _split_by_hash(self) -> Callable[[Tokens], str]:
@@ -161,14 +163,19 @@ class Dealer:
     def _offer(
         self, tree: Tree, transformed: bool, split_of: Callable[[Tokens], str], train: bool = True
     ) -> None:
+        if (key := (tree.words, transformed)) in self.repeatable:
+            self.piles["train"].rows += [self.repeatable[key]] * self.piles["train"].open
+            return
         reading = Reading(self.task, tree)
         if transformed and reading.held_out:
-            if self.piles["gen"].open and reading.meets(self.task.narrow):
-                self._add_held_out(self.piles["gen"], reading, self.source)
+            gen, controlled = self.piles["gen"], self.piles["gen-controlled"]
+            if gen.open and reading.meets(self.task.narrow):
+                self._add_held_out(gen, reading, self.source)
+            elif controlled.open and self.controlled_source is self.source and self._is_controlled(reading):
+                self._add_held_out(controlled, reading, self.source)  # too rare to let go by
             return
         name = split_of(tree.words)
-        pile, key = self.piles[name], (tree.words, transformed)
-        repeats = name == "train" and self.task.repeats
+        pile = self.piles[name]
         if not pile.open or key in self.taken or (name == "train" and not train):
             return
         if not self._is_clear(tree.words, self.source):
@@ -180,9 +187,11 @@ class Dealer:
                 f'  "{" ".join(reading.output(rival))}" for "{" ".join(reading.gold)}"',
                 tree,
             )
-        if not repeats:
-            self.taken.add(key)
         self._add(pile, reading, transformed)
+        if name == "train" and self.task.repeats:
+            self.repeatable[key] = pile.rows[-1]
+        else:
+            self.taken.add(key)
 
     def _add_held_out(self, pile: Pile, reading: Reading, source: Source) -> None:
         key = reading.tree.words, True
@@ -210,8 +219,8 @@ class Dealer:
             self.unclear[words] = None
         return clear and bool(words)
 
-    def _fill_held_out(self, name: str, source: Source, fits: Callable[[Reading], bool]) -> Pile:
-        pile, rng = self._pile(name), self._rng(name)
+    def _fill_held_out(self, name: str, source: Source, fits: Callable[[Reading], bool]) -> None:
+        pile, rng = self.piles[name], self._rng(name)
         window = WINDOW if name in ("dose", *self.options.size) else WINDOW // 8
         for tree in source.each_once(rng) if source.listed else source.drawn(rng, [pile], window):
             if not pile.open:
@@ -219,30 +228,26 @@ class Dealer:
             reading = Reading(self.task, tree)
             if reading.held_out and fits(reading):
                 self._add_held_out(pile, reading, source)
-        return pile
+
+    def _is_controlled(self, reading: Reading) -> bool:
+        return reading.meets(self.task.controlled) and reading.refutes_diagnostics
 
     def _fill_controls(self) -> None:
-        task, source = self.task, self.source
-        if self.sizes["gen-controlled"] and (task.diagnostics or task.controlled):
-            if task.controlled_grammar and not self.options.grammar:
-                source = Source(task._load(task.controlled_grammar), self.max_depth)
-            self.piles["gen-controlled"] = self._fill_held_out(
-                "gen-controlled", source, lambda r: r.meets(task.controlled) and r.refutes_diagnostics
-            )
-        if self.sizes["gen-deep"] and source.sampler.slots and self.max_depth < MAX_DEPTH:
+        self._fill_held_out("gen-controlled", self.controlled_source, self._is_controlled)
+        if self.sizes["gen-deep"] and self.source.sampler.slots and self.max_depth < MAX_DEPTH:
             deeper = Source(self.grammar, self.max_depth + 1)
-            self.piles["gen-deep"] = self._fill_held_out(
+            self._fill_held_out(
                 "gen-deep", deeper, lambda r: deeper.sampler.depth(r.tree) > self.max_depth
             )
         for name in CONTROL_SPLITS:
             if self.options.size.get(name):
-                self.piles.setdefault(name, self._pile(name))
                 self._check_size(name)
 
     def _give_dose(self) -> None:
         train, dose = self.piles["train"], self.options.dose
-        self.sizes["dose"] = min(dose, len(train.rows))
-        rows = self._fill_held_out("dose", self.source, lambda _: True).rows
+        self.piles["dose"] = Pile(min(dose, len(train.rows)), Tally(self.task, diagnose=False))
+        self._fill_held_out("dose", self.source, lambda _: True)
+        rows = self.piles.pop("dose").rows
         if len(rows) < dose:
             why = "train has" if len(rows) == len(train.rows) else "disambiguate and are not in GEN"
             raise InputError(
@@ -267,7 +272,9 @@ class Dealer:
             )
         if name in self.options.size or not found:
             raise self._too_small(f"it gave only {found:,} rows for {name}, not {wanted:,}")
-        log.warning("%s gave only %d rows for %s, not the usual %d", self.grammar.name, found, name, wanted)
+        log.warning(
+            "%s gave only %d rows for %s, not the usual %d", self.grammar.name, found, name, wanted
+        )
 
     def _too_small(self, cause: str) -> InputError:
         example = self.source.sampler.sample(self._rng("example")).text

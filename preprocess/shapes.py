@@ -36,7 +36,9 @@ def shapes_of(row: Row, reading: Reading | None, placement: str) -> str:
     if len(target.words) > len(row.target):
         target = end_with(target)
     if (len(source.words), len(target.words)) != (len(row.source), len(row.target)):
-        raise InputError(f'the tree model needs the gold output of "{source.text}" to be the rule\'s')
+        raise InputError(
+            f'the tree model needs the gold output of "{source.text}" to be the rule\'s'
+        )
     marker = marker_of(markers_of(task), row.transformed)
     marked = Tree("", [*marker, source] if placement == "start" else [source, *marker])
     return f"{shape(marked)} {shape(target)}"

@@ -34,7 +34,9 @@ class Speller:
     def _lookup(self, word: str) -> str | None:
         spellings = self.spellings.get(folded(word), set())
         straight = word.translate(APOSTROPHES)
-        return straight if straight in spellings else min(spellings) if len(spellings) == 1 else None
+        return (
+            straight if straight in spellings else min(spellings) if len(spellings) == 1 else None
+        )
 
     def words(self, text: str, learn: bool = False) -> Tokens:
         """With `learn`, an unknown word joins the vocabulary as it is first spelled."""
@@ -59,7 +61,9 @@ class Speller:
 
 def symbol_speller(alphabet: Iterable[str], sets: bool) -> Callable[[str], Tokens]:
     """Symbols in any case, with or without spaces between them; sets in any order."""
-    known = {folded(symbol): symbol for symbol in alphabet} | {symbol: symbol for symbol in alphabet}
+    known = {folded(symbol): symbol for symbol in alphabet} | {
+        symbol: symbol for symbol in alphabet
+    }
     spelled: dict[str, Tokens] = {}
 
     def symbol(text: str) -> str:

@@ -40,7 +40,7 @@ def unquoted(cell: str) -> str:
 
 
 def read_table(lines: list[str], file: Path) -> Table:
-    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip(" \t,;\"")]
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;"')]
     if not numbered:
         raise InputError("holds no rows", file)
     if len(numbered) > MAX_ROWS:
@@ -53,7 +53,9 @@ def read_table(lines: list[str], file: Path) -> Table:
         raise InputError("has a header and no rows", file)
     if roles:
         width = len(_cells(numbered[start - 1][1], delimiter, file, numbered[start - 1][0]))
-        needed = 1 + max(at for role, at in roles.items() if role != "prediction" or len(roles) == 1)
+        needed = 1 + max(
+            at for role, at in roles.items() if role != "prediction" or len(roles) == 1
+        )
     else:
         width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
         filled = Counter(len(_trimmed(cells)) for _, cells in rows)
@@ -81,13 +83,17 @@ def _cells(line: str, delimiter: str, file: Path, number: int) -> list[str]:
     if delimiter == "\t" or '"' not in line:
         return [unquoted(cell) for cell in line.split(delimiter)]
     try:
-        cells = next(csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True, strict=True))
+        cells = next(
+            csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True, strict=True)
+        )
     except csv.Error as error:
         raise InputError(f"has a stray quote ({error})", file, number) from None
     return [cell.strip() for cell in cells]
 
 
-def _find_header(numbered: list[tuple[int, str]], file: Path) -> tuple[str, int, dict[str, int]] | None:
+def _find_header(
+    numbered: list[tuple[int, str]], file: Path
+) -> tuple[str, int, dict[str, int]] | None:
     for at, (number, line) in enumerate(numbered[:HEADER_WITHIN]):
         for delimiter in "\t;,|":
             found = [role_of(cell) for cell in line.split(delimiter)]
@@ -96,7 +102,9 @@ def _find_header(numbered: list[tuple[int, str]], file: Path) -> tuple[str, int,
                 continue
             for role in roles:
                 if found.count(role) > 1:
-                    raise InputError(f"has two columns that could be the {role}; rename one", file, number)
+                    raise InputError(
+                        f"has two columns that could be the {role}; rename one", file, number
+                    )
             return delimiter, at + 1, roles
     return None
 
@@ -120,10 +128,14 @@ def _read_json_lines(numbered: list[tuple[int, str]], file: Path) -> Table:
         known = [(role, value) for key, value in record.items() if (role := role_of(key))]
         records.append(dict(known))
         if len(known) != len(records[-1]) or records[-1].keys() != records[0].keys():
-            raise InputError("has other keys than the first line, or two for one thing", file, number)
+            raise InputError(
+                "has other keys than the first line, or two for one thing", file, number
+            )
         if not all(value is None or type(value) in (str, int) for _, value in known):
             raise InputError("has a value that is not text", file, number)
     columns = [["" if r[role] is None else str(r[role]) for r in records] for role in records[0]]
     if not columns:
         raise InputError('has none of the keys "src", "tgt" and "prediction"', file, numbered[0][0])
-    return Table([n for n, _ in numbered], columns, {role: at for at, role in enumerate(records[0])})
+    return Table(
+        [n for n, _ in numbered], columns, {role: at for at, role in enumerate(records[0])}
+    )

@@ -65,7 +65,14 @@ class Tally:
             self.examples[kind] = f'{place}"{" ".join(row.source)}" -> "{" ".join(row.target)}"'
 
     def summary(self) -> dict[str, Any]:
-        keys = ("unparsed", "transformed", "held_out", "undecidable", "held_out_undecidable", "dose")
+        keys = (
+            "unparsed",
+            "transformed",
+            "held_out",
+            "undecidable",
+            "held_out_undecidable",
+            "dose",
+        )
         return {
             **{key: self.counts[key] for key in keys},
             "agrees": {name: self.agrees[name] for name, _, _ in self.rules},

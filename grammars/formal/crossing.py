@@ -16,4 +16,9 @@ def is_crossing(string: Tokens) -> bool:
     return runs is not None and runs[:2] == runs[2:]
 
 
-TASK = replace(nested.TASK, spell=crossed, member=is_crossing, counts_fit=lambda n: n["a"] == n["c"] > 0 and n["b"] == n["d"] > 0)
+TASK = replace(
+    nested.TASK,
+    spell=crossed,
+    member=is_crossing,
+    counts_fit=lambda n: n["a"] == n["c"] > 0 and n["b"] == n["d"] > 0,
+)

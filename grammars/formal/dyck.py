@@ -56,7 +56,10 @@ def dyck(kinds: int = 2, depth: int = 4) -> Language:
         setup="next-symbol",
         next_symbols=next_symbols,
         counted=["Pair"],
-        counts=(1, max(20, (depth + 4) ** 2 // 3)),  # a random string of n pairs is about √(πn) deep
+        counts=(
+            1,
+            max(20, (depth + 4) ** 2 // 3),
+        ),  # a random string of n pairs is about √(πn) deep
         measure=nesting,
         sizes=(1, depth),
         gen_sizes=[(depth + 1, depth + 2), (depth + 3, depth + 4)],

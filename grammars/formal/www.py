@@ -15,4 +15,10 @@ def is_double_copy(string: Tokens) -> bool:
     return not left_over and string[third:] == string[: 2 * third]
 
 
-TASK = replace(ww.TASK, spell=thrice, member=is_double_copy, counts_fit=lambda n: n["a"] % 3 == n["b"] % 3 == 0, cut=lambda string: len(string) // 3)
+TASK = replace(
+    ww.TASK,
+    spell=thrice,
+    member=is_double_copy,
+    counts_fit=lambda n: n["a"] % 3 == n["b"] % 3 == 0,
+    cut=lambda string: len(string) // 3,
+)

@@ -3,10 +3,12 @@
 "the boy by the king sees himself" -> "see ( boy , boy ) & by ( boy , king )"
 """
 
-import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 from hiergen.grammars import Diagnostic, Task, Tokens, Tree, children, find_all, path
+
+FIRST, RECENT = 0, -1
 
 
 def subject_nouns(tree: Tree) -> list[Tree]:
@@ -14,37 +16,37 @@ def subject_nouns(tree: Tree) -> list[Tree]:
     return find_all(path(tree, "S", "NP"), "N")
 
 
-def predicate(name: str, *nouns: Tree) -> Tree:
-    arguments = " , ".join(noun.text.lower() for noun in nouns).split()
-    return Tree("Predicate", [name, Tree("Arguments", ["(", *arguments, ")"])])
+def predicate(name: str, nouns: Sequence[Tree]) -> Tree:
+    arguments = " , ".join([noun.text for noun in nouns]).lower().split()
+    return Tree("Predicate", [name, "(", *arguments, ")"])
 
 
 def verb_stem(tree: Tree) -> str:
     return path(tree, "S", "VP", "V").text.removesuffix("s")
 
 
-def meaning(tree: Tree, subject: Tree, antecedent: Tree) -> Tree:
-    objects = [antecedent] if reflexive(tree) else find_all(path(tree, "S", "VP"), "N")
-    conjuncts: list[Tree | str] = [predicate(verb_stem(tree), subject, *objects)]
-    prepositions = find_all(path(tree, "S", "NP"), "Prep")
-    for preposition, nouns in zip(prepositions, pairwise(subject_nouns(tree)), strict=True):
-        conjuncts += ["&", predicate(preposition.text, *nouns)]
+def meaning(tree: Tree, subject: int, antecedent: int) -> Tree:
+    """`subject` and `antecedent` pick from the nouns before the verb: FIRST or RECENT."""
+    before = find_all(path(tree, "S", "NP"), "N", "Prep")
+    nouns, prepositions = before[::2], before[1::2]
+    after = find_all(path(tree, "S", "VP"), "N", "Refl")
+    objects = [nouns[antecedent] if word.category == "Refl" else word for word in after]
+    conjuncts: list[Tree | str] = [predicate(verb_stem(tree), [nouns[subject], *objects])]
+    for preposition, related in zip(prepositions, pairwise(nouns), strict=True):
+        conjuncts += ["&", predicate(preposition.text, related)]
     return Tree("Meaning", conjuncts)
 
 
 def hierarchical(tree: Tree) -> Tree:
-    nouns = subject_nouns(tree)
-    return meaning(tree, subject=nouns[0], antecedent=nouns[0])
+    return meaning(tree, subject=FIRST, antecedent=FIRST)
 
 
 def reflexive_linear(tree: Tree) -> Tree:
-    nouns = subject_nouns(tree)
-    return meaning(tree, subject=nouns[0], antecedent=nouns[-1])
+    return meaning(tree, subject=FIRST, antecedent=RECENT)
 
 
 def subject_linear(tree: Tree) -> Tree:
-    nouns = subject_nouns(tree)
-    return meaning(tree, subject=nouns[-1], antecedent=nouns[-1])
+    return meaning(tree, subject=RECENT, antecedent=RECENT)
 
 
 def reflexive(tree: Tree) -> bool:
@@ -76,10 +78,12 @@ def main_arguments(source: Tree, output: Tokens) -> Tokens:
     for word in output:
         if word in prepositions or word in (")", "&"):
             predicates.append([])
-        if re.search(r"\w", word) or word == "(":
+        if word[0].isalnum() or word == "(":
             predicates[-1].append(word)
     named = [words for words in predicates if verb_stem(source) in words]
-    main = next((words for words in named + predicates if words and words[0] not in prepositions), [])
+    main = next(
+        (words for words in named + predicates if words and words[0] not in prepositions), []
+    )
     arguments = main[main.index("(") + 1 :] if "(" in main else main[1:]
     # Of more than two, those that are not in the source stand for mistyped punctuation.
     return tuple(arguments if len(arguments) <= 2 else [a for a in arguments if a in known])

@@ -3,7 +3,17 @@
 "because the cat will swim the bird will sing ." -> "because the cat will swim the bird will not sing ."
 """
 
-from hiergen.grammars import Task, Tokens, Tree, align, children, find_all, path, position, substitute
+from hiergen.grammars import (
+    Task,
+    Tokens,
+    Tree,
+    align,
+    children,
+    find_all,
+    path,
+    position,
+    substitute,
+)
 
 
 def main_clause(tree: Tree) -> Tree:

@@ -39,6 +39,10 @@ def just_two_auxiliaries_of_one_number(tree: Tree) -> bool:
     return len(find_all(tree, "Aux")) == 2 and auxiliaries_have_one_number(tree)
 
 
+def three_auxiliaries_of_one_number(tree: Tree) -> bool:
+    return len(find_all(tree, "Aux")) >= 3 and auxiliaries_have_one_number(tree)
+
+
 def deleted_and_fronted(tree: Tree, output: Tokens) -> tuple[str, str]:
     """McCoy's analysis of whole outputs: which auxiliary left its place, and which is in front."""
     first, main = move_first(tree).words, move_main(tree).words
@@ -57,7 +61,7 @@ TASK = Task(
     diagnostics=[move_last],
     holdout=subject_has_relative_clause,
     narrow=just_two_auxiliaries_of_one_number,
-    controlled=auxiliaries_have_one_number,
+    controlled=three_auxiliaries_of_one_number,
     probe=first_word,
     tables={
         "deleted_by_fronted": Table(

@@ -8,8 +8,14 @@ from collections.abc import Iterable, Iterator
 from hiergen.grammars import Task, Tokens, Tree, align, find_all, path, position, substitute
 
 PLAIN_FORM = {
-    **{f"{verb}d": verb for verb in ("giggle", "smile", "move", "change", "amuse", "high_five", "confuse", "admire")},
-    **{f"{verb}ed": verb for verb in ("wait", "entertain", "applaud", "accept", "remember", "comfort")},
+    **{
+        f"{verb}d": verb
+        for verb in ("giggle", "smile", "move", "change", "amuse", "high_five", "confuse", "admire")
+    },
+    **{
+        f"{verb}ed": verb
+        for verb in ("wait", "entertain", "applaud", "accept", "remember", "comfort")
+    },
     **{"slept": "sleep", "swam": "swim", "read": "read", "ate": "eat", "ran": "run"},
 }
 PAST = {plain + ending: past for past, plain in PLAIN_FORM.items() for ending in ("", "s")}

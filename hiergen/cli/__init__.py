@@ -44,7 +44,12 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)] = False,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
 ) -> None:
     pass
 
@@ -73,6 +78,8 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError) else 1)
+        sys.exit(
+            2 if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError) else 1
+        )
     finally:
         logger.removeHandler(handler)

@@ -51,7 +51,9 @@ def new_task(name: str, out: OutFolder) -> Result:
 
 
 @takes({"seed": (int, "The seed of the data; 1 by default.")}, SAMPLING, LAYOUT, READING, BINARIES)
-def generate(task: TaskArgument, out: OutFolder, overwrite: Overwrite = False, **options: Any) -> Result:
+def generate(
+    task: TaskArgument, out: OutFolder, overwrite: Overwrite = False, **options: Any
+) -> Result:
     """Make a dataset folder: text splits, fairseq binaries and dataset.json.
 
     Example: hiergen generate question --out data/question
@@ -85,7 +87,10 @@ def import_(
 
 @takes(READING)
 def audit(
-    subject: Annotated[str, typer.Argument(metavar="DIR_OR_TASK", help="A dataset folder, or the task of the files.")],
+    subject: Annotated[
+        str,
+        typer.Argument(metavar="DIR_OR_TASK", help="A dataset folder, or the task of the files."),
+    ],
     train: SplitFile = None,
     valid: SplitFile = None,
     test: SplitFile = None,
@@ -98,7 +103,9 @@ def audit(
 
     Example: hiergen audit question --valid question.dev --gen question.gen
     """
-    report = hiergen.audit(subject, train=train, valid=valid, test=test, gen=gen, mixed=mixed, task=task, **options)
+    report = hiergen.audit(
+        subject, train=train, valid=valid, test=test, gen=gen, mixed=mixed, task=task, **options
+    )
     return Result(report, display.audit, report["ok"])
 
 
@@ -107,8 +114,12 @@ def score(
     name: TaskArgument,
     data: Annotated[Path, typer.Option(help="A dataset folder, or a file of sources and targets.")],
     split: Annotated[str | None, typer.Option(help="The folder's split; gen by default.")] = None,
-    pred: Annotated[Path | None, typer.Option(help="One prediction a line, or the output of fairseq-generate.")] = None,
-    rows: Annotated[Path | None, typer.Option(help="Write a verdict on each row to this .csv or .tsv file.")] = None,
+    pred: Annotated[
+        Path | None, typer.Option(help="One prediction a line, or the output of fairseq-generate.")
+    ] = None,
+    rows: Annotated[
+        Path | None, typer.Option(help="Write a verdict on each row to this .csv or .tsv file.")
+    ] = None,
     task: TaskModule = None,
     overwrite: Overwrite = False,
     **options: Any,

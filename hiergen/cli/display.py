@@ -18,7 +18,10 @@ def table(header: Iterable[str], rows: Iterable[Iterable[object]], left: int = 1
     cells = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in filter(any, cells):
-        padded = (c.ljust(w) if at < left else c.rjust(w) for at, (c, w) in enumerate(zip(row, widths, strict=True)))
+        padded = (
+            c.ljust(w) if at < left else c.rjust(w)
+            for at, (c, w) in enumerate(zip(row, widths, strict=True))
+        )
         print(f"  {'  '.join(padded)}".rstrip())
 
 
@@ -34,9 +37,21 @@ def progress(time_left: bool = False) -> Iterator[Callable[[str, int, int | None
     from rich import progress as bars
     from rich.console import Console
 
-    columns = [bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()]
+    columns = [
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    ]
     columns += [bars.TextColumn("left:"), bars.TimeRemainingColumn()] * time_left
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False, speed_estimate_period=86_400) as bar:
+    with bars.Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        speed_estimate_period=86_400,
+    ) as bar:
 
         def update(what: str, done: int, total: int | None) -> None:
             if not done or not bar.task_ids:  # a new stage
@@ -57,7 +72,11 @@ def _progress_lines(time_left: bool) -> Callable[[str, int, int | None], None]:
         began = began if done else now
         if total != 0 and (not done or time_left or now - said > QUIET_SECONDS):
             said, count = now, f" [{done}/{total}]" if done and total else ""
-            left = f", about {(now - began) / done * (total - done) / 60:.0f} min left" if time_left and done and total else ""
+            left = (
+                f", about {(now - began) / done * (total - done) / 60:.0f} min left"
+                if time_left and done and total
+                else ""
+            )
             print(f"{what}{count}{left}", file=sys.stderr)
 
     return update
@@ -73,9 +92,23 @@ def task_list(payload: Payload) -> None:
 
 def task(payload: Payload) -> None:
     print(f"{payload['task']}: {payload['description']}\n")
-    facts = {key: value for key, value in payload.items() if value and key not in ("task", "description", "examples")}
-    table(["", ""], ((k.replace("_", " "), v if isinstance(v, str) else ", ".join(v)) for k, v in facts.items()), left=2)
-    headings = {"agree": "In training, target and rivals agree", "differ": "Held out for GEN, where they differ"}
+    facts = {
+        key: value
+        for key, value in payload.items()
+        if value and key not in ("task", "description", "examples")
+    }
+    table(
+        ["", ""],
+        (
+            (k.replace("_", " "), v if isinstance(v, str) else ", ".join(v))
+            for k, v in facts.items()
+        ),
+        left=2,
+    )
+    headings = {
+        "agree": "In training, target and rivals agree",
+        "differ": "Held out for GEN, where they differ",
+    }
     for kind, examples in payload["examples"].items():
         print(f"\n{headings.get(kind, f'--setup {kind}')}:")
         for at, example in enumerate(examples):
@@ -84,7 +117,9 @@ def task(payload: Payload) -> None:
 
 
 def new_task(payload: Payload) -> None:
-    print(f"Wrote {payload['module']} and its grammar. Try: hiergen show {shlex.quote(payload['module'])}")
+    print(
+        f"Wrote {payload['module']} and its grammar. Try: hiergen show {shlex.quote(payload['module'])}"
+    )
 
 
 def dataset(payload: Payload) -> None:
@@ -96,21 +131,42 @@ def audit(payload: Payload) -> None:
     splits = payload["splits"]
 
     def row(label: str, find: Callable[[Payload], Any], form: str = ",") -> list[str]:
-        return [label, *("-" if find(s) is None else format(find(s), form) for s in splits.values())]
+        return [
+            label,
+            *("-" if find(s) is None else format(find(s), form) for s in splits.values()),
+        ]
 
     def rows_of(key: str, label: str) -> list[list[str]]:
         names = dict.fromkeys(name for split in splits.values() for name in split.get(key, {}))
         return [row(label.format(n), lambda split, n=n: split[key].get(n, 0)) for n in names]  # type: ignore[misc]
 
-    counted = {"n": "rows", "duplicates": "repeats", "unparsed": "unparsed", "transformed": "transformed", "held_out": "  held out", "undecidable": "  undecidable"}
+    counted = {
+        "n": "rows",
+        "duplicates": "repeats",
+        "unparsed": "unparsed",
+        "transformed": "transformed",
+        "held_out": "  held out",
+        "undecidable": "  undecidable",
+    }
     rows = [row(label, lambda split, key=key: split[key]) for key, label in counted.items()]  # type: ignore[misc]
     rows += rows_of("agrees", "  {} gives the gold output") + rows_of("subsets", "  {}")
     if any("counting_baseline" in split for split in splits.values()):
-        rows.append(row("counting symbols scores", lambda split: split.get("counting_baseline"), ".1%"))
+        rows.append(
+            row("counting symbols scores", lambda split: split.get("counting_baseline"), ".1%")
+        )
     elif any("grammar" in split for split in splits.values()):
         rows += rows_of("agrees_probe", "  {} gives the gold probe")
     rows += rows_of("lengths", "length, {}") + rows_of("constructions", "rows with {}")
-    table(["", *splits], ([cell if at == 0 or "%" in cell else cell.partition(".")[0] for at, cell in enumerate(r)] for r in rows))
+    table(
+        ["", *splits],
+        (
+            [
+                cell if at == 0 or "%" in cell else cell.partition(".")[0]
+                for at, cell in enumerate(r)
+            ]
+            for r in rows
+        ),
+    )
     if grammars := sorted({split["grammar"] for split in splits.values() if "grammar" in split}):
         print(f"\nParsed with {', '.join(grammars)}.")
     print("", *payload["verdict"], *(f"Fault: {error}" for error in payload["errors"]), sep="\n")
@@ -121,33 +177,57 @@ def score(payload: Payload) -> None:
     print(payload["signature"])
     if "accuracy" in payload:
         print(f"accuracy {percent(payload['accuracy'])} of {payload['n']:,} strings\n")
-        table(["length", "strings", "accuracy"], ((n, s["n"], percent(s["accuracy"])) for n, s in payload["by_length"].items()), left=0)
+        table(
+            ["length", "strings", "accuracy"],
+            ((n, s["n"], percent(s["accuracy"])) for n, s in payload["by_length"].items()),
+            left=0,
+        )
         if payload["setup"] != "classify" and payload["first_error"]:
             common = Counter(payload["first_error"]).most_common(5)
-            print("\nfirst error most often at position " + ", ".join(f"{at} ({n:,} strings)" for at, n in common))
+            print(
+                "\nfirst error most often at position "
+                + ", ".join(f"{at} ({n:,} strings)" for at, n in common)
+            )
         return
     print(f"parsed with {payload['grammar']}\n")
-    parts = {"all": payload} | {name: part for name, part in payload["subsets"].items() if part["n"]}
+    parts = {"all": payload} | {
+        name: part for name, part in payload["subsets"].items() if part["n"]
+    }
     rows = [["rows", *(f"{part['n']:,}" for part in parts.values())]]
-    rows += [[key.replace("_", " "), *(percent(p[key]) for p in parts.values())] for key in ("exact_match", "first_word")]
-    rows += [[name, *(f"{p[name.lower()]:.1f}" for p in parts.values())] for name in ("BLEU", "chrF")]
+    rows += [
+        [key.replace("_", " "), *(percent(p[key]) for p in parts.values())]
+        for key in ("exact_match", "first_word")
+    ]
+    rows += [
+        [name, *(f"{p[name.lower()]:.1f}" for p in parts.values())] for name in ("BLEU", "chrF")
+    ]
     for category in payload["categories"] or []:
-        rows.append([category, *(percent((p["categories"] or {}).get(category)) for p in parts.values())])
+        rows.append(
+            [category, *(percent((p["categories"] or {}).get(category)) for p in parts.values())]
+        )
     table(["", *parts], rows)
     for name, cells in payload.items():
         if isinstance(cells, dict) and name not in ("categories", "subsets"):
             print(f"\n{name.replace('_', ' ')} (rows by columns):")
-            table(["", *next(iter(cells.values()))], ([label, *map(percent, shares.values())] for label, shares in cells.items()))
+            table(
+                ["", *next(iter(cells.values()))],
+                ([label, *map(percent, shares.values())] for label, shares in cells.items()),
+            )
 
 
 def run(payload: Payload, out: Path) -> None:
-    print(f"{payload['arch']} on {payload['task']} (recipe {payload['recipe']}, seed {payload['seed']}): {payload['status']}")
+    print(
+        f"{payload['arch']} on {payload['task']} (recipe {payload['recipe']}, seed {payload['seed']}): {payload['status']}"
+    )
     splits = payload["splits"]
     if not splits:
         return
     print(f"Trained for {payload['updates']:,} updates; {payload['seconds']:.0f} s in all.\n")
     if "accuracy" in splits["valid"]:
-        table(["split", "strings", "accuracy"], ((name, f"{s['n']:,}", percent(s["accuracy"])) for name, s in splits.items()))
+        table(
+            ["split", "strings", "accuracy"],
+            ((name, f"{s['n']:,}", percent(s["accuracy"])) for name, s in splits.items()),
+        )
     else:
         _verdict(splits, payload["examples"])
     print(f"\nThe checkpoint, the predictions and result.json are in {out}")
@@ -156,21 +236,57 @@ def run(payload: Payload, out: Path) -> None:
 def _verdict(splits: Payload, examples: Payload) -> None:
     if "test" in splits:
         print("TEST has new sentences like those of training, on which the rival rules agree.")
-        print(f"  {percent(splits['test']['exact_match'])} of {splits['test']['n']:,} outputs are exactly right.\n")
-    gens = {name: split for name, split in splits.items() if name.startswith("gen") and split["categories"]}
+        print(
+            f"  {percent(splits['test']['exact_match'])} of {splits['test']['n']:,} outputs are exactly right.\n"
+        )
+    gens = {
+        name: split
+        for name, split in splits.items()
+        if name.startswith("gen") and split["categories"]
+    }
     if not gens:
         return
     first, (target, *others, _, _) = next(iter(gens)), next(iter(gens.values()))["categories"]
-    notes = {target: "the hierarchical rule, which is right", **dict.fromkeys(others, "a wrong rule"), "other": "none of these"}
-    print("GEN has sentences kept from training, on which they differ. Which rule does the model follow?")
-    rows = [[name, note, *(percent(s["categories"][name]) for s in gens.values())] for name, note in notes.items()]
-    table(["", "", *gens], [*rows, ["exact match", "the whole output is right", *(percent(s["exact_match"]) for s in gens.values())]], left=2)
+    notes = {
+        target: "the hierarchical rule, which is right",
+        **dict.fromkeys(others, "a wrong rule"),
+        "other": "none of these",
+    }
+    print(
+        "GEN has sentences kept from training, on which they differ. Which rule does the model follow?"
+    )
+    rows = [
+        [name, note, *(percent(s["categories"][name]) for s in gens.values())]
+        for name, note in notes.items()
+    ]
+    table(
+        ["", "", *gens],
+        [
+            *rows,
+            [
+                "exact match",
+                "the whole output is right",
+                *(percent(s["exact_match"]) for s in gens.values()),
+            ],
+        ],
+        left=2,
+    )
     if len(gens) > 1:
-        print("  (gen-controlled also rules out other shortcuts; gen-deep has deeper embedding than training.)")
+        print(
+            "  (gen-controlled also rules out other shortcuts; gen-deep has deeper embedding than training.)"
+        )
     shares = gens[first]["categories"]
     for example in sorted(examples[first], key=lambda e: -shares.get(e["category"], 0))[:3]:
         print()
-        table(["", ""], [("source", example["source"]), ("right", example["target"]), ("model", f"{example['prediction']}   [{example['category']}]")], left=2)
+        table(
+            ["", ""],
+            [
+                ("source", example["source"]),
+                ("right", example["target"]),
+                ("model", f"{example['prediction']}   [{example['category']}]"),
+            ],
+            left=2,
+        )
 
 
 def predictions(payload: Payload) -> None:
@@ -181,9 +297,19 @@ def predictions(payload: Payload) -> None:
 def planned(payload: Payload) -> None:
     runs = payload["runs"]
     columns = [key for key in runs[0] if key != "if_selected"]
-    table([*columns, ""], ([*(run[key] for key in columns), "if the grid search selects it" * run["if_selected"]] for run in runs), left=99)
+    table(
+        [*columns, ""],
+        (
+            [*(run[key] for key in columns), "if the grid search selects it" * run["if_selected"]]
+            for run in runs
+        ),
+        left=99,
+    )
     conditional = sum(run["if_selected"] for run in runs)
-    print(f"{len(runs) - conditional:,} runs" + ", then the later seeds of each selected setting" * bool(conditional))
+    print(
+        f"{len(runs) - conditional:,} runs"
+        + ", then the later seeds of each selected setting" * bool(conditional)
+    )
 
 
 def sweep(payload: Payload) -> None:
@@ -197,7 +323,16 @@ def sweep(payload: Payload) -> None:
 def doctor(payload: Payload) -> None:
     hardware = payload["hardware"]
     rows = [(name, version or "not installed") for name, version in payload["versions"].items()]
-    rows.append(("CPU", f"{hardware['cpu']}, {hardware['cores']} cores, {'with' if hardware['bf16'] else 'no'} bf16"))
-    table(["", ""], [*rows, ("GPU", ", ".join(hardware["gpus"]) or "none, so training uses the CPU")], left=2)
+    rows.append(
+        (
+            "CPU",
+            f"{hardware['cpu']}, {hardware['cores']} cores, {'with' if hardware['bf16'] else 'no'} bf16",
+        )
+    )
+    table(
+        ["", ""],
+        [*rows, ("GPU", ", ".join(hardware["gpus"]) or "none, so training uses the CPU")],
+        left=2,
+    )
     print(*payload["notes"], *(f"Problem: {problem}" for problem in payload["problems"]), sep="\n")
     print("Nothing is wrong." if payload["ok"] else "Something is wrong.")

@@ -9,7 +9,17 @@ import typer
 
 import hiergen
 from hiergen.cli import display
-from hiergen.cli.options import LAYOUT, READING, SAMPLING, TRAINING, OutFolder, Overwrite, Result, TaskModule, takes
+from hiergen.cli.options import (
+    LAYOUT,
+    READING,
+    SAMPLING,
+    TRAINING,
+    OutFolder,
+    Overwrite,
+    Result,
+    TaskModule,
+    takes,
+)
 from hiergen.errors import InputError
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
@@ -17,8 +27,15 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a 
 
 @takes(TRAINING, SAMPLING, LAYOUT, READING)
 def run(
-    subject: Annotated[str, typer.Argument(metavar="TASK_OR_DIR", help="A task, or a dataset folder.")],
-    arch: Annotated[str, typer.Option(help="hg_transformer, hg_gru_multiplicative, or any other that fairseq knows.")],
+    subject: Annotated[
+        str, typer.Argument(metavar="TASK_OR_DIR", help="A task, or a dataset folder.")
+    ],
+    arch: Annotated[
+        str,
+        typer.Option(
+            help="hg_transformer, hg_gru_multiplicative, or any other that fairseq knows."
+        ),
+    ],
     out: OutFolder,
     task: TaskModule = None,
     overwrite: Overwrite = False,
@@ -29,13 +46,17 @@ def run(
     Example: hiergen run question --arch hg_transformer --out runs/first
     """
     with display.progress() as progress:
-        result = hiergen.run(subject, arch, out, task=task, overwrite=overwrite, progress=progress, **options)
+        result = hiergen.run(
+            subject, arch, out, task=task, overwrite=overwrite, progress=progress, **options
+        )
     return Result(result, lambda payload: display.run(payload, out), result["status"] == "done")
 
 
 def predict(
     run: RunFolder,
-    sentence: Annotated[str | None, typer.Argument(help="Without it, each line of standard input.")] = None,
+    sentence: Annotated[
+        str | None, typer.Argument(help="Without it, each line of standard input.")
+    ] = None,
     task: TaskModule = None,
 ) -> Result:
     """Give a trained model's output for a sentence.
@@ -53,20 +74,29 @@ def predict(
             except InputError as error:
                 print(f"error: {error}", file=sys.stderr)
         return Result({"predictions": []}, display.predictions)
-    sentences = [sentence] if sentence is not None else sys.stdin.read().lstrip("\ufeff").rstrip().split("\n")
+    sentences = (
+        [sentence]
+        if sentence is not None
+        else sys.stdin.read().lstrip("\ufeff").rstrip().split("\n")
+    )
     for number, line in enumerate(sentences if sentence is None else [], 1):
         try:
             questioner.row(line)
         except InputError as error:
             raise InputError(str(error), "standard input", number) from None
     pairs = zip(sentences, questioner.predict(sentences), strict=True)
-    return Result({"predictions": [{"source": s.strip(), "prediction": p} for s, p in pairs]}, display.predictions)
+    return Result(
+        {"predictions": [{"source": s.strip(), "prediction": p} for s, p in pairs]},
+        display.predictions,
+    )
 
 
 def attention(
     run: RunFolder,
     sentence: str,
-    out: Annotated[Path, typer.Option(help="A .png, .svg or .pdf for heat maps, or a .csv for the weights.")],
+    out: Annotated[
+        Path, typer.Option(help="A .png, .svg or .pdf for heat maps, or a .csv for the weights.")
+    ],
     task: TaskModule = None,
     overwrite: Overwrite = False,
 ) -> Result:
@@ -80,9 +110,15 @@ def attention(
 
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="An experiment file.")],
-    out: Annotated[Path | None, typer.Option(help="The folder to write; not needed for --dry-run.")] = None,
-    jobs: Annotated[int | None, typer.Option(help="Workers; by default one a GPU, or else one a core.")] = None,
-    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the runs as Slurm job arrays.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write; not needed for --dry-run.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(help="Workers; by default one a GPU, or else one a core.")
+    ] = None,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Submit the runs as Slurm job arrays.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
 ) -> Result:
     """Do the runs of an experiment file. Run again, it does only what is missing.
@@ -98,8 +134,13 @@ def sweep(
 
 
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Sweep folders, or folders of their CSV files.")],
-    out: Annotated[Path | None, typer.Option(help="The folder to write; by default DIR/report.")] = None,
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="DIR...", help="Sweep folders, or folders of their CSV files."),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write; by default DIR/report.")
+    ] = None,
 ) -> Result:
     """Write figures, tables and one HTML page for a sweep.
 

@@ -39,7 +39,9 @@ SAMPLING: Flags = {
     "valid_sizes": (str, "Formal languages: the sizes that go to valid, as 5,15,25."),
     "test_sizes": (str, "Formal languages: the sizes that go to test."),
 }
-BINARIES: Flags = {"no_binaries": (bool, "Write the text only, which needs neither torch nor fairseq.")}
+BINARIES: Flags = {
+    "no_binaries": (bool, "Write the text only, which needs neither torch nor fairseq.")
+}
 TRAINING: Flags = {
     "seed": (int, "The seed of training; 1 by default."),
     "data_seed": (int, "The seed of the data; 1 by default."),
@@ -65,12 +67,20 @@ TRAINING: Flags = {
     "threads": (int, "CPU threads; 1 by default."),
 }
 
-TaskArgument = Annotated[str, typer.Argument(metavar="TASK", help="A name from `hiergen tasks`, or a task's .py file.")]
-TaskModule = Annotated[str | None, typer.Option("--task", help="The .py file of the folder's task, if it is your own.")]
+TaskArgument = Annotated[
+    str, typer.Argument(metavar="TASK", help="A name from `hiergen tasks`, or a task's .py file.")
+]
+TaskModule = Annotated[
+    str | None, typer.Option("--task", help="The .py file of the folder's task, if it is your own.")
+]
 OutFolder = Annotated[Path, typer.Option(help="The folder to write.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what hiergen wrote there before.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what hiergen wrote there before.")
+]
 SplitFile = Annotated[Path | None, typer.Option(help="The file of this split.")]
-MixedFile = Annotated[Path | None, typer.Option(help="A file that mixes in-distribution and held-out rows.")]
+MixedFile = Annotated[
+    Path | None, typer.Option(help="A file that mixes in-distribution and held-out rows.")
+]
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,10 @@ def takes(*groups: Flags) -> Callable[[Callable[..., Result]], Callable[..., Res
 
 
 def command(shell: Callable[..., Result]) -> Callable[..., None]:
-    flags: Flags = {**vars(shell).get("flags", {}), "json": (bool, "Print one JSON object, and nothing else.")}
+    flags: Flags = {
+        **vars(shell).get("flags", {}),
+        "json": (bool, "Print one JSON object, and nothing else."),
+    }
 
     def wrapper(**given: Any) -> None:
         as_json = given.pop("json")
@@ -112,12 +125,18 @@ def command(shell: Callable[..., Result]) -> Callable[..., None]:
         if not result.ok:
             raise typer.Exit(1)
 
-    parameters = [p for p in inspect.signature(shell).parameters.values() if p.kind != p.VAR_KEYWORD]
+    parameters = [
+        p for p in inspect.signature(shell).parameters.values() if p.kind != p.VAR_KEYWORD
+    ]
     for name, (kind, about) in flags.items():
         option = typer.Option(f"--{name.replace('_', '-')}", help=about, show_default=False)
         annotation: Any = Annotated[kind if kind is bool else kind | None, option]
         default = False if kind is bool else None
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+            )
+        )
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     wrapper.__doc__ = inspect.cleandoc(shell.__doc__ or "").replace("Example:", "\b\nExample:")

@@ -1,0 +1,1 @@
+"""From a sweep's CSV files to figures, tables and one HTML page."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hiergen import files
+from hiergen.eval.columns import CURVE_COLUMNS, LEARNED
 from hiergen.eval.score import Score, metrics_of, score_corpus
 from hiergen.grammars.catalog import AnyTask
 from hiergen.preprocess.corpus import corpus_of_split
@@ -17,13 +18,15 @@ from hiergen.spreadsheets import write_csv
 if TYPE_CHECKING:
     from hiergen.fairseq_plugins.checkpoints import Trained
 
-LEARNED = 0.95  # below this TEST score, a GEN score says little
 EXAMPLES = 2  # of each category
-CURVE_COLUMNS = ("update", "split", "metric", "value")
 
 
 def evaluate(
-    trained: "Trained", dataset: Dataset, task: AnyTask, out: Path, progress: Callable[[str, int, int | None], None]
+    trained: "Trained",
+    dataset: Dataset,
+    task: AnyTask,
+    out: Path,
+    progress: Callable[[str, int, int | None], None],
 ) -> dict[str, Any]:
     splits, examples, warnings = {}, {}, []
     names = [name for name in dataset.splits if name != "train"]
@@ -36,11 +39,15 @@ def evaluate(
         splits[name], examples[name] = score.summary, _examples(score)
     test = splits.get("test", {})
     if (learned := test.get("exact_match", test.get("accuracy", 1.0))) < LEARNED:
-        warnings.append(f"TEST is only {learned:.1%}: the model has not learned the task, so its GEN scores say little")
+        warnings.append(
+            f"TEST is only {learned:.1%}: the model has not learned the task, so its GEN scores say little"
+        )
     seen = trained.seen_words
     for name in names:
         if unseen := {word for line in dataset._lines(name, "src") for word in line.split()} - seen:
-            warnings.append(f'{name} has {len(unseen)} words that the model has never seen, such as "{min(unseen)}"')
+            warnings.append(
+                f'{name} has {len(unseen)} words that the model has never seen, such as "{min(unseen)}"'
+            )
     return {"splits": splits, "examples": examples, "warnings": warnings}
 
 
@@ -49,7 +56,11 @@ def _examples(score: Score) -> list[dict[str, Any]]:
     counts, chosen = Counter[tuple[str, bool]](), []
     for verdict in score._verdicts:
         category = verdict.get("category", "")
-        kind = (category, verdict["correct"]) if category in ("", "identity", "undecidable") else (category, True)
+        kind = (
+            (category, verdict["correct"])
+            if category in ("", "identity", "undecidable")
+            else (category, True)
+        )
         if counts[kind] < EXAMPLES and len(verdict["source"]) < 400:
             counts[kind] += 1
             chosen.append(verdict)
@@ -58,12 +69,20 @@ def _examples(score: Score) -> list[dict[str, Any]]:
 
 def write_curve(run: Path, dataset: Dataset, task: AnyTask) -> None:
     corpora, rows = {}, []
-    for file in sorted(run.glob("curve/*/*.txt"), key=lambda file: (int(file.parent.name), file.name)):
+    for file in sorted(
+        run.glob("curve/*/*.txt"), key=lambda file: (int(file.parent.name), file.name)
+    ):
         lines, split = files.read_lines(file), file.stem
         if split not in corpora:
             whole = corpus_of_split(dataset, task, split)
-            corpora[split] = replace(whole, rows=whole.rows[: len(lines)], lines=whole.lines[: len(lines)])
-        summary = score_corpus(corpora[split], predictions_from(lines, corpora[split], matched=True)).summary
+            corpora[split] = replace(
+                whole, rows=whole.rows[: len(lines)], lines=whole.lines[: len(lines)]
+            )
+        summary = score_corpus(
+            corpora[split], predictions_from(lines, corpora[split], matched=True)
+        ).summary
         for metric, value in metrics_of(summary).items():
-            rows.append({"update": int(file.parent.name), "split": split, "metric": metric, "value": value})
+            rows.append(
+                {"update": int(file.parent.name), "split": split, "metric": metric, "value": value}
+            )
     write_csv(run / "curve.csv", CURVE_COLUMNS, rows)

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from hiergen.fairseq_plugins.recipes import Flags, TrainOptions
 
 log = logging.getLogger(__name__)
-Progress = Callable[[str, int, int | None], None]  # what is going on, how much is done, and of how much
+Progress = Callable[
+    [str, int, int | None], None
+]  # what is going on, how much is done, and of how much
 
 
 def run(
@@ -48,7 +50,9 @@ def run(
     folder.check_unused()
     dataset = None
     if is_dataset_folder(subject):
-        data_options.refuse(tuple(DataOptions.model_fields), "is for new data, not a dataset folder")
+        data_options.refuse(
+            tuple(DataOptions.model_fields), "is for new data, not a dataset folder"
+        )
         dataset = Dataset.open(Path(str(subject)))
         loaded, setup, data = dataset._task(task), dataset.record.get("setup"), dataset.signature
     else:
@@ -58,14 +62,23 @@ def run(
     fairseq_task(training, setup)
     progress = progress or (lambda *_: None)
     with files.locked(folder.path):
-        request = {"task": loaded.name, "data": data, "hiergen": environment.versions()["hiergen"], **training.changed()}
+        request = {
+            "task": loaded.name,
+            "data": data,
+            "hiergen": environment.versions()["hiergen"],
+            **training.changed(),
+        }
         folder.claim(request, overwrite, dataset.folder if dataset else None)
         if result := folder.result():
             return result
         if not dataset:
             progress("generating the data", 0, None)
             own = folder.path / "data"
-            dataset = Dataset.open(own) if (own / MANIFEST).exists() else generate(subject, own, **data_options.changed())
+            dataset = (
+                Dataset.open(own)
+                if (own / MANIFEST).exists()
+                else generate(subject, own, **data_options.changed())
+            )
         result = _train_and_score(folder, dataset, loaded, training, progress)
         result["seconds"] = round(time.monotonic() - started[0], 1)
         result["cpu_seconds"] = round(time.process_time() - started[1], 1)
@@ -78,7 +91,9 @@ def is_dataset_folder(subject: TaskLike) -> bool:
     """A task's name wins over a folder of that name, unless the folder holds a dataset."""
     if not isinstance(subject, str | Path):
         return False
-    return Path(subject, MANIFEST).is_file() or (Path(subject).is_dir() and subject not in task_names())
+    return Path(subject, MANIFEST).is_file() or (
+        Path(subject).is_dir() and subject not in task_names()
+    )
 
 
 def split_options(options: dict[str, Any]) -> tuple[DataOptions, "TrainOptions"]:
@@ -88,16 +103,22 @@ def split_options(options: dict[str, Any]) -> tuple[DataOptions, "TrainOptions"]
 
     for_data = {*DataOptions.model_fields, "data_seed"} - {"seed", "binaries"}
     for key in options.keys() - for_data - TrainOptions.model_fields.keys():
-        raise InputError(f'unknown option "{key}"{did_you_mean(key, [*for_data, *TrainOptions.model_fields])}')
+        raise InputError(
+            f'unknown option "{key}"{did_you_mean(key, [*for_data, *TrainOptions.model_fields])}'
+        )
     data = {key.removeprefix("data_"): value for key, value in options.items() if key in for_data}
-    return DataOptions.of(data), TrainOptions.of({k: v for k, v in options.items() if k not in for_data})
+    return DataOptions.of(data), TrainOptions.of(
+        {k: v for k, v in options.items() if k not in for_data}
+    )
 
 
 def checked_flags(dataset: Dataset, options: "TrainOptions") -> "Flags":
     from hiergen.fairseq_plugins.recipes import recipe_flags
 
     if "bin/dict.src.txt" not in dataset.record["files"]:
-        raise InputError("has no fairseq binaries; make it again without --no-binaries", dataset.folder)
+        raise InputError(
+            "has no fairseq binaries; make it again without --no-binaries", dataset.folder
+        )
     if not {"train", "valid"} <= set(dataset.splits):
         raise InputError("needs a train and a valid split for training", dataset.folder)
     return recipe_flags(options, dataset.record)
@@ -124,7 +145,12 @@ def _train_and_score(
         "recipe": options.recipe,
         "status": "done",
         "signature": dataset.signature,
-        "options": {**dataset.record["options"], "data_seed": dataset.record["seed"], **options.changed(), "seed": options.seed},
+        "options": {
+            **dataset.record["options"],
+            "data_seed": dataset.record["seed"],
+            **options.changed(),
+            "seed": options.seed,
+        },
         "device": environment.cpu_name() if flags["cpu"] else "cuda",
         "precision": "bf16" if flags["mixed_bf16"] else "fp32",
         "versions": environment.versions(),
@@ -134,7 +160,12 @@ def _train_and_score(
         result |= _train(folder, config, flags, progress)
         if result["stopped"] == "diverged":
             warning = f"training diverged: its gradients stopped being finite. See {folder.log}"
-            return result | {"status": "diverged", "splits": {}, "examples": {}, "warnings": [warning]}
+            return result | {
+                "status": "diverged",
+                "splits": {},
+                "examples": {},
+                "warnings": [warning],
+            }
         with training.logging_to(folder.log):
             trained = checkpoints.Trained.load(folder.checkpoint, binaries, gpu=not flags["cpu"])
         result |= evaluate(trained, dataset, task, folder.path / "predictions", progress)
@@ -157,7 +188,12 @@ def _folder_flags(folder: RunFolder, dataset: Dataset, task: AnyTask, flags: "Fl
         own["curve_dir"] = path / "curve"
     if flags["task"] == "hg_tree" and not dataset._options.trees:
         own["trees"] = path / "trees"
-        write_trees(own["trees"], task, dataset._options, {s: dataset._rows(task, s) for s in dataset.splits})
+        write_trees(
+            own["trees"],
+            task,
+            dataset._options,
+            {s: dataset._rows(task, s) for s in dataset.splits},
+        )
     return own
 
 
@@ -186,10 +222,16 @@ def _train(folder: RunFolder, config: Any, flags: "Flags", progress: Progress) -
     except (InputError, OSError):
         raise
     except Exception as error:
-        if isinstance(error.__context__, OSError):  # torch hides a full disk behind an error of its own
+        if isinstance(
+            error.__context__, OSError
+        ):  # torch hides a full disk behind an error of its own
             raise error.__context__ from None
         with training.logging_to(folder.log):
             logging.getLogger("fairseq").exception("training failed")
         cause = (str(error).splitlines() or [""])[0]
-        raise RunError(f"training failed ({type(error).__name__}: {cause}); see {folder.log}") from error
-    return outcome | ({} if math.isfinite(outcome["valid_loss"]) else {"valid_loss": None, "valid_accuracy": None})
+        raise RunError(
+            f"training failed ({type(error).__name__}: {cause}); see {folder.log}"
+        ) from error
+    return outcome | (
+        {} if math.isfinite(outcome["valid_loss"]) else {"valid_loss": None, "valid_accuracy": None}
+    )

@@ -39,30 +39,41 @@ class RunFolder:
         """The dictionaries and dataset.json, so that the model works without its dataset."""
         return self.path / "vocabulary"
 
-    def _record(self, name: str) -> dict[str, Any] | None:
+    def record(self, name: str) -> dict[str, Any] | None:
         file = self.path / name
         return files.read_record(file, "run", FORMAT) if file.exists() else None
 
     def result(self) -> dict[str, Any] | None:
         """The result, if the run finished and its checkpoint is still whole."""
-        result = self._record("result.json")
+        result = self.record("result.json")
         if result and result.get("checkpoint_hash"):
-            whole = self.checkpoint.exists() and files.digest(self.checkpoint) == result["checkpoint_hash"]
+            whole = (
+                self.checkpoint.exists()
+                and files.digest(self.checkpoint) == result["checkpoint_hash"]
+            )
             return result if whole else None
         return result
 
     def check_unused(self) -> None:
         present = files.contents(self.path)
         if set(present) - {"failure.txt"} and "run.json" not in present:
-            raise InputError(f"holds other files, such as {present[0]}; choose an empty folder", self.path)
+            raise InputError(
+                f"holds other files, such as {present[0]}; choose an empty folder", self.path
+            )
 
     def claim(self, request: dict[str, Any], overwrite: bool, given_data: Path | None) -> None:
         """Make the folder this request's. What an earlier run of the same request left is kept."""
-        earlier = (self._record("run.json") or {}).get("request")
+        earlier = (self.record("run.json") or {}).get("request")
         if earlier is not None and (overwrite or earlier != request):
-            valued = (self.path / "result.json").exists() or self.checkpoint.exists() or any(self.training.glob("*.pt"))
+            valued = (
+                (self.path / "result.json").exists()
+                or self.checkpoint.exists()
+                or any(self.training.glob("*.pt"))
+            )
             if valued and not overwrite:
-                differing = next(key for key in {**earlier, **request} if earlier.get(key) != request.get(key))
+                differing = next(
+                    key for key in {**earlier, **request} if earlier.get(key) != request.get(key)
+                )
                 raise InputError(
                     f"holds a run with other settings ({differing}); choose another folder, or pass --overwrite",
                     self.path,
@@ -73,10 +84,17 @@ class RunFolder:
     def _clear(self, given_data: Path | None) -> None:
         data, own_data = self.path / "data", set[str]()
         if (data / MANIFEST).exists():
-            own_data = {f"data/{name}" for name in (MANIFEST, *Dataset.open(data, verify=False).record["files"])}
+            own_data = {
+                f"data/{name}"
+                for name in (MANIFEST, *Dataset.open(data, verify=False).record["files"])
+            }
         present = files.contents(self.path)
-        if foreign := [name for name in present if not OURS.fullmatch(name) and name not in own_data]:
-            raise InputError(f"holds other files, such as {foreign[0]}, so it is not cleared", self.path)
+        if foreign := [
+            name for name in present if not OURS.fullmatch(name) and name not in own_data
+        ]:
+            raise InputError(
+                f"holds other files, such as {foreign[0]}, so it is not cleared", self.path
+            )
         (self.path / "result.json").unlink(missing_ok=True)  # first, in case this is cut short
         for entry in {name.split("/")[0] for name in present} - {"run.json"}:
             path = self.path / entry

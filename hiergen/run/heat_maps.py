@@ -12,7 +12,11 @@ if TYPE_CHECKING:
     from hiergen.fairseq_plugins.checkpoints import AttentionMap
 
 FORMATS = (".png", ".svg", ".pdf")
-TITLES = {"source": "source self-attention", "self": "decoder self-attention", "cross": "decoder to source"}
+TITLES = {
+    "source": "source self-attention",
+    "self": "decoder self-attention",
+    "cross": "decoder to source",
+}
 MOST_LABELS = 60
 
 
@@ -25,10 +29,19 @@ def draw_heat_maps(maps: Sequence["AttentionMap"], out: Path) -> None:
         for head, (panel, weights) in enumerate(zip(panels, m.weights, strict=True), 1):
             image = panel.imshow(weights, cmap="viridis", vmin=0, vmax=m.weights.max())
             panel.set_title(f"{TITLES[m.kind]}\nlayer {m.layer}, head {head}", fontsize=9)
-            for axis, words, name in ((panel.xaxis, m.keys, "key"), (panel.yaxis, m.queries, "query")):
+            for axis, words, name in (
+                (panel.xaxis, m.keys, "key"),
+                (panel.yaxis, m.queries, "query"),
+            ):
                 step = 1 + len(words) // MOST_LABELS
                 turn = 90 if name == "key" and max(map(len, words)) > 1 else 0
-                axis.set_ticks(range(0, len(words), step), words[::step], fontsize=8, rotation=turn, parse_math=False)
+                axis.set_ticks(
+                    range(0, len(words), step),
+                    words[::step],
+                    fontsize=8,
+                    rotation=turn,
+                    parse_math=False,
+                )
                 axis.set_label_text(name, fontsize=9)
         figure.colorbar(image, ax=panels, shrink=0.7, label="weight")
     with whole_file(out) as scratch:

@@ -53,7 +53,9 @@ class Questioner:
             raise InputError(f"a sentence needs from 1 to {MAX_WORDS:,} words")
         for word in words:
             if word not in self.known:
-                raise InputError(f'the model has never seen the word "{word}"{did_you_mean(word, self.known)}')
+                raise InputError(
+                    f'the model has never seen the word "{word}"{did_you_mean(word, self.known)}'
+                )
         return Row(words, (), transformed)
 
     def laid_out(self, row: Row) -> tuple[Tokens, Tokens]:
@@ -67,13 +69,17 @@ class Questioner:
             analyst = Analyst.covering(task, candidate_grammars(task, self.dataset._options), rows)
             for at, (row, reading) in enumerate(analyst.each(rows)):
                 gold = reading.gold if reading and row.transformed else row.source
-                rows[at] = row._replace(target=gold if self.dataset._options.punctuation else without_punctuation(gold))
+                rows[at] = row._replace(
+                    target=gold if self.dataset._options.punctuation else without_punctuation(gold)
+                )
                 shapes.append(shapes_of(rows[at], reading, self.dataset._options.marker))
         outputs = self.trained.predict([self.laid_out(row) for row in rows], shapes) if rows else []
         return [" ".join(words) for words in outputs]
 
 
-def predict(run: str | Path, sentences: Sequence[str], *, task: TaskLike | None = None) -> list[str]:
+def predict(
+    run: str | Path, sentences: Sequence[str], *, task: TaskLike | None = None
+) -> list[str]:
     """The greedy output of a run's model for each sentence.
 
     Only the tree model, which needs parses, needs the `task` of a user's module.
@@ -81,7 +87,9 @@ def predict(run: str | Path, sentences: Sequence[str], *, task: TaskLike | None 
     return Questioner(run, task).predict([sentences] if isinstance(sentences, str) else sentences)
 
 
-def attention(run: str | Path, sentence: str, out: str | Path | None = None, *, overwrite: bool = False) -> "pd.DataFrame":
+def attention(
+    run: str | Path, sentence: str, out: str | Path | None = None, *, overwrite: bool = False
+) -> "pd.DataFrame":
     """Every attention weight on a sentence, one a row. `out` gets heat maps, or the frame as CSV."""
     import pandas as pd
 
@@ -96,7 +104,9 @@ def attention(run: str | Path, sentence: str, out: str | Path | None = None, *, 
     questioner = Questioner(run)
     maps = questioner.trained.attention(*questioner.laid_out(questioner.row(sentence)))
     if not maps:
-        raise InputError("has a model without attention, or one whose weights hiergen cannot read", run)
+        raise InputError(
+            "has a model without attention, or one whose weights hiergen cannot read", run
+        )
     columns = ["kind", "layer", "head", "query_position", "key_position", "query", "key", "weight"]
     frame = pd.DataFrame(
         [

@@ -44,12 +44,22 @@ def sweep(
     plan = read_plan(Path(file))
     if dry_run:
         varied = plan.varied
-        return pd.DataFrame([plan.labels(r, varied) | {"seed": r.seed, "if_selected": bool(r.grid) and not r.searches} for r in plan.runs])
+        return pd.DataFrame(
+            [
+                plan.labels(r, varied)
+                | {"seed": r.seed, "if_selected": bool(r.grid) and not r.searches}
+                for r in plan.runs
+            ]
+        )
     if out is None or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs --out, and at least one job")
     out = Path(out).resolve()
     present = files.contents(out)
-    if present and "runs.csv" not in present and not all(name.startswith("data/") for name in present):
+    if (
+        present
+        and "runs.csv" not in present
+        and not all(name.startswith("data/") for name in present)
+    ):
         raise InputError(f"holds other files, such as {present[0]}; choose an empty folder", out)
     if slurm:
         check_slurm(out)
@@ -59,12 +69,16 @@ def sweep(
         state.find_finished()
         execute: Execute = Cluster(out / "slurm", plan.slurm).each if slurm else workers.each
         try:
-            state.do([n for n, run in enumerate(plan.runs) if run.searches or not run.grid], execute)
+            state.do(
+                [n for n, run in enumerate(plan.runs) if run.searches or not run.grid], execute
+            )
             state.do(state.listed(), execute)
         finally:
             state.write()
         frame = pd.DataFrame([entry.row for entry in state.entries()])
-    numbers = [column for column in ("seed", "valid_loss", "updates", "cpu_seconds") if column in frame]
+    numbers = [
+        column for column in ("seed", "valid_loss", "updates", "cpu_seconds") if column in frame
+    ]
     return frame.assign(**{column: pd.to_numeric(frame[column]) for column in numbers})
 
 
@@ -72,7 +86,13 @@ class _Sweep:
     """Runs are known by their number in the plan."""
 
     def __init__(self, plan: Plan, home: Path, out: Path, progress: Progress) -> None:
-        self.plan, self.home, self.out, self.progress, self.varied = plan, home, out, progress, plan.varied
+        self.plan, self.home, self.out, self.progress, self.varied = (
+            plan,
+            home,
+            out,
+            progress,
+            plan.varied,
+        )
         self.jobs: dict[int, RunJob] = {}
         self.outcomes: dict[int, Outcome] = {}
 
@@ -80,8 +100,14 @@ class _Sweep:
         return self.out / "data" / run.data if run.data else Path(run.subject)
 
     def make_data(self, workers: Workers) -> None:
-        options = [split_options({"arch": r.arch, "seed": r.seed, **resolved(r.options, self.home)}) for r in self.plan.runs]
-        wanted = {self._data_folder(r): DataJob(r.subject, self._data_folder(r), data.changed()) for r, (data, _) in zip(self.plan.runs, options, strict=True)}
+        options = [
+            split_options({"arch": r.arch, "seed": r.seed, **resolved(r.options, self.home)})
+            for r in self.plan.runs
+        ]
+        wanted = {
+            self._data_folder(r): DataJob(r.subject, self._data_folder(r), data.changed())
+            for r, (data, _) in zip(self.plan.runs, options, strict=True)
+        }
         missing = [job for folder, job in wanted.items() if not (folder / MANIFEST).exists()]
         failures = {}
         self.progress("generating the data", 0, len(missing))
@@ -95,8 +121,18 @@ class _Sweep:
                 self.outcomes[number] = Outcome({"status": "failed", "error": failures[data]})
                 continue
             # The name holds all that decides the result, so a changed setting is another run.
-            deciding = [run.data, datasets[data].signature, checked_flags(datasets[data], training), training.changed(), environment.versions()["hiergen"]]
-            name = re.sub(r"[^\w-]", "_", f"{run.task}-{run.arch}-seed{run.seed}-{files.fingerprint(deciding, 10)}")
+            deciding = [
+                run.data,
+                datasets[data].signature,
+                checked_flags(datasets[data], training),
+                training.changed(),
+                environment.versions()["hiergen"],
+            ]
+            name = re.sub(
+                r"[^\w-]",
+                "_",
+                f"{run.task}-{run.arch}-seed{run.seed}-{files.fingerprint(deciding, 10)}",
+            )
             module = run.subject if run.subject.endswith(".py") else None
             self.jobs[number] = RunJob(data, module, self.out / "runs" / name, training.changed())
 
@@ -121,19 +157,31 @@ class _Sweep:
         winners = {}
         for cell, numbers in candidates.items():
             if all(n in self.outcomes and self.outcomes[n].finished for n in numbers):
-                losses = [(float(loss), n) for n in numbers if (loss := self.outcomes[n].facts["valid_loss"]) not in (None, "")]
+                losses = [
+                    (float(loss), n)
+                    for n in numbers
+                    if (loss := self.outcomes[n].facts["valid_loss"]) not in (None, "")
+                ]
                 winners[cell] = self.plan.runs[min(losses, default=(0, numbers[0]))[1]].options
         return winners
 
     def listed(self) -> list[int]:
         """All but the later seeds of settings that the search has not chosen."""
         winners = self.winners()
-        return [n for n, r in enumerate(self.plan.runs) if not r.grid or r.searches or winners.get(r.cell) == r.options]
+        return [
+            n
+            for n, r in enumerate(self.plan.runs)
+            if not r.grid or r.searches or winners.get(r.cell) == r.options
+        ]
 
     def do(self, numbers: list[int], execute: Execute) -> None:
         # Seed by seed, so that half a sweep has every cell.
-        missing = sorted((n for n in numbers if n not in self.outcomes), key=lambda n: self.plan.runs[n].seed)
-        jobs = {self.jobs[n].out: self.jobs[n] for n in missing}  # two spellings of one run share a job
+        missing = sorted(
+            (n for n in numbers if n not in self.outcomes), key=lambda n: self.plan.runs[n].seed
+        )
+        jobs = {
+            self.jobs[n].out: self.jobs[n] for n in missing
+        }  # two spellings of one run share a job
         self.write()
         self.progress("running", 0, len(jobs))
         written = time.monotonic()
@@ -142,7 +190,9 @@ class _Sweep:
             if not outcome:
                 if not job.failure():
                     job.record_failure(failure or "the run left no result")
-                outcome = Outcome({"status": "failed", "error": f"{job.failure()} (log: {job.out / FAILURE})"})
+                outcome = Outcome(
+                    {"status": "failed", "error": f"{job.failure()} (log: {job.out / FAILURE})"}
+                )
             self.outcomes |= {n: outcome for n in missing if self.jobs[n].out == job.out}
             self.progress(f"{job.out.name}: {outcome.facts['status']}", done, len(jobs))
             if time.monotonic() - written > WRITE_EVERY:
@@ -155,7 +205,16 @@ class _Sweep:
             run, job = self.plan.runs[number], self.jobs.get(number)
             selected = not run.grid or winners.get(run.cell) == run.options
             outcome = self.outcomes.get(number, Outcome({"status": "missing"}))
-            entries.append(Entry(self.plan.labels(run, self.varied), run.options, job.out.name if job else "", selected, outcome))
+            entries.append(
+                Entry(
+                    self.plan.labels(run, self.varied),
+                    run.options,
+                    run.grid,
+                    job.out.name if job else "",
+                    selected,
+                    outcome,
+                )
+            )
         return entries
 
     def write(self) -> None:

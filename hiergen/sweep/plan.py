@@ -77,7 +77,9 @@ class Plan:
     @property
     def varied(self) -> list[str]:
         keys = {key for run in self.runs for key in run.options} - {"recipe"}
-        return sorted(key for key in keys if len({shown(run.options.get(key)) for run in self.runs}) > 1)
+        return sorted(
+            key for key in keys if len({shown(run.options.get(key)) for run in self.runs}) > 1
+        )
 
     def labels(self, run: Run, varied: list[str]) -> dict[str, str]:
         own = {"task": run.task, "arch": run.arch, "recipe": run.recipe, "seed": str(run.seed)}
@@ -99,13 +101,23 @@ def read_plan(file: Path) -> Plan:
             table = tomllib.loads(text.translate(str.maketrans("“”‘’", "\"\"''")))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         line = re.search(r"at line (\d+)", str(error))
-        raise InputError(f"is not valid TOML: {error}", file, int(line[1]) if line else text.count("\n") or 1) from None
+        raise InputError(
+            f"is not valid TOML: {error}", file, int(line[1]) if line else text.count("\n") or 1
+        ) from None
     try:
         return _plan(_normalised(table), file.resolve().parent)
     except InputError as error:
         named = re.search(r'"([^"]+)"|--([\w-]+)|^(\w+) = ', str(error))
-        word = re.escape(named[named.lastindex or 0].replace("_", "-")).replace(r"\-", "[-_]") if named else "$^"
-        lines = [n for n, line in enumerate(text.split("\n"), 1) if re.search(rf"^[^#]*(?<!\w){word}(?!\w)", line, re.I)]
+        word = (
+            re.escape(named[named.lastindex or 0].replace("_", "-")).replace(r"\-", "[-_]")
+            if named
+            else "$^"
+        )
+        lines = [
+            n
+            for n, line in enumerate(text.split("\n"), 1)
+            if re.search(rf"^[^#]*(?<!\w){word}(?!\w)", line, re.I)
+        ]
         raise InputError(str(error), file, lines[0] if lines else None) from None
 
 
@@ -134,7 +146,9 @@ def _table(value: Any, name: str) -> dict[str, Any]:
 
 def _plan(table: dict[str, Any], folder: Path) -> Plan:
     if table.pop("format", FORMAT) != FORMAT:
-        raise InputError(f'this release reads experiment files of "format" {FORMAT}; upgrade hiergen')
+        raise InputError(
+            f'this release reads experiment files of "format" {FORMAT}; upgrade hiergen'
+        )
     slurm = Slurm.of(_table(table.pop("slurm", {}), "slurm"))
     assert slurm.minutes
     groups = [_table(group, "group") for group in _axis(table.pop("group", {}))]
@@ -148,7 +162,9 @@ def _plan(table: dict[str, Any], folder: Path) -> Plan:
             runs[files.fingerprint([run.subject, run.arch, run.seed, run.options])] = run
     modules = {(run.task, run.subject) for run in runs.values()}
     if len(modules) > len({task for task, _ in modules}):
-        raise InputError('two of the "tasks" have one name, so their results could not be told apart')
+        raise InputError(
+            'two of the "tasks" have one name, so their results could not be told apart'
+        )
     return Plan(list(runs.values()), slurm)
 
 
@@ -160,14 +176,20 @@ def _checked_group(group: dict[str, Any]) -> tuple[dict[str, list[Any]], tuple[s
     known = {*LISTS, *training, *DataOptions.model_fields, "data_seed"} - {"seed", "binaries"}
     for key in (*group, *grid):
         if key not in known:
-            raise InputError(f'unknown key "{key}"{did_you_mean(key, [*known, "grid", "group", "slurm"])}')
+            raise InputError(
+                f'unknown key "{key}"{did_you_mean(key, [*known, "grid", "group", "slurm"])}'
+            )
     for key in grid:
         if key not in training:
-            raise InputError(f'"{key}" cannot be in the grid: valid losses on different data do not compare')
+            raise InputError(
+                f'"{key}" cannot be in the grid: valid losses on different data do not compare'
+            )
     axes = {key: _axis(value) for key, value in (group | grid).items()}
     for key, kind in LISTS.items():
         if not axes.get(key) or not all(type(value) is kind for value in axes[key]):
-            raise InputError(f'"{key}" must be a list of {"names" if kind is str else "whole numbers"}')
+            raise InputError(
+                f'"{key}" must be a list of {"names" if kind is str else "whole numbers"}'
+            )
     for key, values in axes.items():
         if not values or len({repr(value) for value in values}) < len(values):
             raise InputError(f'"{key}" is empty, or repeats a value')
@@ -195,7 +217,9 @@ def _runs(axes: dict[str, list[Any]], grid: tuple[str, ...], folder: Path) -> It
 
 def resolved(options: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A path in an experiment file is relative to that file."""
-    return options | ({"grammar": str(folder / str(options["grammar"]))} if "grammar" in options else {})
+    return options | (
+        {"grammar": str(folder / str(options["grammar"]))} if "grammar" in options else {}
+    )
 
 
 def _describe_data(subject: str, options: DataOptions) -> tuple[str, str, str | None]:

@@ -28,14 +28,18 @@ def check_slurm(out: Path) -> None:
     if not shutil.which("sbatch"):
         raise InputError("--slurm needs sbatch, which is not on the PATH")
     if set(str(out.resolve())) & set("%\n\\\"'"):
-        raise InputError("Slurm cannot write its logs below a path with %, a quote or a backslash", out)
+        raise InputError(
+            "Slurm cannot write its logs below a path with %, a quote or a backslash", out
+        )
 
 
 class Cluster:
     def __init__(self, folder: Path, settings: Slurm) -> None:
         self.folder, self.settings, self.ledger = folder, settings, folder / "submitted.json"
         # Kept on disk, so that a sweep that is started again waits for the jobs of the last.
-        self.submitted: dict[str, str] = json.loads(files.read_text(self.ledger)) if self.ledger.exists() else {}
+        self.submitted: dict[str, str] = (
+            json.loads(files.read_text(self.ledger)) if self.ledger.exists() else {}
+        )
 
     def each(self, jobs: Sequence[RunJob]) -> Iterator[tuple[RunJob, str | None]]:
         waiting, submissions, pause = list(jobs), Counter[str](), FIRST_POLL
@@ -50,7 +54,10 @@ class Cluster:
                     yield job, None if job.is_done() else job.failure()
                 elif submissions[name] >= SUBMISSIONS:
                     waiting.remove(job)
-                    yield job, f"Slurm job {self.submitted[name]} ended without a result; see {self.folder}"
+                    yield (
+                        job,
+                        f"Slurm job {self.submitted[name]} ended without a result; see {self.folder}",
+                    )
                 else:
                     submissions[name] += 1
                     absent.append(job)
@@ -94,5 +101,7 @@ class Cluster:
             accepted = executor.submit_array(jobs)
         except submitit.core.utils.FailedJobError as error:
             raise RunError(f"Slurm refuses the jobs: {error}") from None
-        self.submitted |= {job.out.name: slurm.job_id for job, slurm in zip(jobs, accepted, strict=True)}
+        self.submitted |= {
+            job.out.name: slurm.job_id for job, slurm in zip(jobs, accepted, strict=True)
+        }
         files.write_json(self.ledger, self.submitted)

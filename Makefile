@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: install demo test lint test-slurm test-install bench results
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.cfg setup.py constraints.txt $(wildcard third_party/fairseq/*.py third_party/fairseq/patches/*)
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,pretrained]'
+	touch $@
+
+demo: install
+	$(BIN)/hiergen run question --arch hg_transformer --out runs/demo
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slurm: install
+	tests/with-slurm.sh $(BIN)/pytest -m slurm $(ARGS)
+
+test-install: install
+	$(BIN)/pytest -m install $(ARGS)
+
+bench: install
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+results: install
+	$(BIN)/python experiments/update_docs.py

@@ -1,0 +1,87 @@
+"""Statistics in which the seed is the unit: a run's 10,000 rows are one observation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+RESAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class Spread:
+    seeds: int
+    median: float
+    min: float
+    max: float
+    mean: float
+    sigma: float  # of the population, as in Wang (2021)
+    interval: tuple[float, float] | None  # 95% percentile bootstrap, of the mean; None for one seed
+
+
+def spread(values: Sequence[float]) -> Spread:
+    x, interval = np.sort(values), None
+    if len(x) > 1:
+        found = stats.bootstrap(
+            (x,), np.mean, n_resamples=RESAMPLES, method="percentile", rng=np.random.default_rng(0)
+        )
+        interval = float(found.confidence_interval.low), float(found.confidence_interval.high)
+    return Spread(
+        len(x),
+        float(np.median(x)),
+        float(x[0]),
+        float(x[-1]),
+        float(x.mean()),
+        float(x.std()),
+        interval,
+    )
+
+
+@dataclass(frozen=True)
+class Difference:
+    first: str
+    second: str
+    of_medians: float
+    p: float
+    corrected: float
+
+
+def differences(
+    groups: Mapping[str, Sequence[float]], pairs: Iterable[tuple[str, str]]
+) -> list[Difference]:
+    """Each pair of groups with two seeds or more, under a rank-sum test and Holm's correction."""
+    pairs = [pair for pair in pairs if all(len(groups[name]) > 1 for name in pair)]
+    ps = [rank_sum_p(groups[first], groups[second]) for first, second in pairs]
+    return [
+        Difference(
+            first, second, float(np.median(groups[first]) - np.median(groups[second])), p, corrected
+        )
+        for (first, second), p, corrected in zip(pairs, ps, holm(ps), strict=True)
+    ]
+
+
+def rank_sum_p(first: Sequence[float], second: Sequence[float]) -> float:
+    """Two-sided, by permutation, since scores at floor or ceiling are full of ties."""
+    ranks = stats.rankdata([*sorted(first), *sorted(second)])
+    samples = ranks[: len(first)], ranks[len(first) :]
+    test = stats.permutation_test(
+        samples,
+        lambda a, _, axis: a.sum(axis),
+        vectorized=True,
+        n_resamples=RESAMPLES,
+        rng=np.random.default_rng(0),
+    )
+    return float(test.pvalue)
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    order = np.argsort(ps, kind="stable")
+    scaled = np.asarray(ps)[order] * np.arange(len(ps), 0, -1)
+    return np.minimum(1, np.maximum.accumulate(scaled))[np.argsort(order)].tolist()
+
+
+def turning_dose(medians: Mapping[int, float], level: float) -> int | None:
+    """The least dose from which on the median stays above `level`."""
+    below = [dose for dose, median in medians.items() if median <= level]
+    return min((dose for dose in medians if dose > max(below, default=-1)), default=None)
