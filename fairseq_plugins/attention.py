@@ -1,9 +1,9 @@
-"""Scaled dot-product attention and dropout, tuned for short sentences on a CPU, with plain twins.
+"""A Transformer layer's kernels, tuned for short sentences on a CPU: attention, dropout and ReLU.
 
 Shapes: q is (batch, heads, queries, d); k and v are (batch, heads, keys, d).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -53,3 +53,17 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     dropped = min(round(rate * 2**16), 2**16 - 1)
     kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= dropped - 2**15
     return x * kept.to(x.dtype).mul_(2**16 / (2**16 - dropped))
+
+
+class InPlaceReLU(torch.autograd.Function):
+    """In place in both passes, which is safe when one linear layer alone reads the result."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x.relu_())
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return torch.ops.aten.threshold_backward.grad_input(grad, *ctx.saved_tensors, 0, grad_input=grad)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from hiergen.fairseq_plugins.attention import Mask, attend, attention_weights, dropout
+from hiergen.fairseq_plugins.attention import InPlaceReLU, Mask, attend, attention_weights, dropout
 from hiergen.fairseq_plugins.encoder_decoder import Maps, State
 from hiergen.fairseq_plugins.positions import ENCODINGS, Positions
 from hiergen.fairseq_plugins.presets import ModelConfig, flag
@@ -93,7 +93,8 @@ class Stack(nn.Module):
         )
         state = {"padding": seen}
         for n, layer in enumerate(self.layers):
-            q, k, v = split_heads(layer.qkv(x), 3, self.config.heads)
+            qkv = self._first_qkv(tokens, positions) if n == 0 and self._folds(tokens, positions) else layer.qkv(x)
+            q, k, v = split_heads(qkv, 3, self.config.heads)
             q, k = self.positions.rotate(q, positions), self.positions.rotate(k, positions)
             if past:
                 k, v = torch.cat([past[f"k{n}"], k], 2), torch.cat([past[f"v{n}"], v], 2)
@@ -105,10 +106,26 @@ class Stack(nn.Module):
                 q = layer.cross_query(x).unflatten(2, (self.config.heads, -1)).transpose(1, 2)
                 attended = self._attended(q, source[f"k{n}"], source[f"v{n}"], cross, "cross", maps)
                 x = self._added(layer.norms[1], x, layer.cross_out(attended))
-            # Flat, because an in-place ReLU on a view would make autograd copy the whole tensor.
-            expanded = layer.expand(x.flatten(0, 1)).relu_()
-            x = self._added(layer.norms[-1], x, layer.contract(expanded).view(x.shape))
+            x = self._added(layer.norms[-1], x, self._fed_forward(layer, x))
         return x, state
+
+    def _folds(self, tokens: Tensor, positions: Tensor) -> bool:
+        linear_so_far = not (self.training and self.rate) and len(positions) == 1
+        return linear_so_far and tokens.numel() > 2 * self.embedding.num_embeddings and not self.config.plain
+
+    def _first_qkv(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        """(word + position)·W is word·W + position·W, and there are few words and few positions."""
+        qkv, width = self.layers[0].qkv, self.config.width
+        every_word = self.embedding(torch.arange(self.embedding.num_embeddings, device=tokens.device))
+        by_word = nn.functional.linear(every_word * width**0.5, qkv.weight)
+        by_position = qkv(self.positions.embed(every_word.new_zeros(*positions.shape, width), positions))
+        return by_word.index_select(0, tokens.flatten()).view(*tokens.shape, -1) + by_position
+
+    def _fed_forward(self, layer: Layer, x: Tensor) -> Tensor:
+        if self.config.plain:
+            return layer.contract(layer.expand(x).relu())
+        # Flat, because changing a view in place would make autograd copy the whole tensor.
+        return layer.contract(InPlaceReLU.apply(layer.expand(x.flatten(0, 1)))).view(x.shape)
 
     @staticmethod
     def _causal(bias: Tensor | None, x: Tensor, keys: int) -> Mask:

@@ -70,6 +70,10 @@ class Model(BaseFairseqModel):
             raise InputError("the checkpoint was trained with another dictionary than this data's")
         return super().load_state_dict(state_dict, *args, **kwargs)
 
+    def train(self, mode: bool = True) -> "Model":
+        """fairseq asks at every step, and the walk over the modules is not free."""
+        return self if mode == self.training else super().train(mode)
+
     def precision(self) -> AbstractContextManager[Any]:
         """Validation and decoding are always in fp32, so they agree across machines."""
         if self.config.mixed_bf16 and self.training:

@@ -111,7 +111,7 @@ class Pretrained(Model):
         if not isinstance(task, PretrainedTranslation):
             raise InputError("hg_pretrained needs --task hg_pretrained")
         super().__init__(config, task)
-        self.network = load("AutoModelForSeq2SeqLM", task.cfg.pretrained).float()
+        self.network = load("AutoModelForSeq2SeqLM", task.cfg.pretrained).float().train()
         self.subwords = lambda tokens: task.subwords(tokens, task.src_dict)
 
     def forward(self, src_tokens: Tensor, labels: Tensor, **_: Any) -> tuple[Tensor, None]:

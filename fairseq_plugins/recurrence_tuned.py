@@ -11,8 +11,9 @@ from torch import Tensor
 
 from hiergen.fairseq_plugins.recurrence import Recurrence
 
-sigmoid_backward = torch.ops.aten.sigmoid_backward
-tanh_backward = torch.ops.aten.tanh_backward
+sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+tanh_backward = torch.ops.aten.tanh_backward.grad_input
+MINUS_ONE = torch.tensor(-1.0)
 
 
 def run_tuned(r: Recurrence) -> tuple[Tensor, Tensor]:
@@ -29,7 +30,11 @@ def run_tuned(r: Recurrence) -> tuple[Tensor, Tensor]:
 
 def _tanh(x: Tensor, out: Tensor) -> Tensor:
     """On many CPUs torch's sigmoid is several times as fast as its tanh."""
-    return torch.add(x, x, out=out).sigmoid_().mul_(2).sub_(1)
+    return torch.add(MINUS_ONE, torch.add(x, x, out=out).sigmoid_(), alpha=2, out=out)
+
+
+def _by_step(*tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    return list(zip(*(tensor.unbind(0) for tensor in tensors), strict=True))
 
 
 class _Weight:
@@ -37,12 +42,13 @@ class _Weight:
 
     def __init__(self, weight: Tensor, product: torch.dtype) -> None:
         self.weight, self.exact = weight.to(product), weight.dtype == product
+        self.transposed = self.weight.T
 
     def _add(self, out: Tensor, x: Tensor, weight: Tensor) -> Tensor:
         return out.addmm_(x, weight) if self.exact else out.add_(x.to(weight.dtype) @ weight)
 
     def add_forward(self, out: Tensor, x: Tensor) -> Tensor:
-        return self._add(out, x, self.weight.T)
+        return self._add(out, x, self.transposed)
 
     def add_backward(self, out: Tensor, grad: Tensor) -> Tensor:
         return self._add(out, grad, self.weight)
@@ -54,64 +60,76 @@ class _Weight:
 
 
 class _LSTM:
+    """Whatever can be is done for all steps at once: in the loop each call costs more than its sums."""
+
     def __init__(self, r: Recurrence, gates: Tensor, hidden: Tensor) -> None:
         self.gates = self.recurred = gates  # both shares of the gates are summed in one place
         self.hidden, self.memory = hidden, torch.empty_like(hidden)
         self.memory[0] = 0 if r.memory is None else r.memory
         self.squashed = torch.empty_like(hidden[1:])
+        states = self.memory[:-1], self.memory[1:], self.squashed, hidden[1:]
+        self.steps = _by_step(gates, *gates.chunk(4, dim=2), *states)
 
     def forward(self, t: int) -> None:
-        i, f, g, o = self.gates[t].chunk(4, dim=1)
-        g.mul_(2)
-        self.gates[t].sigmoid_()
-        g.mul_(2).sub_(1)
-        memory = torch.mul(f, self.memory[t], out=self.memory[t + 1]).addcmul_(i, g)
-        torch.mul(o, _tanh(memory, self.squashed[t]), out=self.hidden[t + 1])
+        gates, i, f, g, o, before, memory, squashed, hidden = self.steps[t]
+        g.add_(g)
+        gates.sigmoid_()
+        torch.add(MINUS_ONE, g, alpha=2, out=g)
+        torch.mul(f, before, out=memory).addcmul_(i, g)
+        torch.mul(o, _tanh(memory, squashed), out=hidden)
 
-    def backward(
-        self, t: int, d_hidden: Tensor, d_memory: Tensor, d_gates: Tensor, _: Tensor
-    ) -> None:
-        """Fills `d_gates`, and turns the other two into those of the step before."""
-        i, f, g, o = self.gates[t].chunk(4, dim=1)
-        d_i, d_f, d_g, d_o = d_gates.chunk(4, dim=1)
-        sigmoid_backward(d_hidden * self.squashed[t], o, grad_input=d_o)
-        d_memory += tanh_backward(d_hidden.mul_(o), self.squashed[t])
-        sigmoid_backward(d_memory * g, i, grad_input=d_i)
-        sigmoid_backward(d_memory * self.memory[t], f, grad_input=d_f)
-        tanh_backward(d_memory * i, g, grad_input=d_g)
-        d_memory *= f
+    def start_backward(self) -> tuple[Tensor, Tensor]:
+        """The gradients of `gates` and `recurred`, as yet without the factor that `backward` brings."""
+        d_gates, (i, f, g, o) = torch.empty_like(self.gates), self.gates.chunk(4, dim=2)
+        d_i, d_f, d_g, d_o = d_gates.chunk(4, dim=2)
+        sigmoid_backward(g, i, grad_input=d_i)
+        sigmoid_backward(self.memory[:-1], f, grad_input=d_f)
+        tanh_backward(i, g, grad_input=d_g)
+        sigmoid_backward(self.squashed, o, grad_input=d_o)
+        slope = tanh_backward(o, self.squashed, grad_input=torch.empty_like(self.squashed))
+        self.slopes = _by_step(d_gates.unflatten(2, (4, -1))[:, :, :3].transpose(1, 2), d_o, slope, f)
+        return d_gates, d_gates
+
+    def backward(self, t: int, d_hidden: Tensor, d_memory: Tensor) -> None:
+        """Finishes the step's gradients, and turns the arguments into those of the step before."""
+        d_ifg, d_o, slope, f = self.slopes[t]
+        d_o.mul_(d_hidden)
+        d_ifg.mul_(d_memory.addcmul_(d_hidden, slope))
+        d_memory.mul_(f)
         d_hidden.zero_()
 
 
 class _GRU:
     def __init__(self, r: Recurrence, gates: Tensor, hidden: Tensor) -> None:
         assert r.candidate_bias is not None
-        self.gates, self.hidden, self.width = gates, hidden, hidden.size(2)
-        bias = torch.cat([r.candidate_bias.new_zeros(2 * self.width), r.candidate_bias])
+        self.gates, self.hidden, two = gates, hidden, 2 * hidden.size(2)
+        bias = torch.cat([r.candidate_bias.new_zeros(two), r.candidate_bias])
         self.recurred = bias.expand_as(gates).clone()
         self.memory = hidden.new_zeros(()).expand_as(hidden)
+        shares = gates[:, :, :two], *self.recurred.split(two, dim=2)
+        self.steps = _by_step(*shares, *gates.chunk(3, dim=2), hidden[:-1], hidden[1:])
 
     def forward(self, t: int) -> None:
-        two = 2 * self.width
-        reset, update, candidate = self.gates[t].chunk(3, dim=1)
-        self.gates[t, :, :two].add_(self.recurred[t, :, :two]).sigmoid_()
-        _tanh(candidate.addcmul_(reset, self.recurred[t, :, two:]), candidate)
-        torch.lerp(candidate, self.hidden[t], update, out=self.hidden[t + 1])
+        given, recurred, recalled, reset, update, candidate, before, hidden = self.steps[t]
+        given.add_(recurred).sigmoid_()
+        _tanh(candidate.addcmul_(reset, recalled), candidate)
+        torch.lerp(candidate, before, update, out=hidden)
 
-    def backward(
-        self, t: int, d_hidden: Tensor, _: Tensor, d_gates: Tensor, d_recurred: Tensor
-    ) -> None:
-        two = 2 * self.width
-        reset, update, candidate = self.gates[t].chunk(3, dim=1)
-        d_reset, d_update, d_candidate = d_gates.chunk(3, dim=1)
-        sigmoid_backward((self.hidden[t] - candidate).mul_(d_hidden), update, grad_input=d_update)
-        tanh_backward(
-            torch.addcmul(d_hidden, d_hidden, update, value=-1), candidate, grad_input=d_candidate
-        )
-        sigmoid_backward(d_candidate * self.recurred[t, :, two:], reset, grad_input=d_reset)
-        d_recurred[:, :two] = d_gates[:, :two]
-        torch.mul(d_candidate, reset, out=d_recurred[:, two:])
-        d_hidden *= update
+    def start_backward(self) -> tuple[Tensor, Tensor]:
+        both = self.gates.new_empty(2, *self.gates.shape)
+        reset, update, candidate = self.gates.chunk(3, dim=2)
+        d_reset, d_update, d_candidate = both[0].chunk(3, dim=2)
+        sigmoid_backward(self.hidden[:-1] - candidate, update, grad_input=d_update)
+        tanh_backward(1 - update, candidate, grad_input=d_candidate)
+        sigmoid_backward(d_candidate * self.recurred.chunk(3, dim=2)[2], reset, grad_input=d_reset)
+        both[1].copy_(both[0]).chunk(3, dim=2)[2].mul_(reset)
+        self.slopes = _by_step(both.unflatten(3, (3, -1)).permute(1, 0, 3, 2, 4), update)
+        return both[0], both[1]
+
+    def backward(self, t: int, d_hidden: Tensor, _: Tensor) -> None:
+        d_both, update = self.slopes[t]
+        d_both.mul_(d_hidden)
+        d_hidden.mul_(update)
 
 
 class _Attention:
@@ -221,8 +239,7 @@ class _Scan(torch.autograd.Function):
     def backward(ctx: Any, d_states: Tensor, d_memory: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         r, cell, attention, recurrent = ctx.saved
         first = int(r.hidden is None)  # from a state of zeros there is nothing to pass back
-        d_gates = torch.empty_like(cell.gates)
-        d_recurred = d_gates if isinstance(cell, _LSTM) else torch.empty_like(d_gates)
+        d_gates, d_recurred = cell.start_backward()
         d_hidden, d_memory = torch.zeros_like(cell.hidden[0]), d_memory.clone()
         if attention:
             attention.start_backward()
@@ -231,7 +248,7 @@ class _Scan(torch.autograd.Function):
             if r.real is not None:
                 d_hidden *= r.real[t]
                 d_memory *= r.real[t]
-            cell.backward(t, d_hidden, d_memory, d_gates[t], d_recurred[t])
+            cell.backward(t, d_hidden, d_memory)
             if t >= first:
                 recurrent.add_backward(d_hidden, d_recurred[t])
             if attention:

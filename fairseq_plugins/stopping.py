@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+AVERAGE_EVERY = 5  # updates; neighbouring weights are too alike to be worth a pass each
+
 
 @dataclass
 class Stopping:
@@ -36,14 +38,14 @@ class Stopping:
 
     @torch.no_grad()
     def after_update(self, weights: list[Tensor], updates: int) -> None:
-        if not self.average:
+        if not self.average or updates % AVERAGE_EVERY:
             return
         if not self.averaged:
             self.averaged = [weight.clone() for weight in weights]
         if self.averaged[0].device != weights[0].device:
             self.averaged = [weight.to(weights[0].device) for weight in self.averaged]
         # Early on the average is over the last tenth or so of the updates.
-        torch._foreach_lerp_(self.averaged, weights, max(1 - self.average, 9 / (9 + updates)))
+        torch._foreach_lerp_(self.averaged, weights, 1 - min(self.average, updates / (9 + updates)) ** AVERAGE_EVERY)
 
     @torch.no_grad()
     def swap_average(self, weights: list[Tensor]) -> None:

@@ -67,6 +67,7 @@ class Supervised(TranslationTask):
             cfg.stop_accuracy, cfg.stop_loss, cfg.stop_patience, cfg.stop_delta, cfg.average_weights
         )
         self.curve_interval, self.validating = cfg.curve_interval, False
+        self.eval_bleu = cfg.eval_bleu  # read at every step, and OmegaConf is slow
         self.weights: list[Tensor] = []
 
     # Data
@@ -126,10 +127,10 @@ class Supervised(TranslationTask):
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
         optimizer.step()
         self.weights = self.weights or list(model.parameters())
-        self.stopping.after_update(self.weights, update_num)
+        self.stopping.after_update(self.weights, update_num + 1)
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
-        if self.cfg.eval_bleu or not hasattr(criterion, "judge"):
+        if self.eval_bleu or not hasattr(criterion, "judge"):
             super().reduce_metrics(logging_outputs, criterion)
         else:
             criterion.reduce_metrics(logging_outputs)

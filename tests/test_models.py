@@ -81,10 +81,11 @@ def test_padding_on_either_side_and_batch_mates_change_nothing(arch, data):
 )
 def test_tuned_path_equals_its_plain_twin_in_outputs_and_gradients(dataset, task_name, arch, data):
     task, model = build(data(dataset), arch, task_name)
-    inputs = batch(task)["net_input"]
-    tuned = outputs_and_gradients(model, inputs)
+    batches = [batch(task, rows)["net_input"] for rows in (range(5), [1] * 25)]  # padded, and not
+    tuned = [outputs_and_gradients(model, inputs) for inputs in batches]
     set_plain(model)
-    torch.testing.assert_close(tuned, outputs_and_gradients(model, inputs), atol=2e-3, rtol=1e-3)
+    plain = [outputs_and_gradients(model, inputs) for inputs in batches]
+    torch.testing.assert_close(tuned, plain, atol=2e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("arch", SEVEN)
