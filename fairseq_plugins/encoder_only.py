@@ -38,8 +38,10 @@ class EncoderOnly(Model):
         with self.precision():
             states = self.states(src_tokens)
             if not self.per_prefix:
-                real = (src_tokens != self.embedding.padding_idx).unsqueeze(2)
-                states = (states * real).sum(1) / real.sum(1)
+                pooled = src_tokens != self.embedding.padding_idx
+                if getattr(self.config, "pooling", "mean") == "last":
+                    pooled &= pooled.cumsum(1) == pooled.sum(1, keepdim=True)
+                states = (states * pooled.unsqueeze(2)).sum(1) / pooled.sum(1, keepdim=True)
             return self.output(states).float()
 
 
@@ -65,6 +67,7 @@ class EncoderTransformer(EncoderOnly):
 class EncoderLSTMConfig(ModelConfig):
     layers: int = flag(1, "layers")
     width: int = flag(32, "size of the embeddings and the hidden state")
+    pooling: str = flag("last", "which states a string is classified by", ("mean", "last"))
 
 
 @register_model("hg_encoder_lstm_model")
@@ -83,7 +86,7 @@ class EncoderLSTM(EncoderOnly):
             order = padding.sort(dim=1, stable=True).indices
             states = self.states(tokens.gather(1, order))
             return states.gather(1, order.argsort(1).unsqueeze(2).expand_as(states))
-        states = self.embedding(tokens)
+        states = self.embedding(tokens) * self.config.width**0.5  # as the Transformer scales them
         if not self.config.plain:
             with torch.autocast("cpu", enabled=False):  # oneDNN has no bf16 LSTM on most CPUs
                 return self.lstm(states)[0]

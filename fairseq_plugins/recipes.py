@@ -20,6 +20,7 @@ from hiergen.preprocess.rows import is_gen
 
 Flags = dict[str, Any]
 NEVER = 10**9
+CLASSIFYING = {"lr": 1e-3, "width": 64}  # at a rate of 0.01 the LSTM never leaves chance
 MODEL_OPTIONS = ("layers", "heads", "width", "ffn_width", "dropout", "positions", "objective")
 
 
@@ -97,17 +98,6 @@ def _fast(arch: str, data: dict[str, Any]) -> Flags:
         "clip_norm": 1.0,
         "lr_scheduler": "polynomial_decay",
     }
-    if data.get("setup") in (CLASSIFY, NEXT_SYMBOL):
-        return flags | {
-            "lr": 5e-3,
-            "batch_size": 32,
-            "max_update": 6000,
-            "warmup_updates": 100,
-            "validate_interval_updates": 100,
-            "stop_accuracy": 1.0,
-            "stop_loss": 1e-3,
-            "mixed_lengths": data["setup"] == CLASSIFY,
-        }
     flags |= {
         "batch_size": 32,
         "max_update": 5000,
@@ -116,6 +106,11 @@ def _fast(arch: str, data: dict[str, Any]) -> Flags:
         "stop_accuracy": 0.98,
         "average_weights": 0.98,
     }
+    if data.get("setup") == CLASSIFY:
+        return flags | CLASSIFYING | {"lr": 2e-3, "mixed_lengths": True}
+    if data.get("setup") == NEXT_SYMBOL:  # five valid strings are soon right by luck
+        strict = {"stop_accuracy": 1.0, "stop_loss": 1e-3}
+        return flags | strict | {"lr": 1e-2, "max_update": 3000}
     if arch == "hg_pretrained":
         quick = {"warmup_updates": 10, "validate_interval_updates": 50, "average_weights": None}
         return flags | {"lr": 1e-3, "batch_size": 16, **quick}
@@ -159,6 +154,7 @@ def _wang(arch: str, data: dict[str, Any]) -> Flags:
         "mixed_lengths": True,
         "max_epoch": 10_000,
         **stopping,
+        **(CLASSIFYING if data["setup"] == CLASSIFY else {}),
     }
 
 

@@ -1,0 +1,129 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+
+import oracles
+import pytest
+from conftest import pairs, write
+
+import hiergen
+from hiergen import InputError
+from hiergen.grammars.notation import load_grammar
+from hiergen.sweep.plan import read_plan
+
+ENCODINGS = {
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "Windows-1252": lambda text: text.encode("cp1252"),
+    "no last newline": lambda text: text.rstrip("\n").encode(),
+    "trailing blank lines": lambda text: (text + "\n \n\n").encode(),
+    "decomposed accents": lambda text: unicodedata.normalize("NFD", text).encode(),
+    "curly apostrophes": lambda text: text.replace("'", "’").encode(),
+}
+SPELLINGS = {
+    "upper case": str.upper,
+    "lower case": str.lower,
+    "sentence case": str.capitalize,
+    "attached punctuation": lambda text: re.sub(r" ([.?,()])", r"\1", text).replace("( ", "("),
+    "stray spaces": lambda text: f" {text.replace(' ', '  ')} ",
+}
+HEADER = ["source", "target", "prediction"]
+RIVALS = {"question": oracles.move_first, "question-de": oracles.move_first, "reinflection": oracles.agree_recent}
+
+
+def delimited(rows, delimiter="\t", quoting=csv.QUOTE_MINIMAL):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+LAYOUTS = {
+    "no header": delimited,
+    "title": lambda rows: "Results, final version\n\n" + delimited([HEADER, *rows]),
+    "other order and case": lambda rows: delimited([["Prediction", "ID", "TARGET", " Source"], *([p, n, t, s] for n, (s, t, p) in enumerate(rows))]),
+    "commas": lambda rows: delimited([HEADER, *rows], ","),
+    "semicolons, no header": lambda rows: delimited(rows, ";"),
+    "all quoted": lambda rows: delimited([HEADER, *rows], quoting=csv.QUOTE_ALL),
+    "empty columns and rows": lambda rows: delimited([[*row, "", ""] for row in (HEADER, *rows, ["", "", ""])], ","),
+    "JSON Lines": lambda rows: "".join(json.dumps(dict(zip(("src", "tgt", "pred"), row, strict=True))) + "\n" for row in rows),
+}
+
+
+@pytest.fixture(params=[*RIVALS, "anaphora"])
+def sample(request, data, tmp_path):
+    """A task, its rows with every other prediction the rival's, and the clean file's score."""
+    task, rows = request.param, []
+    for n, (source, target) in enumerate(pairs(data(task, binaries=False), "gen")[:12]):
+        wrong = RIVALS[task](source[:-1]) if task in RIVALS else oracles.reflexive_linear(source)
+        rows.append([" ".join(words) for words in (source, target, wrong if n % 2 else target)])
+    clean = hiergen.score(task, write(tmp_path / "clean", delimited([HEADER, *rows]))).summary
+    assert (clean["exact_match"], list(clean["categories"].values())[:2]) == (0.5, [0.5, 0.5])
+    return task, rows, clean
+
+
+def test_data_and_predictions_read_alike_however_they_are_saved(sample, tmp_path):
+    (task, rows, clean), file = sample, tmp_path / "é, a:b.txt"
+    for name, encode in ENCODINGS.items():
+        file.write_bytes(encode(delimited([HEADER, *rows])))
+        assert hiergen.score(task, file).summary == clean, name
+        file.write_bytes(encode(delimited([row[2:] for row in rows])))
+        assert hiergen.score(task, tmp_path / "clean", file).summary == clean, name
+    for name, spell in SPELLINGS.items():
+        assert hiergen.score(task, write(file, delimited([map(spell, row) for row in rows]))).summary == clean, name
+        assert hiergen.score(task, tmp_path / "clean", write(file, [spell(row[2]) for row in rows])).summary == clean, name
+    for name, lay_out in LAYOUTS.items():
+        assert hiergen.score(task, write(file, lay_out(rows))).summary == clean, name
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_grammars_and_experiment_files_read_alike(encoding, tmp_path):
+    for name, text, read in [
+        ("g.cfg", "S -> Löwe 'können' | \"a\"\nLöwe -> 'é'\n", lambda file: load_grammar([file]).hash),
+        ("g.gr", "1\tROOT\tN don't\n2\tN\tLöwe\n", lambda file: load_grammar([file]).hash),
+        ("e.toml", "# é\ntasks = ['anbn']\narchs = ['hg_encoder_lstm']\nseeds = [1]\n", read_plan),
+    ]:
+        clean = read(write(tmp_path / name, text))
+        (tmp_path / name).write_bytes(ENCODINGS[encoding](text))
+        assert read(tmp_path / name) == clean
+
+
+@pytest.mark.parametrize("row", ["{s} quest\t{t}", "<Question> {s}\t{t}", "{s}\tquest\t{t}", "quest: \t{s}\t{t}", "{s}\tQUEST {t}", "{t}\t{s} QUEST"])
+def test_markers_are_found_in_any_spelling_and_place(row, tmp_path):
+    file = write(tmp_path / "f", row.format(s="the yak does swim", t="does the yak swim"))
+    assert hiergen.audit("question", test=file)["splits"]["test"]["agrees"]["move-main"] == 1
+
+
+def test_null_na_and_nan_stay_words(tmp_path):
+    score = hiergen.score("anaphora", write(tmp_path / "f.csv", ["source,target,prediction", "null,NA,NA", "nan,nan,"]))
+    assert score.rows[["source", "target", "prediction"]].to_numpy().tolist() == [["null", "NA", "NA"], ["nan", "nan", ""]]
+
+
+GOOD = "the yak does swim . QUEST\tdoes the yak swim ?\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (GOOD * 2 + "the yak does swim . QUEST\n", "f:3: has 1 columns"),
+        (GOOD * 2 + "a . QUEST\tb\tc\td\n", "f:3: has 4 columns"),
+        (GOOD * 2 + "the yak does swim .\tdoes the yak swim ?\n", r'f:3: has "\." where the marker'),
+        (GOOD * 2 + "the yak does swim . QUEST\t\n", "f:3: has no target"),
+        ("source\ttarget\tgold\na\tb\tc\n", "f:1: has two columns that could be the target"),
+        ("source,target\na , b QUEST,c\n", "f:2: .* needs quotes"),
+        ('{"src": "a", "tgt": "b"}\n{"src": "a"\n', "f:2: is not one JSON object"),
+        ("", "f: holds no rows"),
+        (GOOD.encode() + "я вижу\tкошку".encode("cp1251"), "f:2: is not UTF-8"),
+        ("é\té\n".encode() + b"\xe9\t\xe9", "f:2: is not UTF-8"),
+    ],
+)
+def test_what_is_really_wrong_gets_file_line_and_cause(content, message, tmp_path):
+    (tmp_path / "f").write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(InputError, match=message):
+        hiergen.audit("question", test=tmp_path / "f")
