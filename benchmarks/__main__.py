@@ -27,12 +27,22 @@ def dataset(task: str, scratch: Path) -> Any:
 
 
 PARTS: dict[str, Part] = {
-    "peak": lambda _, rounds: {"fp32": {"gflop_a_second": summary([training.gigaflops() for _ in range(rounds)])}},
-    "training": lambda scratch, rounds: training.against_stock(dataset("question", scratch), rounds),
-    "encoder-only": lambda scratch, rounds: training.encoder_only(dataset("crossing", scratch), rounds),
-    "overhead": lambda scratch, rounds: training.epoch_overhead(dataset("anbn", scratch), scratch, rounds // 2 or 1),
+    "peak": lambda _, rounds: {
+        "fp32": {"gflop_a_second": summary([training.gigaflops() for _ in range(rounds)])}
+    },
+    "training": lambda scratch, rounds: training.against_stock(
+        dataset("question", scratch), rounds
+    ),
+    "encoder-only": lambda scratch, rounds: training.encoder_only(
+        dataset("crossing", scratch), rounds
+    ),
+    "overhead": lambda scratch, rounds: training.epoch_overhead(
+        dataset("anbn", scratch), scratch, rounds // 2 or 1
+    ),
     "end-to-end": lambda scratch, _: pipeline.end_to_end(scratch),
-    "decoding": lambda scratch, rounds: dataset("question", scratch) and pipeline.decoding(scratch, rounds // 2 or 1),
+    "decoding": lambda scratch, rounds: (
+        dataset("question", scratch) and pipeline.decoding(scratch, rounds // 2 or 1)
+    ),
     "data": lambda scratch, rounds: pipeline.data(scratch, rounds // 2 or 1),
     "scale": lambda scratch, _: pipeline.scale(scratch),
 }
@@ -46,20 +56,36 @@ def shown(value: Any) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--rounds", type=int, default=7, help="of the quick parts; the slow ones take half")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=7, help="of the quick parts; the slow ones take half"
+    )
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}")
-    machine = {"cpu": environment.cpu_name(), "bf16": environment.cpu_has_bf16(), **environment.versions()}
+    machine = {
+        "cpu": environment.cpu_name(),
+        "bf16": environment.cpu_has_bf16(),
+        **environment.versions(),
+    }
     results = {}
-    with files.scratch_folder() as scratch, redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+    with (
+        files.scratch_folder() as scratch,
+        redirect_stdout(sys.stderr if arguments.json else sys.stdout),
+    ):
         print(", ".join(f"{key}: {value}" for key, value in machine.items()), "\nmedian (min-max)")
         for part in arguments.parts or PARTS:
             results[part] = PARTS[part](scratch, arguments.rounds)
             for subject, figures in results[part].items():
-                print(f"\n{part}: {subject}", *(f"  {k.replace('_', ' ')}: {shown(v)}" for k, v in figures.items()), sep="\n", flush=True)
+                print(
+                    f"\n{part}: {subject}",
+                    *(f"  {k.replace('_', ' ')}: {shown(v)}" for k, v in figures.items()),
+                    sep="\n",
+                    flush=True,
+                )
     if arguments.json:
         print(json.dumps({"machine": machine, **results}, indent=2))
 

@@ -39,7 +39,9 @@ def command(*words: object, stdout: Path | None = None) -> Cost:
     program = Path(sys.executable).with_name(str(words[0]))
     # Through a small shell: a child forked from this process would start with its peak memory.
     measured = [sys.executable, "-S", "-c", MEASURE, str(stdout or os.devnull), str(program)]
-    done = subprocess.run([*measured, *map(str, words[1:])], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [*measured, *map(str, words[1:])], capture_output=True, text=True, check=False
+    )
     if done.returncode:
         raise SystemExit(f"{words[0]} failed:\n{done.stderr[-2000:]}")
     return Cost(*map(float, done.stdout.split()))

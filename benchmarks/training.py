@@ -27,8 +27,13 @@ STOCK_TRANSFORMER = "--arch transformer " + " ".join(
     f"--{side}-layers 3 --{side}-attention-heads 4 --{side}-embed-dim 128 --{side}-ffn-embed-dim 512"
     for side in ("encoder", "decoder")
 )
-STOCK_LSTM = "--arch lstm --encoder-embed-dim 256 --decoder-embed-dim 256 --decoder-out-embed-dim 256 --dropout 0"
-ATTENTIONAL = [f"hg_{cell}_{kind}" for cell in ("gru", "lstm") for kind in ("additive", "multiplicative")]
+STOCK_LSTM = (
+    "--arch lstm --encoder-embed-dim 256 --decoder-embed-dim 256 "
+    "--decoder-out-embed-dim 256 --dropout 0"
+)
+ATTENTIONAL = [
+    f"hg_{cell}_{kind}" for cell in ("gru", "lstm") for kind in ("additive", "multiplicative")
+]
 # Each baseline, and the options of those of our models that are set beside it.
 CONTESTS: dict[str, list[dict[str, Any]]] = {
     f"{STOCK_TRANSFORMER} --dropout 0": [{"arch": "hg_transformer"}],
@@ -50,7 +55,9 @@ class Contestant:
         task = tasks.setup_task(config.task)
         task.load_dataset("train")
         self.data = task.dataset("train")
-        self.trainer = Trainer(config, task, task.build_model(config.model), task.build_criterion(config.criterion))
+        self.trainer = Trainer(
+            config, task, task.build_model(config.model), task.build_criterion(config.criterion)
+        )
 
     def train(self, batches: list[np.ndarray]) -> None:
         for batch in batches:
@@ -62,7 +69,9 @@ class Contestant:
         def in_place_product(_: Any, left: Any, right: Any, **__: Any) -> int:
             return 2 * math.prod(left) * right[1]
 
-        with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.addmm_: in_place_product}) as counter:
+        with FlopCounterMode(
+            display=False, custom_mapping={torch.ops.aten.addmm_: in_place_product}
+        ) as counter:
             self.train(batches)
         return counter.get_total_flops()
 
@@ -82,7 +91,10 @@ def _batches(contestant: Contestant, size: int) -> list[np.ndarray]:
 def against_stock(dataset: Dataset, rounds: int) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for stock_flags, entrants in CONTESTS.items():
-        flags = {" ".join(map(str, options.values())): our_flags(dataset, **options) for options in entrants}
+        flags = {
+            " ".join(map(str, options.values())): our_flags(dataset, **options)
+            for options in entrants
+        }
         ours = {name: Contestant(dataset, recipes.as_arguments(own)) for name, own in flags.items()}
         size, bf16 = (next(iter(flags.values()))[key] for key in ("batch_size", "mixed_bf16"))
         stock = Contestant(dataset, f"{stock_flags} {STOCK} --batch-size {size}".split())
@@ -98,11 +110,15 @@ def against_stock(dataset: Dataset, rounds: int) -> dict[str, Any]:
         for name in ours:
             results[name] = {
                 "examples_a_second": summary([EXAMPLES_A_ROUND / s for s in seconds[name]]),
-                "stock_examples_a_second": summary([EXAMPLES_A_ROUND / s for s in seconds["stock"]]),
+                "stock_examples_a_second": summary(
+                    [EXAMPLES_A_ROUND / s for s in seconds["stock"]]
+                ),
                 "times_stock": ratio(seconds["stock"], seconds[name]),
                 "share_of_peak": ratio([flop[name] / s / 1e9 for s in seconds[name]], peaks),
             }
-    mean = math.prod(results[arch]["times_stock"]["median"] for arch in ATTENTIONAL) ** (1 / len(ATTENTIONAL))
+    mean = math.prod(results[arch]["times_stock"]["median"] for arch in ATTENTIONAL) ** (
+        1 / len(ATTENTIONAL)
+    )
     return results | {"attentional, geometric mean": {"times_stock": mean}}
 
 
@@ -111,9 +127,14 @@ def encoder_only(dataset: Dataset, rounds: int) -> dict[str, Any]:
     results = {}
     for arch in ("hg_encoder_transformer", "hg_encoder_transformer_2x4", "hg_encoder_lstm"):
         flags = our_flags(dataset, arch=arch)
-        tuned, plain = (Contestant(dataset, recipes.as_arguments(flags | {"plain": p})) for p in (False, True))
+        tuned, plain = (
+            Contestant(dataset, recipes.as_arguments(flags | {"plain": p})) for p in (False, True)
+        )
         batches = _batches(tuned, flags["batch_size"])[::4]
-        seconds = [[cpu_seconds(lambda c=c, b=batches: c.train(b)) for c in (tuned, plain)] for _ in range(rounds + 1)]  # type: ignore[misc]
+        seconds = [
+            [cpu_seconds(lambda c=c, b=batches: c.train(b)) for c in (tuned, plain)]
+            for _ in range(rounds + 1)
+        ]  # type: ignore[misc]
         ours, twins = zip(*seconds[1:], strict=True)
         results[arch] = {
             "examples_a_second": summary([sum(map(len, batches)) / s for s in ours]),
@@ -124,12 +145,17 @@ def encoder_only(dataset: Dataset, rounds: int) -> dict[str, Any]:
 
 def epoch_overhead(dataset: Dataset, scratch: Path, rounds: int) -> dict[str, Any]:
     """The thesis's recipe on anbn: 39 strings, and a validation after each epoch."""
-    shares: dict[str, list[float]] = {"outside_forward_backward_update": [], "with_validation_counted_outside": []}
+    shares: dict[str, list[float]] = {
+        "outside_forward_backward_update": [],
+        "with_validation_counted_outside": [],
+    }
     for number in range(rounds):
         spent: Counter[str] = Counter()
         marks: list[tuple[float, Counter[str]]] = []
 
-        def timed(function: Callable[..., Any], part: str, spent: Any = spent) -> Callable[..., Any]:
+        def timed(
+            function: Callable[..., Any], part: str, spent: Any = spent
+        ) -> Callable[..., Any]:
             def wrapper(*arguments: Any, **named: Any) -> Any:
                 start = time.process_time()
                 result = function(*arguments, **named)
@@ -139,14 +165,31 @@ def epoch_overhead(dataset: Dataset, scratch: Path, rounds: int) -> dict[str, An
             return wrapper
 
         flags = our_flags(dataset, arch="hg_encoder_transformer", recipe="paper", max_updates=510)
-        flags |= {"save_dir": scratch / f"anbn-{number}", "log_format": "simple", "no_epoch_checkpoints": True}
+        flags |= {
+            "save_dir": scratch / f"anbn-{number}",
+            "log_format": "simple",
+            "no_epoch_checkpoints": True,
+        }
         config = training.parse([str(dataset.folder / "bin"), *recipes.as_arguments(flags)])
         with ExitStack() as patches:
-            for owner, method in ((Supervised, "train_step"), (Supervised, "optimizer_step"), (FusedOptimizer, "clip_grad_norm"), (Supervised, "valid_step")):
-                patches.enter_context(patch.object(owner, method, timed(getattr(owner, method), method)))
-            training.train(config, scratch / "anbn.log", lambda *_, m=marks, s=spent: m.append((time.process_time(), s.copy())))  # type: ignore[misc]
+            for owner, method in (
+                (Supervised, "train_step"),
+                (Supervised, "optimizer_step"),
+                (FusedOptimizer, "clip_grad_norm"),
+                (Supervised, "valid_step"),
+            ):
+                patches.enter_context(
+                    patch.object(owner, method, timed(getattr(owner, method), method))
+                )
+            training.train(
+                config,
+                scratch / "anbn.log",
+                lambda *_, m=marks, s=spent: m.append((time.process_time(), s.copy())),
+            )  # type: ignore[misc]
         (start, before), (end, after) = marks[9], marks[-1]  # 250 epochs, with their one checkpoint
         inside = after - before
         shares["outside_forward_backward_update"].append(1 - inside.total() / (end - start))
-        shares["with_validation_counted_outside"].append(1 - (inside.total() - inside["valid_step"]) / (end - start))
+        shares["with_validation_counted_outside"].append(
+            1 - (inside.total() - inside["valid_step"]) / (end - start)
+        )
     return {"anbn": {name: summary(values) for name, values in shares.items()}}

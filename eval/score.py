@@ -46,7 +46,8 @@ def score(
 ) -> Score:
     """Score the predictions in `pred`, or in a column of `data`: a file, or a dataset folder.
 
-    A folder's `split` is "gen" by default. For a file, the options `grammar`, `ignore_undefined`, `variant` and `setup` say how to read it.
+    A folder's `split` is "gen" by default. For a file, the options `grammar`, `ignore_undefined`,
+    `variant` and `setup` say how to read it.
     """
     corpus = _corpus(task, Path(data), split, DataOptions.of(options))
     if pred is not None:
@@ -59,12 +60,13 @@ def score(
 
 
 def _corpus(task: TaskLike, data: Path, split: str | None, options: DataOptions) -> Corpus:
-    if data.suffix in (".src", ".tgt") and (data.parent / MANIFEST).is_file():
-        if data.stem in Dataset.open(data.parent, verify=False).splits and split in (
-            None,
-            data.stem,
-        ):
-            data, split = data.parent, data.stem
+    in_dataset = data.suffix in (".src", ".tgt") and (data.parent / MANIFEST).is_file()
+    if (
+        in_dataset
+        and split in (None, data.stem)
+        and data.stem in Dataset.open(data.parent, verify=False).splits
+    ):
+        data, split = data.parent, data.stem
     if not data.is_dir():
         if split:
             raise InputError("is a file; --split is for a dataset folder", data)

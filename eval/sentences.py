@@ -62,7 +62,7 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str
         if parsed and transformed
         else None
     )
-    summary = {
+    summary: dict[str, Any] = {
         "n": len(verdicts),
         "exact_match": share([v.prediction == v.row.target for v in verdicts]),
         "first_word": share([v.prediction[:1] == v.row.target[:1] for v in transformed]),

@@ -66,4 +66,6 @@ class InPlaceReLU(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return torch.ops.aten.threshold_backward.grad_input(grad, *ctx.saved_tensors, 0, grad_input=grad)
+        return torch.ops.aten.threshold_backward.grad_input(
+            grad, *ctx.saved_tensors, 0, grad_input=grad
+        )

@@ -79,6 +79,7 @@ class Trained:
             )
         with open_dict(config):
             config.task.data = str(binaries).replace("${", "\\${")
+            config.task.source_lang, config.task.target_lang = "src", "tgt"
         task = tasks.setup_task(config.task)
         try:
             task.load_state_dict(state["task_state"])
@@ -124,6 +125,7 @@ class Trained:
         if not hasattr(self.model, "attention_maps"):
             return []
         tokens = self._pairs([(source, prefix)]).collater([0])["net_input"]["src_tokens"]
+        written: Tokens
         if isinstance(self.model, EncoderOnly):
             maps, read, written = self.model.attention_maps(tokens), source, ()
         else:

@@ -49,7 +49,8 @@ class WholeRowCrossEntropy(WholeRowCriterion):
     """A row whose every word is the likeliest after the gold ones is right under greedy decoding."""
 
     def judge(self, model: Any, sample: Sample) -> tuple[Tensor, int, Tensor]:
-        pad, target = getattr(self.task, "ignored", self.padding_idx), sample["target"].clone()
+        pad: int = getattr(self.task, "ignored", int(self.padding_idx))
+        target = sample["target"].clone()
         target[:, : getattr(self.task.cfg, "forced_prefix", 0)] = pad
         output = model(**sample["net_input"])
         logits, targets = output[0].float(), model.get_targets(sample | {"target": target}, output)

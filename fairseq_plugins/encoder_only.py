@@ -27,6 +27,7 @@ class EncoderOnly(Model):
             )
         super().__init__(config, task)
         self.per_prefix, words = task.per_prefix, task.source_dictionary
+        self.pad: int = words.pad()
         self.embedding = nn.Embedding(len(words), config.width, padding_idx=words.pad())
         nn.init.uniform_(self.embedding.weight, -0.1, 0.1)
         self.output = nn.Linear(config.width, task.outputs)
@@ -38,7 +39,7 @@ class EncoderOnly(Model):
         with self.precision():
             states = self.states(src_tokens)
             if not self.per_prefix:
-                pooled = src_tokens != self.embedding.padding_idx
+                pooled = src_tokens != self.pad
                 if getattr(self.config, "pooling", "mean") == "last":
                     pooled &= pooled.cumsum(1) == pooled.sum(1, keepdim=True)
                 states = (states * pooled.unsqueeze(2)).sum(1) / pooled.sum(1, keepdim=True)
@@ -81,7 +82,7 @@ class EncoderLSTM(EncoderOnly):
         self.lstm = nn.LSTM(config.width, config.width, config.layers, batch_first=True)
 
     def states(self, tokens: Tensor) -> Tensor:
-        padding = tokens == self.embedding.padding_idx
+        padding = tokens == self.pad
         if padding[:, 0].any():  # padding must come last, where it changes nothing
             order = padding.sort(dim=1, stable=True).indices
             states = self.states(tokens.gather(1, order))

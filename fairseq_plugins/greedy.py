@@ -13,7 +13,7 @@ def greedy(
     model: Any, net_input: dict[str, Tensor], words: Dictionary, caps: Tensor, prefix: Tensor | None
 ) -> list[list[int]]:
     """What `fairseq-generate --beam 1` gives, less </s>. `caps` holds each output's greatest length."""
-    caps = caps.clamp(max=model.max_decoder_positions() - 1)
+    caps = caps.clamp(max=int(model.max_decoder_positions()) - 1)
     source = model.encoder.forward_torchscript(net_input)
     memory: dict[str, Any] = {}
     incremental = (

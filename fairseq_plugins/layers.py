@@ -1,6 +1,7 @@
 """A stack of post-norm Transformer layers, which serves as encoder, decoder or both."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -61,7 +62,10 @@ class Stack(nn.Module):
     ) -> None:
         super().__init__()
         self.config, self.embedding, self.positions, self.rate = config, embedding, positions, rate
-        self.layers = nn.ModuleList(Layer(config, attends_to_source) for _ in range(config.layers))
+        self.pad = int(embedding.padding_idx or 0)
+        self.layers: Any = nn.ModuleList(
+            Layer(config, attends_to_source) for _ in range(config.layers)
+        )
 
     def forward(
         self,
@@ -72,7 +76,7 @@ class Stack(nn.Module):
         maps: Maps | None = None,
     ) -> tuple[Tensor, State]:
         """States (batch, time, width), and the keys and values of `past` and `tokens` together."""
-        padding = tokens == self.embedding.padding_idx
+        padding = tokens == self.pad
         seen = torch.cat([past["padding"], padding], 1) if past else padding
         # Padding at the end of a causal sequence is hidden by causality itself.
         hidden = bool((seen[:, :-1] & ~seen[:, 1:]).any() if causal else seen.any())
@@ -93,7 +97,11 @@ class Stack(nn.Module):
         )
         state = {"padding": seen}
         for n, layer in enumerate(self.layers):
-            qkv = self._first_qkv(tokens, positions) if n == 0 and self._folds(tokens, positions) else layer.qkv(x)
+            qkv = (
+                self._first_qkv(tokens, positions)
+                if n == 0 and self._folds(tokens, positions)
+                else layer.qkv(x)
+            )
             q, k, v = split_heads(qkv, 3, self.config.heads)
             q, k = self.positions.rotate(q, positions), self.positions.rotate(k, positions)
             if past:
@@ -111,14 +119,22 @@ class Stack(nn.Module):
 
     def _folds(self, tokens: Tensor, positions: Tensor) -> bool:
         linear_so_far = not (self.training and self.rate) and len(positions) == 1
-        return linear_so_far and tokens.numel() > 2 * self.embedding.num_embeddings and not self.config.plain
+        return (
+            linear_so_far
+            and tokens.numel() > 2 * self.embedding.num_embeddings
+            and not self.config.plain
+        )
 
     def _first_qkv(self, tokens: Tensor, positions: Tensor) -> Tensor:
         """(word + position)·W is word·W + position·W, and there are few words and few positions."""
         qkv, width = self.layers[0].qkv, self.config.width
-        every_word = self.embedding(torch.arange(self.embedding.num_embeddings, device=tokens.device))
+        every_word = self.embedding(
+            torch.arange(self.embedding.num_embeddings, device=tokens.device)
+        )
         by_word = nn.functional.linear(every_word * width**0.5, qkv.weight)
-        by_position = qkv(self.positions.embed(every_word.new_zeros(*positions.shape, width), positions))
+        by_position = qkv(
+            self.positions.embed(every_word.new_zeros(*positions.shape, width), positions)
+        )
         return by_word.index_select(0, tokens.flatten()).view(*tokens.shape, -1) + by_position
 
     def _fed_forward(self, layer: Layer, x: Tensor) -> Tensor:

@@ -46,7 +46,9 @@ class FusedOptimizer(FairseqOptimizer):
     def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
         # The fused kernels divide by `grad_scale` as they go; torch.amp sets it in the same way.
         device = self.param_groups[0]["params"][0].device
-        self.optimizer.grad_scale = torch.as_tensor(scale / self.scale, dtype=torch.float32, device=device)
+        self.optimizer.grad_scale = torch.as_tensor(
+            scale / self.scale, dtype=torch.float32, device=device
+        )
         self.scale = 1.0
         self.optimizer.step(closure)
 

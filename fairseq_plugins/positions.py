@@ -32,7 +32,8 @@ class Positions(nn.Module):
         super().__init__()
         if width % heads or (encoding == "rotary" and width // heads % 2):
             raise InputError(
-                f"a width of {width} does not divide into {heads} heads{' of even size' * (encoding == 'rotary')}"
+                f"a width of {width} does not divide into {heads} heads"
+                f"{' of even size' * (encoding == 'rotary')}"
             )
         self.encoding, self.heads = encoding, heads
         self.limit = LEARNED_POSITIONS if encoding == "learned" else 1_000_000

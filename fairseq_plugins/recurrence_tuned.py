@@ -87,7 +87,9 @@ class _LSTM:
         tanh_backward(i, g, grad_input=d_g)
         sigmoid_backward(self.squashed, o, grad_input=d_o)
         slope = tanh_backward(o, self.squashed, grad_input=torch.empty_like(self.squashed))
-        self.slopes = _by_step(d_gates.unflatten(2, (4, -1))[:, :, :3].transpose(1, 2), d_o, slope, f)
+        self.slopes = _by_step(
+            d_gates.unflatten(2, (4, -1))[:, :, :3].transpose(1, 2), d_o, slope, f
+        )
         return d_gates, d_gates
 
     def backward(self, t: int, d_hidden: Tensor, d_memory: Tensor) -> None:
@@ -138,7 +140,9 @@ class _Attention:
     def __init__(self, r: Recurrence, hidden: Tensor, product: torch.dtype) -> None:
         assert r.values is not None and r.keys is not None and r.context is not None
         self.values, self.keys = r.values.contiguous(), r.keys.contiguous()
-        self.bias, self.vector, self.hidden = r.score_bias, r.vector, hidden
+        self.bias: Any = r.score_bias
+        self.vector: Any = r.vector  # None without a query
+        self.hidden = hidden
         self.context = _Weight(r.context, product)
         self.query = None if r.query is None else _Weight(r.query, product)
         self.contexts = torch.empty_like(hidden[1:])
@@ -182,7 +186,6 @@ class _Attention:
         if not self.query:
             d_hidden += torch.bmm(d_scores.unsqueeze(1), self.keys).squeeze(1)
             return
-        assert self.vector is not None
         energies = self._energies(t)
         self.d_vector.addmm_(d_scores.view(1, -1), energies.flatten(0, 1))
         slopes = energies.addcmul_(energies, energies, value=-1)
@@ -202,7 +205,6 @@ class _Attention:
             return found | {
                 "keys": torch.bmm(self.d_scores.permute(1, 2, 0), self.queries.transpose(0, 1))
             }
-        assert self.vector is not None
         return found | {
             "keys": self.d_keys * self.vector,
             "query": self.query.gradient(self.d_queries, self.hidden[:-1]),
@@ -236,7 +238,7 @@ class _Scan(torch.autograd.Function):
         return hidden[1:].clone(), cell.memory[-1].clone()
 
     @staticmethod
-    def backward(ctx: Any, d_states: Tensor, d_memory: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_states: Tensor, d_memory: Tensor) -> tuple[Tensor | None, ...]:
         r, cell, attention, recurrent = ctx.saved
         first = int(r.hidden is None)  # from a state of zeros there is nothing to pass back
         d_gates, d_recurred = cell.start_backward()

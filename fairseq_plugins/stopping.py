@@ -45,7 +45,9 @@ class Stopping:
         if self.averaged[0].device != weights[0].device:
             self.averaged = [weight.to(weights[0].device) for weight in self.averaged]
         # Early on the average is over the last tenth or so of the updates.
-        torch._foreach_lerp_(self.averaged, weights, 1 - min(self.average, updates / (9 + updates)) ** AVERAGE_EVERY)
+        torch._foreach_lerp_(
+            self.averaged, weights, 1 - min(self.average, updates / (9 + updates)) ** AVERAGE_EVERY
+        )
 
     @torch.no_grad()
     def swap_average(self, weights: list[Tensor]) -> None:

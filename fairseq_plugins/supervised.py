@@ -222,6 +222,10 @@ class Generator:
     dictionary: Dictionary
     predict: Callable[[Sample, Tensor | None], list[Tokens]]
 
+    @property
+    def eos(self) -> int:
+        return self.dictionary.eos()
+
     def generate(
         self, models: Any, sample: Sample, prefix_tokens: Tensor | None = None, **_: Any
     ) -> list[list[Sample]]:
@@ -229,7 +233,7 @@ class Generator:
         for output in self.predict(sample, prefix_tokens):
             # A model may predict a set of symbols, or a word, that no gold output has.
             indices = [self.dictionary.add_symbol(escaped(word), n=0) for word in output]
-            tokens = torch.tensor([*indices, self.dictionary.eos()])
+            tokens = torch.tensor([*indices, self.eos])
             scores = {"score": 0.0, "positional_scores": torch.zeros(len(tokens))}
             hypotheses.append([{"tokens": tokens, "alignment": None, "attention": None, **scores}])
         return hypotheses

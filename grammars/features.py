@@ -86,7 +86,10 @@ class _Expansion:
         names = {variable: type(variable)(f"?_{i}") for i, variable in enumerate(fresh)}
         name = repr(category.rename_variables(vars=[], new_vars=names))
         self.known[category[TYPE]].setdefault(name, category)
-        if len(re.findall(r"[\[(]", name)) > MAX_FEATURE_NESTING or sum(map(len, self.known.values())) > MAX_FEATURE_CATEGORIES:
+        if (
+            len(re.findall(r"[\[(]", name)) > MAX_FEATURE_NESTING
+            or sum(map(len, self.known.values())) > MAX_FEATURE_CATEGORIES
+        ):
             raise production.error(
                 f"the features make ever more categories (the limit is {MAX_FEATURE_CATEGORIES:,}):"
                 " each must take one of a few values"

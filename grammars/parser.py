@@ -9,7 +9,7 @@ from collections import defaultdict
 
 from hiergen.errors import InputError
 from hiergen.grammars.grammar import Grammar, Production, Symbol
-from hiergen.grammars.limits import MAX_PARSES, MAX_TREE_HEIGHT
+from hiergen.grammars.limits import MAX_PARSER_STEPS, MAX_PARSES, MAX_TREE_HEIGHT
 from hiergen.grammars.trees import Tokens, Tree, with_words
 
 REMEMBERED_PATTERNS = 50_000
@@ -58,19 +58,20 @@ class Parser:
         if pattern not in self.remembered:
             if len(self.remembered) >= REMEMBERED_PATTERNS:
                 self.remembered.clear()
-            forest = _Forest(self, self._chart(pattern), pattern, words)
+            forest = _Forest(self, self._chart(pattern, words), words)
             self.remembered[pattern] = forest.trees(
                 self.numbers[self.grammar.start], 0, len(words), 0
             )
         return self.remembered[pattern]
 
-    def _chart(self, words: Tokens) -> list[dict[Item, list[int]]]:
+    def _chart(self, words: Tokens, sentence: Tokens) -> list[dict[Item, list[int]]]:
         """For each position, the items that end there, and where their last part began."""
         chart: list[dict[Item, list[int]]] = [{} for _ in range(len(words) + 1)]
         waiting: list[dict[int, list[Item]]] = [{} for _ in chart]
         chart[0] = {(rule, 0, 0): [] for rule in self.rules_of[self.numbers[self.grammar.start]]}
+        steps = 0
         for at, items in enumerate(chart):
-            agenda = list(items)
+            agenda, completed = list(items), set[tuple[int, int]]()
             word = words[at] if at < len(words) else None
             for item in agenda:
                 rule, dot, origin = item
@@ -78,7 +79,8 @@ class Parser:
                 advanced: list[Item] = []
                 if dot == len(right):
                     split = origin
-                    if origin < at:
+                    if origin < at and (self.lefts[rule], origin) not in completed:
+                        completed.add((self.lefts[rule], origin))
                         advanced = waiting[origin].get(self.lefts[rule], [])
                 elif isinstance(wanted := right[dot], str):
                     if wanted == word:
@@ -98,18 +100,20 @@ class Parser:
                     if moved not in items:
                         items[moved] = [split]
                         agenda.append(moved)
-                    elif split not in items[moved]:
+                    else:
                         items[moved].append(split)
+                if (steps := steps + 1 + len(advanced)) > MAX_PARSER_STEPS:
+                    raise _too_many(
+                        self.rules[rule], sentence, f"{MAX_PARSER_STEPS:,} parser steps"
+                    )
         return chart
 
 
 class _Forest:
     """Reads the trees off a finished chart."""
 
-    def __init__(
-        self, parser: Parser, chart: list[dict[Item, list[int]]], pattern: Tokens, words: Tokens
-    ) -> None:
-        self.parser, self.chart, self.pattern, self.words = parser, chart, pattern, words
+    def __init__(self, parser: Parser, chart: list[dict[Item, list[int]]], words: Tokens) -> None:
+        self.parser, self.chart, self.words = parser, chart, words
         self.found: dict[tuple[int, int, int], list[Tree]] = {}
 
     def trees(self, symbol: int, start: int, end: int, height: int) -> list[Tree]:
@@ -144,10 +148,13 @@ class _Forest:
     def _check(self, rule: int, parses: int, height: int) -> None:
         if parses > MAX_PARSES or height > MAX_TREE_HEIGHT:
             limit = f"{MAX_PARSES:,} parses" if parses > MAX_PARSES else f"{MAX_TREE_HEIGHT} levels"
-            sentence = " ".join(self.words[:40]) + (" ..." if len(self.words) > 40 else "")
-            production = self.parser.rules[rule]
-            cause = f'"{sentence}" is past the limit of {limit}, at {production}'
-            raise TooManyParses(cause, production.file, production.line)
+            raise _too_many(self.parser.rules[rule], self.words, limit)
+
+
+def _too_many(production: Production, words: Tokens, limit: str) -> TooManyParses:
+    sentence = " ".join(words[:40]) + (" ..." if len(words) > 40 else "")
+    cause = f'"{sentence}" is past the limit of {limit}, at {production}'
+    return TooManyParses(cause, production.file, production.line)
 
 
 def _stand_ins(grammar: Grammar) -> dict[str, str]:

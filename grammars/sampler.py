@@ -7,7 +7,7 @@ pass it are set aside and the others share their weight.
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, product
@@ -168,5 +168,7 @@ class _Place:
 
     def trees(self) -> Iterator[Tree]:
         for parts in self.choices[0]:
-            options = [[p] if isinstance(p, str) else list(p.trees()) for p in parts]
+            options: list[Sequence[Tree | str]] = [
+                [p] if isinstance(p, str) else list(p.trees()) for p in parts
+            ]
             yield from (Tree(self.symbol, children) for children in product(*options))

@@ -109,7 +109,8 @@ class Task(Phenomenon):
                 raise InputError(f"a rule must be a function with a name, not {rule!r}")
         if len({*self.categories, *NUMERIC_KEYS}) < len(self.categories) + len(NUMERIC_KEYS):
             raise InputError(
-                f"the categories must differ in name, from each other and from the metrics: {', '.join(self.categories)}"
+                "the categories must differ in name, from each other and from the metrics: "
+                f"{', '.join(self.categories)}"
             )
         if not self.rivals and not self.holdout:
             raise InputError("a task needs a rival or a holdout, or nothing is kept for GEN")

@@ -52,19 +52,21 @@ __all__ = [
 ]
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'hiergen' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"hiergen.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hiergen' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hiergen.{_HOMES[name]}"), name)
 
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+class _Package(ModuleType):
     def __setattr__(self, name: str, value: Any) -> None:
         # Importing the subpackage hiergen.run would otherwise hide the function hiergen.run.
         if not (name in _HOMES and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
-
-    def __dir__(self) -> list[str]:
-        return [*__all__, "__version__"]
 
 
 sys.modules[__name__].__class__ = _Package

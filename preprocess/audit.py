@@ -47,11 +47,14 @@ def audit(
     settings.refuse(
         tuple(DataOptions.model_fields), "is for files: a dataset folder records its own"
     )
-    dataset = Dataset.open(Path(subject))
+    dataset = Dataset.open(Path(subject), verify=False)
     loaded = dataset._task(task)
-    return audit_corpora(
-        loaded, {name: corpus_of_split(dataset, loaded, name) for name in dataset.splits}
-    )
+    report = audit_corpora(loaded, {s: corpus_of_split(dataset, loaded, s) for s in dataset.splits})
+    try:
+        dataset._verify()
+    except InputError as edited:  # no other command takes such a folder, but this one can judge it
+        report["warnings"].insert(0, str(edited))
+    return report
 
 
 def read_files(task: AnyTask, named: Mapping[str, File], options: DataOptions) -> dict[str, Corpus]:

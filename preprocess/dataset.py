@@ -1,6 +1,8 @@
 """The dataset folder: text splits, fairseq binaries, and dataset.json, which vouches for them."""
 
+import json
 import math
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +21,6 @@ from hiergen.preprocess.rows import Row, Splits, laid_out, markers_of
 
 FORMAT = 1
 MANIFEST = "dataset.json"
-REQUIRED = {"task": str, "options": dict, "sizes": dict, "files": dict, "signature": str}
 LENGTH_MARGIN = 10  # decoding stops at max_len_a * source length + this
 
 
@@ -40,6 +41,13 @@ def signature(task: AnyTask, grammar: Grammar, *more: str) -> str:
     )
 
 
+def _checksum(record: dict[str, Any]) -> str:
+    text = json.dumps(
+        {k: v for k, v in record.items() if k != "checksum"}, sort_keys=True, ensure_ascii=False
+    )
+    return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves it
+
+
 @dataclass(frozen=True)
 class Dataset:
     """A dataset folder. `record` is its dataset.json."""
@@ -53,9 +61,10 @@ class Dataset:
         if not manifest.is_file():
             raise InputError(f"is not a dataset folder: it has no {MANIFEST}", folder)
         record = files.read_record(manifest, "dataset", FORMAT)
-        for key, kind in REQUIRED.items():
-            if not isinstance(record.get(key), kind):
-                raise InputError(f'is damaged: "{key}" is missing or malformed', manifest)
+        if record.get("checksum") != _checksum(record):
+            raise InputError(
+                "has been edited since the dataset was made; make the dataset again", manifest
+            )
         for name in (*record["files"], *record["sizes"], record["options"].get("grammar", "")):
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise InputError(f'names "{name}", which is outside the folder', manifest)
@@ -115,7 +124,11 @@ class Dataset:
     def _rows(self, task: AnyTask, split: str) -> list[Row]:
         placement, marker = self._options.marker, markers_of(task)[:1]
         rows, words = [], dict[str, str]()
-        for line, gold in zip(self._lines(split, "src"), self._lines(split, "tgt"), strict=True):
+        sources, targets = self._lines(split, "src"), self._lines(split, "tgt")
+        if len(sources) != len(targets) or not sources:
+            cause = f"has {len(sources)} lines, and {split}.tgt has {len(targets)}"
+            raise InputError(cause, self.folder / f"{split}.src")
+        for line, gold in zip(sources, targets, strict=True):
             source, target = (
                 tuple([words.setdefault(w, w) for w in t.split()]) for t in (line, gold)
             )
@@ -206,7 +219,7 @@ def write_dataset(
             "files": {name: files.digest(folder / name) for name in files.contents(folder)},
             **facts,
         }
-        files.write_json(folder / MANIFEST, record)
+        files.write_json(folder / MANIFEST, record | {"checksum": _checksum(record)})
         if old and not overwrite and record["files"] != old.record["files"]:
             raise InputError(
                 "holds a different dataset; choose another folder, or pass --overwrite", out

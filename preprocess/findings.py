@@ -125,7 +125,10 @@ class SentenceFindings(Findings):
             dosed = f" ({total['dose']:,} of them the dose)" if total["dose"] else ""
             verdict = f"is not ambiguous: {refuting:,} rows{dosed} rule out {self.rivals}"
         elif total["wrong_gold"] or total["unparsed"] or not total["transformed"]:
-            verdict = "cannot be shown to be ambiguous: some rows do not parse or are wrong, or none is transformed"
+            verdict = (
+                "cannot be shown to be ambiguous: "
+                "some rows do not parse or are wrong, or none is transformed"
+            )
         else:
             verdict = f"is ambiguous: {self.target} and {self.rivals} both fit {where}"
         self.verdict.insert(0, f"Training {verdict}.")
@@ -212,12 +215,13 @@ class LanguageFindings(Findings):
     def _count_symbols(self, splits: Splits) -> None:
         """The baseline calls a string a member if some member has the same symbol counts."""
 
+        if not (counts_fit := self.language.counts_fit):
+            return
+
         def is_guessed(row: Row) -> bool:
             fits = call(lambda string: counts_fit(Counter(string)), self.own(row.source))
             return bool(fits) == (row.target == ("1",))
 
-        if not (counts_fit := self.language.counts_fit):
-            return
         scores = []
         for name, rows in splits.items():
             scores.append(sum(map(is_guessed, rows)) / len(rows))

@@ -1,7 +1,7 @@
 """List a formal language's strings, deal them into splits, and write them as rows."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from random import Random
 
 from hiergen.errors import InputError, require_choice
@@ -69,7 +69,7 @@ def formal_splits(language: Language, grammar: Grammar, setup: str, options: Dat
 
 def _check_ranges(ranges: list[Range]) -> None:
     ordered = sorted(ranges)
-    for (low, high), (next_low, next_high) in zip(ordered, ordered[1:], strict=False):
+    for (low, high), (next_low, next_high) in pairwise(ordered):
         if next_low <= high:
             raise InputError(
                 f"the sizes {low}-{high} and {next_low}-{next_high} overlap: "

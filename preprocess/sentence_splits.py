@@ -81,8 +81,12 @@ class Dealer:
             if size == 0 and name in ("train", "valid"):
                 raise InputError(f"{name} needs at least one row")
         usual = min(CONTROL_SIZE, math.ceil((DEFAULT_SIZES | options.size)["gen"] / 10))
-        self.sizes = DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, usual * options.controlled) | options.size
-        self.piles = {name: Pile(n, Tally(task, diagnose=is_gen(name))) for name, n in self.sizes.items()}
+        self.sizes = (
+            DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, usual * options.controlled) | options.size
+        )
+        self.piles = {
+            name: Pile(n, Tally(task, diagnose=is_gen(name))) for name, n in self.sizes.items()
+        }
         self.repeatable: dict[Key, Row] = {}
         self.controlled_source = self.source
         if not (task.diagnostics or task.controlled):
@@ -103,7 +107,7 @@ class Dealer:
                 'different outputs, such as "%s"',
                 self.grammar.name,
                 len(self.unclear),
-                " ".join(min(self.unclear, key=len)),
+                min(map(" ".join, self.unclear), key=len),
             )
         return {name: pile for name, pile in self.piles.items() if pile.rows}
 
@@ -171,7 +175,11 @@ class Dealer:
             gen, controlled = self.piles["gen"], self.piles["gen-controlled"]
             if gen.open and reading.meets(self.task.narrow):
                 self._add_held_out(gen, reading, self.source)
-            elif controlled.open and self.controlled_source is self.source and self._is_controlled(reading):
+            elif (
+                controlled.open
+                and self.controlled_source is self.source
+                and self._is_controlled(reading)
+            ):
                 self._add_held_out(controlled, reading, self.source)  # too rare to let go by
             return
         name = split_of(tree.words)

@@ -21,7 +21,11 @@ SMALL = "train=1500,valid=100,test=200,gen=200"
 TINY = "train=300,valid=10,test=10,gen=10"
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -55,7 +59,9 @@ def cli(capsys, monkeypatch):
 
 def command(program, *words, code=0, **settings):
     """One of this environment's commands, in a process of its own."""
-    done = subprocess.run([BIN / program, *map(str, words)], capture_output=True, text=True, **settings)
+    done = subprocess.run(
+        [BIN / program, *map(str, words)], capture_output=True, text=True, **settings
+    )
     assert done.returncode == code, done.stderr[-3000:] + done.stdout[-1000:]
     return Done(done.returncode, done.stdout, done.stderr)
 

@@ -26,7 +26,9 @@ def move_main(words):
     """Each relative clause that opens before the main auxiliary holds one auxiliary."""
     open_clauses = 0
     for at, word in enumerate(words):
-        open_clauses += word in ("who", "that") or (word in ("der", "den", "die") and words[at - 1] == ",")
+        open_clauses += word in ("who", "that") or (
+            word in ("der", "den", "die") and words[at - 1] == ","
+        )
         if word in AUXILIARIES and not open_clauses:
             return fronted(words, len(places(words[:at], AUXILIARIES)))
         open_clauses -= word in AUXILIARIES

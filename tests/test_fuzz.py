@@ -25,7 +25,9 @@ def damaged(*samples, pieces):
         return text.encode("utf-8", "ignore")
 
     piece = st.sampled_from([*pieces, "", "\n", "\t", " ", '"']) | st.text(max_size=2)
-    edits = st.lists(st.tuples(st.integers(0, 300), st.sampled_from([0, 0, 1, 3, 20]), piece), max_size=4)
+    edits = st.lists(
+        st.tuples(st.integers(0, 300), st.sampled_from([0, 0, 1, 3, 20]), piece), max_size=4
+    )
     return st.builds(edit, st.sampled_from(samples), edits) | st.binary(max_size=30)
 
 
@@ -89,8 +91,23 @@ def test_predictions_are_scored(file, content):
 @settings(max_examples=300)
 @given(
     content=damaged(
-        'tasks = ["anbn"]\narchs = ["hg_encoder_lstm"]\nseeds = [1]\nsize = {train = 3}\nrange = "2-9"\n[grid]\nlr = [0.1]\n[slurm]\ntime = 5\n[[group]]\nwidth = 4\n',
-        pieces=["[", "]", "{}", "=", "true", "1979-05-27", "nan", "-", "[[1]]", "grammar = 1\n", "no-x = []\n"],
+        (
+            'tasks = ["anbn"]\narchs = ["hg_encoder_lstm"]\nseeds = [1]\nsize = {train = 3}\nrange = "2-9"\n'
+            "[grid]\nlr = [0.1]\n[slurm]\ntime = 5\n[[group]]\nwidth = 4\n"
+        ),
+        pieces=[
+            "[",
+            "]",
+            "{}",
+            "=",
+            "true",
+            "1979-05-27",
+            "nan",
+            "-",
+            "[[1]]",
+            "grammar = 1\n",
+            "no-x = []\n",
+        ],
     )
 )
 def test_an_experiment_file_is_planned(file, content):

@@ -34,7 +34,9 @@ V[NUM=sg, +TRANS] -> 'sees'
 
 @pytest.fixture
 def grammar(tmp_path):
-    return lambda text, name="g.cfg", **options: load_grammar([write(tmp_path / name, text)], **options)
+    return lambda text, name="g.cfg", **options: load_grammar(
+        [write(tmp_path / name, text)], **options
+    )
 
 
 def drawn(grammar, count, max_depth=3):
@@ -45,7 +47,10 @@ def drawn(grammar, count, max_depth=3):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("S -> VP_S\nVP_M_S -> 'a'", r'g.cfg:1: "VP_S" is used but never defined \(did you mean "VP_M_S"\?\)'),
+        (
+            "S -> VP_S\nVP_M_S -> 'a'",
+            r'g.cfg:1: "VP_S" is used but never defined \(did you mean "VP_M_S"\?\)',
+        ),
         ("S -> 'a'\nS -> 'b' | 'a'", r"g.cfg:2: duplicate rule S -> 'a' \(first on line 1\)"),
         ("S -> A | 'b'\nA -> A 'a'", 'g.cfg:2: "A" never ends in words'),
         ("S -> A | 'a'\nA -> S E\nE -> ", "g.cfg:1: .* endlessly many parses"),
@@ -56,7 +61,10 @@ def drawn(grammar, count, max_depth=3):
         ("# nothing", "g.cfg: holds no rules"),
         ("%start T\nS -> 'a'", 'start symbol "T" is never defined'),
         ("S -> N[NUM=sg]\nN[NUM=pl] -> 'a'", "no sentence satisfies"),
-        ("S -> A\nA[N=[S=?x]] -> A[N=?x] 'a'\nA[N=z] -> 'a'", "g.cfg:2: the features make ever more"),
+        (
+            "S -> A\nA[N=[S=?x]] -> A[N=?x] 'a'\nA[N=z] -> 'a'",
+            "g.cfg:2: the features make ever more",
+        ),
     ],
 )
 def test_faults_are_named_with_their_line(grammar, text, message):
@@ -93,7 +101,11 @@ def test_weights_that_never_terminate_stop_at_the_depth_limit(grammar):
     assert max(depth(tree, "S") for tree in trees) == 4
 
 
-@pytest.mark.parametrize("file", [f for f in sorted(ROOT.glob("grammars/*/*cfg")) if "fronted" not in f.name], ids=lambda f: f.name)
+@pytest.mark.parametrize(
+    "file",
+    [f for f in sorted(ROOT.glob("grammars/*/*cfg")) if "fronted" not in f.name],
+    ids=lambda f: f.name,
+)
 def test_nltk_reads_our_grammars_and_parses_what_we_draw(file):
     if file.suffix == ".fcfg":
         theirs = nltk.FeatureChartParser(nltk.grammar.FeatureGrammar.fromstring(file.read_text()))
@@ -107,8 +119,15 @@ def test_nltk_reads_our_grammars_and_parses_what_we_draw(file):
 def test_feature_grammar_has_exactly_the_sentences_that_nltk_accepts(grammar):
     theirs = nltk.grammar.FeatureGrammar.fromstring(AGREEMENT)
     nouns = [f"{det} {noun}" for det in ("the", "ein") for noun in ("Löwe", "Löwen", "sheep")]
-    candidates = [f"{s} {v} {o}".strip() for s in nouns for v in ("sleeps", "sleep", "sees") for o in ("", *nouns)]
-    accepted = {text for text in candidates if any(nltk.FeatureChartParser(theirs).parse(text.split()))}
+    candidates = [
+        f"{s} {v} {o}".strip()
+        for s in nouns
+        for v in ("sleeps", "sleep", "sees")
+        for o in ("", *nouns)
+    ]
+    accepted = {
+        text for text in candidates if any(nltk.FeatureChartParser(theirs).parse(text.split()))
+    }
     trees = Sampler(grammar(AGREEMENT, "g.fcfg"), 1).everything(1000)
     assert {tree.text for tree in trees} == accepted
     assert {"the sheep sleep", "ein sheep sleeps"} <= accepted and "ein sheep sleep" not in accepted
@@ -122,14 +141,22 @@ def test_listing_gives_what_nltk_generates(grammar):
     assert Sampler(grammar(text), 1).everything(11) is None
 
 
-RIGHT_SIDES = st.lists(st.sampled_from(["S", "A", "B", "'a'", "'b'", "'c'"]), max_size=3).map(" ".join)
+RIGHT_SIDES = st.lists(st.sampled_from(["S", "A", "B", "'a'", "'b'", "'c'"]), max_size=3).map(
+    " ".join
+)
 
 
 @settings(max_examples=150)
-@given(st.lists(st.sets(RIGHT_SIDES, max_size=3), min_size=3, max_size=3), st.text("abc", min_size=1, max_size=4))
+@given(
+    st.lists(st.sets(RIGHT_SIDES, max_size=3), min_size=3, max_size=3),
+    st.text("abc", min_size=1, max_size=4),
+)
 def test_parser_finds_nltks_parses(tmp_path_factory, rights, string):
     words = ("'a' 'b'", "'a'", "'b'")
-    text = "\n".join(f"{s} -> {' | '.join(sorted({*r, w, 'A S' if s == 'S' else w}))}" for s, r, w in zip("SAB", rights, words, strict=True))
+    text = "\n".join(
+        f"{s} -> {' | '.join(sorted({*r, w, 'A S' if s == 'S' else w}))}"
+        for s, r, w in zip("SAB", rights, words, strict=True)
+    )
     try:
         ours = load_grammar([write(tmp_path_factory.mktemp("g") / "g.cfg", text)])
         found = Parser(ours).parses(tuple(string))
@@ -138,11 +165,15 @@ def test_parser_finds_nltks_parses(tmp_path_factory, rights, string):
         return
     theirs = nltk.EarleyChartParser(nltk.CFG.fromstring(text))
     expected = list(theirs.parse(list(string))) if set(string) <= ours.words else []
-    assert sorted(t.pformat(margin=999) for t in found) == sorted(t.pformat(margin=999) for t in expected)
+    assert sorted(t.pformat(margin=999) for t in found) == sorted(
+        t.pformat(margin=999) for t in expected
+    )
 
 
 def test_tree_operations_tell_equal_nodes_apart():
-    tree = Tree("S", [Tree("Aux_1", ["do"]), Tree("VP", ["x", Tree("Aux_1", ["do"]), Tree("P", ["."])])])
+    tree = Tree(
+        "S", [Tree("Aux_1", ["do"]), Tree("VP", ["x", Tree("Aux_1", ["do"]), Tree("P", ["."])])]
+    )
     second = find_all(tree, "Aux")[1]
     assert position(tree, second) == 2
     assert end_with(front(tree, at=second), "?").text == "do do x ?"

@@ -44,18 +44,39 @@ def test_too_much_data(words, message, tmp_path):
         (f"S -> W W W W\nW -> {WORDS}", 3, "no sentence was found that meets the holdout"),
         ("S -> S S S S [99] | 'a' [1]", 50, "limit of 2,000 words"),
         ("S -> " + " | ".join(f"'w{n}'" for n in range(100_001)), 3, "limit of 100,000 rules"),
-        ("\n".join(f"S{n} -> S{n + 1} 'a'" for n in range(5000)) + "\nS5000 -> 'a'", 3, "200 levels"),
+        (
+            "\n".join(f"S{n} -> S{n + 1} 'a'" for n in range(5000)) + "\nS5000 -> 'a'",
+            3,
+            "200 levels",
+        ),
     ],
     ids=["holdout", "length", "rules", "height"],
 )
 def test_runaway_grammars(grammar, depth, message, tmp_path):
     write(tmp_path / "g.cfg", grammar)
     module = write(tmp_path / "t.py", TASK.format(depth=depth))
-    assert message in refusal("generate", module, "--size", "train=50,valid=5,test=5", "--no-binaries", "--out", tmp_path / "d")
+    assert message in refusal(
+        "generate",
+        module,
+        "--size",
+        "train=50,valid=5,test=5",
+        "--no-binaries",
+        "--out",
+        tmp_path / "d",
+    )
 
 
-@pytest.mark.parametrize(("words", "message"), [(60, "limit of 1,000 parses"), (1990, "limit of"), (5000, "f:1: is past the limit of 2,000 words")])
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (60, "limit of 1,000 parses"),
+        (1990, "limit of"),
+        (5000, "f:1: is past the limit of 2,000 words"),
+    ],
+)
 def test_runaway_sentences(words, message, tmp_path):
     write(tmp_path / "g.cfg", "S -> S S | 'a'")
     module = write(tmp_path / "t.py", TASK.format(depth=3))
-    assert message in refusal("audit", module, "--test", write(tmp_path / "f", "a " * words + "\ta"))
+    assert message in refusal(
+        "audit", module, "--test", write(tmp_path / "f", "a " * words + "\ta")
+    )

@@ -13,15 +13,26 @@ from hiergen.fairseq_plugins.positions import ENCODINGS, Positions, alibi_slopes
 from hiergen.fairseq_plugins.stopping import Stopping
 from hiergen.fairseq_plugins.tree_task import forest
 
-RECURRENT = [f"hg_{cell}{kind}" for cell in ("gru", "lstm") for kind in ("", "_additive", "_multiplicative")]
+RECURRENT = [
+    f"hg_{cell}{kind}" for cell in ("gru", "lstm") for kind in ("", "_additive", "_multiplicative")
+]
 SEVEN = ["hg_transformer", *RECURRENT]
 VARIANTS = [f"hg_transformer --positions {p}" for p in ENCODINGS if p != "sinusoidal"]
-VARIANTS += [f"hg_transformer_{o} --positions {p}" for o in ("lm", "prefix_lm") for p in ("sinusoidal", "alibi", "rotary")]
-ENCODERS = ["hg_encoder_lstm --layers 2", *(f"hg_encoder_transformer_2x4 --positions {p}" for p in ENCODINGS)]
+VARIANTS += [
+    f"hg_transformer_{o} --positions {p}"
+    for o in ("lm", "prefix_lm")
+    for p in ("sinusoidal", "alibi", "rotary")
+]
+ENCODERS = [
+    "hg_encoder_lstm --layers 2",
+    *(f"hg_encoder_transformer_2x4 --positions {p}" for p in ENCODINGS),
+]
 
 
 def build(folder, arch, task="hg_translation"):
-    config = training.parse([str(folder / "bin"), "--task", task, "--width", "16", "--arch", *arch.split()])
+    config = training.parse(
+        [str(folder / "bin"), "--task", task, "--width", "16", "--arch", *arch.split()]
+    )
     task = tasks.setup_task(config.task)
     task.load_dataset("valid")
     torch.manual_seed(0)
@@ -55,9 +66,15 @@ def test_step_by_step_decoding_equals_the_full_pass_also_when_reordered(arch, da
     for step in range(tokens.size(1)):
         if step in (2, 4):
             order = torch.tensor([3, 3, 0, 1, 4])
-            full, tokens, source = full[order], tokens[order], model.encoder.reorder_encoder_out(source, order)
+            full, tokens, source = (
+                full[order],
+                tokens[order],
+                model.encoder.reorder_encoder_out(source, order),
+            )
             model.decoder.reorder_incremental_state_scripting(memory, order)
-        logits = model.decoder(tokens[:, : step + 1], encoder_out=source, incremental_state=memory)[0]
+        logits = model.decoder(tokens[:, : step + 1], encoder_out=source, incremental_state=memory)[
+            0
+        ]
         real = tokens[:, step] != task.pad
         torch.testing.assert_close(logits[real, -1], full[real, step], atol=1e-5, rtol=1e-4)
 
@@ -96,7 +113,9 @@ def test_bf16_training_is_close_to_fp32(arch, data):
     object.__setattr__(model.config, "mixed_bf16", True)
     rough, gradients = outputs_and_gradients(model, inputs)
     assert 0 < (rough - exact).abs().max() < 0.1
-    flat = [torch.cat([g.flatten() for g in found.values()]) for found in (gradients, exact_gradients)]
+    flat = [
+        torch.cat([g.flatten() for g in found.values()]) for found in (gradients, exact_gradients)
+    ]
     assert flat[0].dtype == torch.float32
     assert torch.cosine_similarity(*flat, dim=0) > 0.98
 
@@ -112,7 +131,14 @@ def test_recurrent_model_is_the_papers_written_with_torchs_cells(arch, data):
         recurrent_bias = torch.zeros_like(ours.bias)
         if "gru" in arch:
             recurrent_bias[32:] = ours.candidate_bias
-        cell.load_state_dict({"weight_ih": weights, "weight_hh": ours.recurrent, "bias_ih": ours.bias, "bias_hh": recurrent_bias})
+        cell.load_state_dict(
+            {
+                "weight_ih": weights,
+                "weight_hh": ours.recurrent,
+                "bias_ih": ours.bias,
+                "bias_hh": recurrent_bias,
+            }
+        )
         state = cell(x, state)
         return state, state[0] if "lstm" in arch else state
 
@@ -125,7 +151,11 @@ def test_recurrent_model_is_the_papers_written_with_torchs_cells(arch, data):
         x = model.decoder.cell.embedding(word).relu()
         if attention:
             keys, query = attention.key(h), attention.query(s)
-            scores = attention.vector(torch.tanh(keys + query))[:, 0] if "additive" in arch else keys @ query
+            scores = (
+                attention.vector(torch.tanh(keys + query))[:, 0]
+                if "additive" in arch
+                else keys @ query
+            )
             x = torch.cat([x, scores.softmax(0) @ h])
         state, s = step(model.decoder.cell, x, state)
         logits.append(model.decoder.output(s))
@@ -137,16 +167,28 @@ def test_transformer_is_torchs(data):
     inputs = batch(task, [0])["net_input"]
 
     def embedded(stack, tokens):
-        waves = [[(math.sin, math.cos)[i % 2](p / 10000 ** (i // 2 * 2 / 16)) for i in range(16)] for p in range(len(tokens))]
+        waves = [
+            [(math.sin, math.cos)[i % 2](p / 10000 ** (i // 2 * 2 / 16)) for i in range(16)]
+            for p in range(len(tokens))
+        ]
         return 4 * stack.embedding(tokens) + torch.tensor(waves)
 
     def torchs(layer, keys_and_values=None):
         kind = nn.TransformerDecoderLayer if keys_and_values else nn.TransformerEncoderLayer
         theirs = kind(16, 4, 64, dropout=0)
-        theirs.self_attn.in_proj_weight, theirs.self_attn.in_proj_bias = layer.qkv.weight, layer.qkv.bias
-        theirs.self_attn.out_proj, theirs.linear1, theirs.linear2 = layer.self_out, layer.expand, layer.contract
+        theirs.self_attn.in_proj_weight, theirs.self_attn.in_proj_bias = (
+            layer.qkv.weight,
+            layer.qkv.bias,
+        )
+        theirs.self_attn.out_proj, theirs.linear1, theirs.linear2 = (
+            layer.self_out,
+            layer.expand,
+            layer.contract,
+        )
         if keys_and_values:
-            theirs.multihead_attn.in_proj_weight.data = torch.cat([layer.cross_query.weight, keys_and_values.weight])
+            theirs.multihead_attn.in_proj_weight.data = torch.cat(
+                [layer.cross_query.weight, keys_and_values.weight]
+            )
             theirs.multihead_attn.out_proj = layer.cross_out
         return theirs
 
@@ -155,13 +197,17 @@ def test_transformer_is_torchs(data):
         memory = torchs(layer)(memory)
     x = embedded(model.decoder.stack, inputs["prev_output_tokens"][0])
     for layer, cross in zip(model.decoder.stack.layers, model.encoder.keys_and_values, strict=True):
-        x = torchs(layer, cross)(x, memory, tgt_mask=nn.Transformer.generate_square_subsequent_mask(len(x)))
+        x = torchs(layer, cross)(
+            x, memory, tgt_mask=nn.Transformer.generate_square_subsequent_mask(len(x))
+        )
     torch.testing.assert_close(model(**inputs)[0][0], model.decoder.output(x), atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("arch", ["hg_gru_additive", "hg_transformer --dropout 0"])
 def test_without_teacher_forcing_the_model_reads_its_own_output_after_the_marker(arch, data):
-    task, model = build(data("question", marker="decoder"), f"{arch} --teacher-forcing 0 --forced-prefix 1")
+    task, model = build(
+        data("question", marker="decoder"), f"{arch} --teacher-forcing 0 --forced-prefix 1"
+    )
     sample = batch(task, [0])
     free = model.train()(**sample["net_input"])[0]
     free[..., task.pad] = -math.inf
@@ -177,8 +223,12 @@ def test_prefix_lm_sees_the_whole_source_and_lm_only_the_past(data):
         task, model = build(data("question"), arch)
         inputs = batch(task, [0])["net_input"]
         length = inputs["src_tokens"].size(1)
-        for kind, weights in model.attention_maps(inputs["src_tokens"], inputs["prev_output_tokens"]):
-            assert bool(weights.triu(1 if kind == "source" else 1 + length).any()) == (looks_ahead and kind == "source")
+        for kind, weights in model.attention_maps(
+            inputs["src_tokens"], inputs["prev_output_tokens"]
+        ):
+            assert bool(weights.triu(1 if kind == "source" else 1 + length).any()) == (
+                looks_ahead and kind == "source"
+            )
             assert weights[..., 0].all()
 
 
@@ -189,8 +239,14 @@ def test_only_the_lm_is_trained_on_the_source_too(data):
         output = model.train()(**sample["net_input"])
         targets = model.get_targets(sample, output)
         assert output[0].shape[:2] == targets.shape
-        for row, source, target in zip(targets, sample["net_input"]["src_tokens"], sample["target"], strict=True):
-            assert row[row != task.pad].tolist() == source[source != task.pad].tolist()[skipped:] + target[target != task.pad].tolist()
+        for row, source, target in zip(
+            targets, sample["net_input"]["src_tokens"], sample["target"], strict=True
+        ):
+            assert (
+                row[row != task.pad].tolist()
+                == source[source != task.pad].tolist()[skipped:]
+                + target[target != task.pad].tolist()
+            )
 
 
 @pytest.mark.parametrize("arch", ENCODERS)
@@ -216,7 +272,9 @@ def test_alibi_is_its_formula():
     assert alibi_slopes(8) == [2.0**-n for n in range(1, 9)]
     assert alibi_slopes(6) == [1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 2, 1 / 8]
     at = torch.arange(5)[None]
-    expected = [[[-(4.0**-h) * abs(i - j) for j in range(5)] for i in range(5)] for h in (1, 2, 3, 4)]
+    expected = [
+        [[-(4.0**-h) * abs(i - j) for j in range(5)] for i in range(5)] for h in (1, 2, 3, 4)
+    ]
     torch.testing.assert_close(Positions("alibi", 16, 4).bias(at, at)[0], torch.tensor(expected))
 
 
@@ -225,7 +283,9 @@ def test_rotary_is_its_formula():
     blocks = []
     for pair in range(4):
         angle = position * 10000 ** (-2 * pair / 8)
-        blocks.append(torch.tensor([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]))
+        blocks.append(
+            torch.tensor([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+        )
     turned = Positions("rotary", 8, 1).rotate(x, torch.tensor([[position]]))
     torch.testing.assert_close(turned.flatten(), torch.block_diag(*blocks) @ x.flatten())
 
@@ -239,7 +299,11 @@ def test_relative_bias_depends_on_distance_alone():
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_only_a_transformer_without_positions_is_blind_to_order(encoding, data):
-    _, model = build(data("anbn", setup="classify"), f"hg_encoder_transformer --positions {encoding}", "hg_classify")
+    _, model = build(
+        data("anbn", setup="classify"),
+        f"hg_encoder_transformer --positions {encoding}",
+        "hg_classify",
+    )
     first, second = model(torch.tensor([[4, 4, 5, 5, 5], [5, 4, 5, 4, 5]]))
     assert torch.allclose(first, second, atol=2e-7, rtol=0) == (encoding == "none")
 
@@ -270,7 +334,11 @@ def test_tree_model_batched_by_depth_equals_plain_recursion(data):
         return stack[0]
 
     def up(node):
-        return model.merge(*map(up, node)) if isinstance(node, tuple) else model.embedding(torch.tensor([node]))
+        return (
+            model.merge(*map(up, node))
+            if isinstance(node, tuple)
+            else model.embedding(torch.tensor([node]))
+        )
 
     def down(node, state):
         if not isinstance(node, tuple):
@@ -279,13 +347,18 @@ def test_tree_model_batched_by_depth_equals_plain_recursion(data):
 
     for row, logits in enumerate(model(**inputs)[0]):
         source, target = pairs.shapes[row]
-        expected = down(nested(target, iter(range(99))), up(nested(source, iter(pairs.source.line(row)))))
+        expected = down(
+            nested(target, iter(range(99))), up(nested(source, iter(pairs.source.line(row))))
+        )
         torch.testing.assert_close(logits[: len(expected)], torch.stack(expected))
     assert forest(["..+.+"])["height"].tolist() == [0, 0, 1, 0, 2]
 
 
 def test_patience_needs_a_gain_of_delta_and_keeps_the_best_weights():
-    stopping, weights = Stopping(0, math.inf, patience=2, min_delta=0.1, average=0), [torch.zeros(1)]
+    stopping, weights = (
+        Stopping(0, math.inf, patience=2, min_delta=0.1, average=0),
+        [torch.zeros(1)],
+    )
     reasons = []
     for loss in (1.0, 0.95, 0.8, 0.75, 0.72):
         weights[0].fill_(loss)

@@ -35,7 +35,11 @@ SPELLINGS = {
     "stray spaces": lambda text: f" {text.replace(' ', '  ')} ",
 }
 HEADER = ["source", "target", "prediction"]
-RIVALS = {"question": oracles.move_first, "question-de": oracles.move_first, "reinflection": oracles.agree_recent}
+RIVALS = {
+    "question": oracles.move_first,
+    "question-de": oracles.move_first,
+    "reinflection": oracles.agree_recent,
+}
 
 
 def delimited(rows, delimiter="\t", quoting=csv.QUOTE_MINIMAL):
@@ -47,12 +51,21 @@ def delimited(rows, delimiter="\t", quoting=csv.QUOTE_MINIMAL):
 LAYOUTS = {
     "no header": delimited,
     "title": lambda rows: "Results, final version\n\n" + delimited([HEADER, *rows]),
-    "other order and case": lambda rows: delimited([["Prediction", "ID", "TARGET", " Source"], *([p, n, t, s] for n, (s, t, p) in enumerate(rows))]),
+    "other order and case": lambda rows: delimited(
+        [
+            ["Prediction", "ID", "TARGET", " Source"],
+            *([p, n, t, s] for n, (s, t, p) in enumerate(rows)),
+        ]
+    ),
     "commas": lambda rows: delimited([HEADER, *rows], ","),
     "semicolons, no header": lambda rows: delimited(rows, ";"),
     "all quoted": lambda rows: delimited([HEADER, *rows], quoting=csv.QUOTE_ALL),
-    "empty columns and rows": lambda rows: delimited([[*row, "", ""] for row in (HEADER, *rows, ["", "", ""])], ","),
-    "JSON Lines": lambda rows: "".join(json.dumps(dict(zip(("src", "tgt", "pred"), row, strict=True))) + "\n" for row in rows),
+    "empty columns and rows": lambda rows: delimited(
+        [[*row, "", ""] for row in (HEADER, *rows, ["", "", ""])], ","
+    ),
+    "JSON Lines": lambda rows: "".join(
+        json.dumps(dict(zip(("src", "tgt", "pred"), row, strict=True))) + "\n" for row in rows
+    ),
 }
 
 
@@ -76,8 +89,16 @@ def test_data_and_predictions_read_alike_however_they_are_saved(sample, tmp_path
         file.write_bytes(encode(delimited([row[2:] for row in rows])))
         assert hiergen.score(task, tmp_path / "clean", file).summary == clean, name
     for name, spell in SPELLINGS.items():
-        assert hiergen.score(task, write(file, delimited([map(spell, row) for row in rows]))).summary == clean, name
-        assert hiergen.score(task, tmp_path / "clean", write(file, [spell(row[2]) for row in rows])).summary == clean, name
+        assert (
+            hiergen.score(task, write(file, delimited([map(spell, row) for row in rows]))).summary
+            == clean
+        ), name
+        assert (
+            hiergen.score(
+                task, tmp_path / "clean", write(file, [spell(row[2]) for row in rows])
+            ).summary
+            == clean
+        ), name
     for name, lay_out in LAYOUTS.items():
         assert hiergen.score(task, write(file, lay_out(rows))).summary == clean, name
 
@@ -85,7 +106,11 @@ def test_data_and_predictions_read_alike_however_they_are_saved(sample, tmp_path
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_grammars_and_experiment_files_read_alike(encoding, tmp_path):
     for name, text, read in [
-        ("g.cfg", "S -> Löwe 'können' | \"a\"\nLöwe -> 'é'\n", lambda file: load_grammar([file]).hash),
+        (
+            "g.cfg",
+            "S -> Löwe 'können' | \"a\"\nLöwe -> 'é'\n",
+            lambda file: load_grammar([file]).hash,
+        ),
         ("g.gr", "1\tROOT\tN don't\n2\tN\tLöwe\n", lambda file: load_grammar([file]).hash),
         ("e.toml", "# é\ntasks = ['anbn']\narchs = ['hg_encoder_lstm']\nseeds = [1]\n", read_plan),
     ]:
@@ -94,15 +119,31 @@ def test_grammars_and_experiment_files_read_alike(encoding, tmp_path):
         assert read(tmp_path / name) == clean
 
 
-@pytest.mark.parametrize("row", ["{s} quest\t{t}", "<Question> {s}\t{t}", "{s}\tquest\t{t}", "quest: \t{s}\t{t}", "{s}\tQUEST {t}", "{t}\t{s} QUEST"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "{s} quest\t{t}",
+        "<Question> {s}\t{t}",
+        "{s}\tquest\t{t}",
+        "quest: \t{s}\t{t}",
+        "{s}\tQUEST {t}",
+        "{t}\t{s} QUEST",
+    ],
+)
 def test_markers_are_found_in_any_spelling_and_place(row, tmp_path):
     file = write(tmp_path / "f", row.format(s="the yak does swim", t="does the yak swim"))
     assert hiergen.audit("question", test=file)["splits"]["test"]["agrees"]["move-main"] == 1
 
 
 def test_null_na_and_nan_stay_words(tmp_path):
-    score = hiergen.score("anaphora", write(tmp_path / "f.csv", ["source,target,prediction", "null,NA,NA", "nan,nan,"]))
-    assert score.rows[["source", "target", "prediction"]].to_numpy().tolist() == [["null", "NA", "NA"], ["nan", "nan", ""]]
+    score = hiergen.score(
+        "anaphora",
+        write(tmp_path / "f.csv", ["source,target,prediction", "null,NA,NA", "nan,nan,"]),
+    )
+    assert score.rows[["source", "target", "prediction"]].to_numpy().tolist() == [
+        ["null", "NA", "NA"],
+        ["nan", "nan", ""],
+    ]
 
 
 GOOD = "the yak does swim . QUEST\tdoes the yak swim ?\n"
@@ -113,7 +154,10 @@ GOOD = "the yak does swim . QUEST\tdoes the yak swim ?\n"
     [
         (GOOD * 2 + "the yak does swim . QUEST\n", "f:3: has 1 columns"),
         (GOOD * 2 + "a . QUEST\tb\tc\td\n", "f:3: has 4 columns"),
-        (GOOD * 2 + "the yak does swim .\tdoes the yak swim ?\n", r'f:3: has "\." where the marker'),
+        (
+            GOOD * 2 + "the yak does swim .\tdoes the yak swim ?\n",
+            r'f:3: has "\." where the marker',
+        ),
         (GOOD * 2 + "the yak does swim . QUEST\t\n", "f:3: has no target"),
         ("source\ttarget\tgold\na\tb\tc\n", "f:1: has two columns that could be the target"),
         ("source,target\na , b QUEST,c\n", "f:2: .* needs quotes"),

@@ -14,7 +14,11 @@ from hiergen.eval.statistics import holm, rank_sum_p, spread, turning_dose
 from hiergen.spreadsheets import write_csv
 
 NASTY = "=1+1 <script>alert(1)</script> 5%_$x^$"
-SHARES = {("hg_transformer", 0): [0.0, 0.1, 0.2], ("hg_transformer", 50): [0.6, 0.7, 1.0], ("hg_tree_gru", 0): [0.9, 0.95]}
+SHARES = {
+    ("hg_transformer", 0): [0.0, 0.1, 0.2],
+    ("hg_transformer", 50): [0.6, 0.7, 1.0],
+    ("hg_tree_gru", 0): [0.9, 0.95],
+}
 
 
 @pytest.fixture(scope="module")
@@ -26,16 +30,41 @@ def sweep(tmp_path_factory):
             for seed, share in enumerate([*shares, "diverged", "missing"][:4], 1):
                 labels = {"task": task, "arch": arch, "recipe": "fast", "seed": seed, "dose": dose}
                 status = share if isinstance(share, str) else "done"
-                facts = {"status": status, "selected": True, "target": target, "signature": "data:1", "run": f"r{len(runs)}", "format": 1}
-                runs.append(labels | facts | {"options": json.dumps({"dose": dose} if dose else {})})
+                facts = {
+                    "status": status,
+                    "selected": True,
+                    "target": target,
+                    "signature": "data:1",
+                    "run": f"r{len(runs)}",
+                    "format": 1,
+                }
+                runs.append(
+                    labels | facts | {"options": json.dumps({"dose": dose} if dose else {})}
+                )
                 if status == "done":
-                    found = [("test", "exact_match", 0.9 if seed == 3 else 1), ("gen", "other", 1 - share), ("gen", target, share)]
-                    scores += [labels | dict(zip(SCORE_COLUMNS, score, strict=True)) for score in found]
+                    found = [
+                        ("test", "exact_match", 0.9 if seed == 3 else 1),
+                        ("gen", "other", 1 - share),
+                        ("gen", target, share),
+                    ]
+                    scores += [
+                        labels | dict(zip(SCORE_COLUMNS, score, strict=True)) for score in found
+                    ]
     write_csv(folder / "runs.csv", (*KEYS, "dose", *RUN_COLUMNS), runs)
     write_csv(folder / "results.csv", (*KEYS, *SCORE_COLUMNS, "dose"), scores)
-    write_csv(folder / "curves.csv", (*KEYS, "update", *SCORE_COLUMNS, "dose"), (s | {"update": u} for s in scores for u in (5, 10)))
+    write_csv(
+        folder / "curves.csv",
+        (*KEYS, "update", *SCORE_COLUMNS, "dose"),
+        (s | {"update": u} for s in scores for u in (5, 10)),
+    )
     (folder / "runs/r0").mkdir(parents=True)
-    example = {"source": NASTY, "target": "t", "prediction": "</s>", "correct": False, "category": "other"}
+    example = {
+        "source": NASTY,
+        "target": "t",
+        "prediction": "</s>",
+        "correct": False,
+        "category": "other",
+    }
     write(folder / "runs/r0/result.json", json.dumps({"format": 1, "examples": {"gen": [example]}}))
     hiergen.report(folder)
     return folder
@@ -54,7 +83,9 @@ def test_spread_is_the_thesiss():
 
 def test_rank_sum_test_is_the_exact_one_and_holm_is_holms():
     first, second = [0.1, 0.5, 0.2, 0.35, 0.05], [0.4, 0.6, 0.9, 0.3, 0.8]
-    assert rank_sum_p(first, second) == pytest.approx(stats.mannwhitneyu(first, second, method="exact").pvalue)
+    assert rank_sum_p(first, second) == pytest.approx(
+        stats.mannwhitneyu(first, second, method="exact").pvalue
+    )
     assert (rank_sum_p([0, 0, 0], [1, 1, 1]), rank_sum_p([0, 0], [0, 0])) == pytest.approx((0.1, 1))
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
 
@@ -66,20 +97,32 @@ def test_a_model_turns_at_the_dose_from_which_it_stays_turned():
 
 def test_tables_hold_the_right_numbers_and_account_for_every_seed(sweep):
     first = table(sweep, "question-fast")[0]
-    assert (first["GEN move-main"], first["seeds"]) == ("10.0 (0.0–20.0)", "3 (1 of them under 95% on TEST, 1 diverged)")
+    assert (first["GEN move-main"], first["seeds"]) == (
+        "10.0 (0.0–20.0)",
+        "3 (1 of them under 95% on TEST, 1 diverged)",
+    )
     row = table(sweep, "question-fast-statistics")[1]
     assert (row["mean"], row["σ"], row["published"]) == ("10.0", "8.2", "0.03 (median)")
     assert table(sweep, "question-fast-statistics")[3]["published"] == ""  # the paper has no dose
     assert table(sweep, "question-fast-doses")[0]["turns hierarchical (above 50%)"] == "50"
-    assert [(r["p"], r["corrected p"]) for r in table(sweep, "question-fast-differences")] == [("0.1000", "0.2000"), ("0.2000", "0.2000")]
-    assert {file.suffix for file in (sweep / "report/figures").glob("question-fast-doses.*")} == {".pdf", ".png"}
+    assert [(r["p"], r["corrected p"]) for r in table(sweep, "question-fast-differences")] == [
+        ("0.1000", "0.2000"),
+        ("0.2000", "0.2000"),
+    ]
+    assert {file.suffix for file in (sweep / "report/figures").glob("question-fast-doses.*")} == {
+        ".pdf",
+        ".png",
+    }
 
 
 def test_users_text_stays_text_in_csv_markdown_and_latex(sweep):
     errors = sweep / "report/tables/question-fast-errors"
     assert table(sweep, errors.name)[0]["source"] == f"'{NASTY}"
     assert "<" not in errors.with_suffix(".md").read_text()
-    assert r"\textless{}/script\textgreater{} 5\%\_\$x\textasciicircum{}\$" in errors.with_suffix(".tex").read_text()
+    assert (
+        r"\textless{}/script\textgreater{} 5\%\_\$x\textasciicircum{}\$"
+        in errors.with_suffix(".tex").read_text()
+    )
 
 
 @pytest.mark.parametrize("width", [1280, 380])
@@ -88,7 +131,10 @@ def test_page_works_alone_in_chromium(width, sweep, tmp_path):
         pytest.skip("chromium is not on the PATH")
     alone, events = shutil.copy(sweep / "report/index.html", tmp_path), []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking", "--disable-component-update"])
+        browser = playwright.chromium.launch(
+            executable_path=chromium,
+            args=["--disable-background-networking", "--disable-component-update"],
+        )
         page = browser.new_page(viewport={"width": width, "height": 800})
         for event in ("request", "dialog", "pageerror"):
             page.on(event, lambda happened: events.append(getattr(happened, "url", happened)))
@@ -103,7 +149,10 @@ def test_page_works_alone_in_chromium(width, sweep, tmp_path):
 
 
 def test_results_csv_alone_is_enough_and_a_users_file_is_not_replaced(sweep, tmp_path):
-    write(tmp_path / "results.csv", [line for line in lines(sweep / "results.csv") if "script" not in line][:7])
+    write(
+        tmp_path / "results.csv",
+        [line for line in lines(sweep / "results.csv") if "script" not in line][:7],
+    )
     (tmp_path / "report").mkdir()
     mine = write(tmp_path / "report/index.html", "mine")
     with pytest.raises(InputError, match="not written by an earlier report"):

@@ -30,8 +30,13 @@ TASK = Task("swap.cfg", target=swap, holdout=is_long)
 def swap(tmp_path_factory):
     """Reversal, with words that mean something to fairseq, HTML, LaTeX and spreadsheets."""
     folder = tmp_path_factory.mktemp("swap")
-    write(folder / "swap.cfg", "S -> W W W | W W W W\nW -> '</s>' | '<unk>' | '<script>' | '=1+1' | '$x^$' | 'NA' | '%_'")
-    hiergen.generate(write(folder / "swap.py", SWAP), folder / "data", size="train=2000,valid=30,test=30,gen=5")
+    write(
+        folder / "swap.cfg",
+        "S -> W W W | W W W W\nW -> '</s>' | '<unk>' | '<script>' | '=1+1' | '$x^$' | 'NA' | '%_'",
+    )
+    hiergen.generate(
+        write(folder / "swap.py", SWAP), folder / "data", size="train=2000,valid=30,test=30,gen=5"
+    )
     return folder
 
 
@@ -44,7 +49,15 @@ def finished(tmp_path_factory):
 
 @pytest.mark.parametrize("arch", SEVEN)
 def test_each_architecture_learns_a_small_task(arch, swap, tmp_path):
-    result = hiergen.run(swap / "data", arch, tmp_path, task=swap / "swap.py", width=32, lr=0.004 if arch == "hg_transformer" else 0.01, max_updates=1000)
+    result = hiergen.run(
+        swap / "data",
+        arch,
+        tmp_path,
+        task=swap / "swap.py",
+        width=32,
+        lr=0.004 if arch == "hg_transformer" else 0.01,
+        max_updates=1000,
+    )
     assert result["splits"]["test"]["exact_match"] >= 0.9
     assert "</s>" in (tmp_path / "predictions/test.txt").read_text()
     if arch == "hg_gru_additive":
@@ -54,29 +67,66 @@ def test_each_architecture_learns_a_small_task(arch, swap, tmp_path):
 
 
 def test_run_folder_and_json_are_as_documented(finished, cli):
-    printed = cli("run", "question", "--arch", "hg_transformer", "--out", finished, "--size", TINY, "--width", 16, "--layers", 2, "--max-updates", 10, "--curve-every", 4, "--json")
+    printed = cli(
+        "run",
+        "question",
+        "--arch",
+        "hg_transformer",
+        "--out",
+        finished,
+        "--size",
+        TINY,
+        "--width",
+        16,
+        "--layers",
+        2,
+        "--max-updates",
+        10,
+        "--curve-every",
+        4,
+        "--json",
+    )
     assert printed.json == json.loads((finished / "result.json").read_text())
-    assert {key: printed.json[key] for key in ("task", "arch", "seed", "recipe")} == {"task": "question", "arch": "hg_transformer", "seed": 1, "recipe": "fast"}
+    assert {key: printed.json[key] for key in ("task", "arch", "seed", "recipe")} == {
+        "task": "question",
+        "arch": "hg_transformer",
+        "seed": 1,
+        "recipe": "fast",
+    }
     assert "has not learned the task" in printed.err
-    rescored = hiergen.score("question", finished / "data", finished / "predictions/gen.txt").summary
+    rescored = hiergen.score(
+        "question", finished / "data", finished / "predictions/gen.txt"
+    ).summary
     assert rescored["categories"] == printed.json["splits"]["gen"]["categories"]
     assert {line.split(",")[0] for line in lines(finished / "curve.csv")[1:]} == {"4", "8", "10"}
 
 
 def test_same_seed_gives_the_same_predictions_with_or_without_a_curve(finished, tmp_path):
     def predictions(out, **options):
-        hiergen.run(finished / "data", "hg_transformer", out, layers=2, width=16, max_updates=10, **options)
+        hiergen.run(
+            finished / "data", "hg_transformer", out, layers=2, width=16, max_updates=10, **options
+        )
         return lines(out / "predictions/gen.txt")
 
-    assert predictions(tmp_path / "same") == lines(finished / "predictions/gen.txt") == lines(finished / "curve/10/gen.txt")
+    assert (
+        predictions(tmp_path / "same")
+        == lines(finished / "predictions/gen.txt")
+        == lines(finished / "curve/10/gen.txt")
+    )
     assert predictions(tmp_path / "other", seed=2) != lines(finished / "predictions/gen.txt")
 
 
 def test_predict_takes_a_sentence_as_people_type_it_and_refuses_unseen_words(finished, cli):
-    source, expected = lines(finished / "data/gen.src")[0], lines(finished / "predictions/gen.txt")[0]
+    source, expected = (
+        lines(finished / "data/gen.src")[0],
+        lines(finished / "predictions/gen.txt")[0],
+    )
     typed = source.removesuffix(" . QUEST").capitalize().replace("'", "’")
     assert hiergen.predict(finished, [source, typed, f"quest: {typed}."]) == [expected] * 3
-    assert 'never seen the word "yac" (did you mean "yak"?)' in cli("predict", finished, "the yac does swim", code=2).err
+    assert (
+        'never seen the word "yac" (did you mean "yak"?)'
+        in cli("predict", finished, "the yac does swim", code=2).err
+    )
 
 
 def test_attention_has_each_layer_and_head_and_rows_that_sum_to_one(finished, tmp_path):
@@ -84,27 +134,58 @@ def test_attention_has_each_layer_and_head_and_rows_that_sum_to_one(finished, tm
     assert len(frame.groupby(["kind", "layer", "head"])) == 3 * 2 * 4
     sums = frame.groupby(["kind", "layer", "head", "query_position"]).weight.sum()
     assert sums.tolist() == pytest.approx([1] * len(sums), abs=1e-5)
-    assert frame.query("kind == 'cross'").key.tolist()[:7] == "the yak does swim . QUEST </s>".split()
+    assert (
+        frame.query("kind == 'cross'").key.tolist()[:7] == "the yak does swim . QUEST </s>".split()
+    )
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(
     ("task", "arch", "options"),
     [
-        ("question", "hg_gru_multiplicative", {"recipe": "paper", "marker": "decoder", "punctuation": False, **QUICK}),
+        (
+            "question",
+            "hg_gru_multiplicative",
+            {"recipe": "paper", "marker": "decoder", "punctuation": False, **QUICK},
+        ),
         ("anaphora", "hg_tree_gru", QUICK),
-        ("question-de", "hg_transformer", {"objective": "lm", "positions": "rotary", "dose": 5, **QUICK}),
-        ("passive", "lstm", {"size": TINY, "max_updates": 2, "fairseq_args": "--encoder-embed-dim 8 --decoder-embed-dim 8 --decoder-out-embed-dim 8"}),
+        (
+            "question-de",
+            "hg_transformer",
+            {"objective": "lm", "positions": "rotary", "dose": 5, **QUICK},
+        ),
+        (
+            "passive",
+            "lstm",
+            {
+                "size": TINY,
+                "max_updates": 2,
+                "fairseq_args": "--encoder-embed-dim 8 --decoder-embed-dim 8 --decoder-out-embed-dim 8",
+            },
+        ),
         ("anbn", "hg_encoder_transformer_2x4", {"recipe": "paper", "max_updates": 6}),
         ("ww", "hg_encoder_lstm", {"range": "1-4", "gen_ranges": "5", "max_updates": 6}),
-        ("wwr", "hg_lstm_additive", {"setup": "transduce", "range": "1-4", "gen_ranges": "5", "width": 16, "max_updates": 6}),
+        (
+            "wwr",
+            "hg_lstm_additive",
+            {
+                "setup": "transduce",
+                "range": "1-4",
+                "gen_ranges": "5",
+                "width": 16,
+                "max_updates": 6,
+            },
+        ),
     ],
 )
 def test_predict_repeats_what_the_run_wrote(task, arch, options, tmp_path):
     result = hiergen.run(task, arch, tmp_path, **options)
     sources, written = lines(tmp_path / "data/test.src"), lines(tmp_path / "predictions/test.txt")
     if options.get("marker"):
-        sources = [f"{s} {t.split()[0]}" for s, t in zip(sources, lines(tmp_path / "data/test.tgt"), strict=True)]
+        sources = [
+            f"{s} {t.split()[0]}"
+            for s, t in zip(sources, lines(tmp_path / "data/test.tgt"), strict=True)
+        ]
     shutil.rmtree(tmp_path / "data")
     assert hiergen.predict(tmp_path, sources) == written
     assert result["splits"]["test"]["n"] == len(written)
@@ -118,10 +199,25 @@ def test_a_pretrained_model_is_fine_tuned_and_scored(tmp_path):
     except OSError:
         pytest.skip("google-t5/t5-small cannot be downloaded")
     size = "train=300,valid=2,test=2,gen=2"
-    result = hiergen.run("question", "hg_pretrained", tmp_path, size=size, max_updates=2, batch_size=2, controlled=False)
+    result = hiergen.run(
+        "question",
+        "hg_pretrained",
+        tmp_path,
+        size=size,
+        max_updates=2,
+        batch_size=2,
+        controlled=False,
+    )
     assert (result["status"], result["splits"]["gen"]["n"]) == ("done", 2)
     for target in lines(tmp_path / "data/train.tgt"):  # a right answer can come out right
-        assert tokenizer.decode(tokenizer(target).input_ids, skip_special_tokens=True, clean_up_tokenization_spaces=False) == target
+        assert (
+            tokenizer.decode(
+                tokenizer(target).input_ids,
+                skip_special_tokens=True,
+                clean_up_tokenization_spaces=False,
+            )
+            == target
+        )
 
 
 @pytest.mark.parametrize(
@@ -151,13 +247,28 @@ def test_other_settings_and_other_files_are_never_overwritten_unasked(finished, 
     notes.rename(tmp_path / "notes.md")
     assert hiergen.run("question", "hg_gru", out, overwrite=True, **QUICK)["arch"] == "hg_gru"
     assert not (out / "curve").exists()
-    for attempt in (lambda: hiergen.run("question", "hg_gru", tmp_path), lambda: hiergen.generate("anbn", tmp_path, overwrite=True)):
+    for attempt in (
+        lambda: hiergen.run("question", "hg_gru", tmp_path),
+        lambda: hiergen.generate("anbn", tmp_path, overwrite=True),
+    ):
         with pytest.raises(InputError, match="holds other files"):
             attempt()
 
 
 def test_a_diverged_run_is_a_result(cli, data, tmp_path):
-    words = "run", data("question", size=TINY), "--arch", "hg_transformer", "--width", 16, "--lr", 1e30, "--out", tmp_path, "--json"
+    words = (
+        "run",
+        data("question", size=TINY),
+        "--arch",
+        "hg_transformer",
+        "--width",
+        16,
+        "--lr",
+        1e30,
+        "--out",
+        tmp_path,
+        "--json",
+    )
     done = cli(*words, code=1)
     assert (done.json["status"], done.json["splits"]) == ("diverged", {})
     assert "diverged" in done.err
@@ -183,7 +294,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(unbroken, data, tmp_path
     (whole, options), folder = unbroken, data("anaphora", size=TINY)
     fatal, code = {"fast": (signal.SIGKILL, -9), "paper": (signal.SIGINT, 130)}[options["recipe"]]
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
-    process = subprocess.Popen([BIN / "hiergen", "run", folder, "--arch", "hg_gru", "--out", tmp_path, *flags], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [BIN / "hiergen", "run", folder, "--arch", "hg_gru", "--out", tmp_path, *flags],
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     while not (tmp_path / "training/checkpoint_last.pt").exists() and process.poll() is None:
         time.sleep(0.01)
     process.send_signal(fatal)
@@ -199,7 +314,10 @@ def test_truncated_checkpoints_are_refused_and_trained_again(finished, tmp_path,
     (out / "training").mkdir()
     for name in ("training/checkpoint_last.pt", "checkpoint.pt"):
         (out / name).write_bytes((finished / "checkpoint.pt").read_bytes()[:5000])
-    assert "checkpoint.pt: is not a whole checkpoint" in cli("predict", out, "the yak does swim", code=2).err
+    assert (
+        "checkpoint.pt: is not a whole checkpoint"
+        in cli("predict", out, "the yak does swim", code=2).err
+    )
     hiergen.run("question", "hg_transformer", out, layers=2, curve_every=4, **QUICK)
     torch.testing.assert_close(weights(out), weights(finished), atol=0, rtol=0)
 
@@ -209,7 +327,19 @@ def test_a_disk_that_fills_during_training_leaves_no_result(data, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
     folder = data("question", size=TINY)
-    done = command("hiergen", "run", folder, "--arch", "hg_gru", "--max-updates", 2, "--out", tmp_path, code=1, preexec_fn=small_disk)
+    done = command(
+        "hiergen",
+        "run",
+        folder,
+        "--arch",
+        "hg_gru",
+        "--max-updates",
+        2,
+        "--out",
+        tmp_path,
+        code=1,
+        preexec_fn=small_disk,
+    )
     assert "error: File too large" in done.err and "Traceback" not in done.err
     assert not list(tmp_path.rglob("*.pt")) and not (tmp_path / "result.json").exists()
     assert hiergen.run(folder, "hg_gru", tmp_path, max_updates=2)["status"] == "done"
@@ -224,4 +354,8 @@ def test_a_disk_that_fills_during_generation_leaves_the_old_dataset_whole(tmp_pa
     with pytest.raises(OSError, match="No space"):
         hiergen.generate("anbn", tmp_path / "d", setup="classify", overwrite=True)
     assert [path.name for path in tmp_path.iterdir()] == ["d"]
-    assert hiergen.score("anbn", tmp_path / "d", tmp_path / "d/test.tgt", split="test").summary["signature"].startswith(before)
+    assert (
+        hiergen.score("anbn", tmp_path / "d", tmp_path / "d/test.tgt", split="test")
+        .summary["signature"]
+        .startswith(before)
+    )

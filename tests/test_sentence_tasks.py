@@ -40,23 +40,35 @@ def sizes(folder):
 def test_rival_is_right_in_distribution_and_wrong_on_gen(task, data):
     for split in sizes(data(task)):
         rows = transformed(data(task), split)
-        assert {RIVALS[task](source) == target for source, target in rows} == {not split.startswith("gen")}
+        assert {RIVALS[task](source) == target for source, target in rows} == {
+            not split.startswith("gen")
+        }
 
 
 @pytest.mark.parametrize("task", TARGETS)
 def test_gold_is_the_hierarchical_output(task, data):
     for split in sizes(data(task)):
-        assert all(TARGETS[task](source) == target for source, target in transformed(data(task), split))
+        assert all(
+            TARGETS[task](source) == target for source, target in transformed(data(task), split)
+        )
 
 
 @pytest.mark.parametrize("task", RIVALS)
 def test_splits_share_no_row_and_gen_has_no_new_word(task, data):
     folder = data(task)
-    held = [line for split in sizes(folder) if split != "train" for line in lines(folder / f"{split}.src")]
+    held = [
+        line
+        for split in sizes(folder)
+        if split != "train"
+        for line in lines(folder / f"{split}.src")
+    ]
     assert len(set(held)) == len(held)
     assert not set(held) & set(lines(folder / "train.src"))
     for side in ("src", "tgt"):
-        words = {split: set((folder / f"{split}.{side}").read_text().split()) for split in ("gen", "train")}
+        words = {
+            split: set((folder / f"{split}.{side}").read_text().split())
+            for split in ("gen", "train")
+        }
         assert words["gen"] <= words["train"]
     assert hiergen.audit(folder)["ok"]
 
@@ -97,7 +109,9 @@ def test_controlled_gen_defeats_the_shortcuts(data):
         assert (target[2] in oracles.FEMALE) == (target[-2] in oracles.FEMALE)
 
 
-@pytest.mark.parametrize(("task", "nesting"), [("negation", {"because", "since"}), ("anaphora", oracles.PREPOSITIONS)])
+@pytest.mark.parametrize(
+    ("task", "nesting"), [("negation", {"because", "since"}), ("anaphora", oracles.PREPOSITIONS)]
+)
 def test_gen_deep_is_deeper_than_training(task, nesting, data):
     def depths(split):
         return [len(oracles.places(source, nesting)) for source, _ in pairs(data(task), split)]
@@ -114,16 +128,30 @@ def test_anaphora_train_keeps_the_grammars_frequencies_and_question_drops_repeat
 @pytest.mark.parametrize(
     ("task", "source", "target"),
     [
-        ("reinflection", "My newt near the elephants ran. PRES", "My newt near the elephants runs."),
+        (
+            "reinflection",
+            "My newt near the elephants ran. PRES",
+            "My newt near the elephants runs.",
+        ),
         ("negation", "The bird will sing. NEG", "The bird will not sing."),
-        ("negation", "The bird will sing because the cat will swim. NEG", "The bird will not sing because the cat will swim."),
-        ("negation", "Because the cat will swim the bird will sing. NEG", "Because the cat will swim the bird will not sing."),
+        (
+            "negation",
+            "The bird will sing because the cat will swim. NEG",
+            "The bird will not sing because the cat will swim.",
+        ),
+        (
+            "negation",
+            "Because the cat will swim the bird will sing. NEG",
+            "Because the cat will swim the bird will not sing.",
+        ),
         ("anaphora", "Alice sees Bob", "SEE(ALICE, BOB)"),
         ("anaphora", "The boy by the king sees himself", "SEE(BOY, BOY) & BY(BOY, KING)"),
     ],
 )
 def test_the_papers_examples_are_in_the_languages(task, source, target, tmp_path):
-    split = hiergen.audit(task, mixed=write(tmp_path / "f", f"{source}\t{target}"))["splits"]["mixed"]
+    split = hiergen.audit(task, mixed=write(tmp_path / "f", f"{source}\t{target}"))["splits"][
+        "mixed"
+    ]
     assert (split["unparsed"], next(iter(split["agrees"].values()))) == (0, 1)
 
 
@@ -136,7 +164,9 @@ def test_same_seed_gives_the_same_bytes_and_another_does_not(data, tmp_path):
 
 def test_markers_go_where_asked_and_punctuation_can_go(data):
     rows = pairs(data("question"), "gen")
-    assert pairs(data("question", marker="start"), "gen") == [(["QUEST", *s[:-1]], t) for s, t in rows]
+    assert pairs(data("question", marker="start"), "gen") == [
+        (["QUEST", *s[:-1]], t) for s, t in rows
+    ]
     bare = data("question", marker="decoder", punctuation=False)
     assert pairs(bare, "gen") == [(s[:-2], ["QUEST", *t[:-1]]) for s, t in rows]
     assert hiergen.audit(bare)["splits"]["gen"]["agrees"]["move-main"] == 200
@@ -148,7 +178,11 @@ def test_dose_replaces_training_rows_and_leaves_the_rest_alone(data):
     before, after = lines(plain / "train.src"), lines(dosed / "train.src")
     changed = [n for n, (a, b) in enumerate(zip(before, after, strict=True), 1) if a != b]
     assert [(row["line"], row["source"]) for row in listed] == [(n, after[n - 1]) for n in changed]
-    assert sum(oracles.move_first(s)[0] != t[0] for s, t in transformed(dosed, "train")) == len(listed) == 100
+    assert (
+        sum(oracles.move_first(s)[0] != t[0] for s, t in transformed(dosed, "train"))
+        == len(listed)
+        == 100
+    )
     for split in set(sizes(plain)) - {"train"}:
         assert lines(plain / f"{split}.src") == lines(dosed / f"{split}.src")
         assert not set(after) & set(lines(dosed / f"{split}.src"))
@@ -159,6 +193,8 @@ def test_dose_replaces_training_rows_and_leaves_the_rest_alone(data):
 
 def test_too_large_a_dose_is_refused_with_the_maximum(cli, tmp_path):
     size = "train=200,valid=5,test=5,gen=5"
-    done = cli("generate", "negation", "--size", size, "--dose", 201, "--out", tmp_path / "d", code=2)
+    done = cli(
+        "generate", "negation", "--size", size, "--dose", 201, "--out", tmp_path / "d", code=2
+    )
     assert "the maximum is 200" in done.err
     assert not list(tmp_path.iterdir())

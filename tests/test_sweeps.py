@@ -53,13 +53,21 @@ def test_grid_is_searched_on_the_first_seed_by_valid_loss(whole):
     runs = rows(whole / "out/runs.csv")
     for arch in ("hg_encoder_transformer", "hg_encoder_lstm"):
         own = [run for run in runs if run["arch"] == arch]
-        best = min((run for run in own if run["seed"] == "1"), key=lambda run: float(run["valid_loss"]))["lr"]
-        assert sorted((r["seed"], r["lr"] == best, r["selected"]) for r in own) == [("1", False, "False"), ("1", True, "True"), ("2", True, "True")]
+        best = min(
+            (run for run in own if run["seed"] == "1"), key=lambda run: float(run["valid_loss"])
+        )["lr"]
+        assert sorted((r["seed"], r["lr"] == best, r["selected"]) for r in own) == [
+            ("1", False, "False"),
+            ("1", True, "True"),
+            ("2", True, "True"),
+        ]
     assert lines(whole / "out/results.csv")[0] == "task,arch,recipe,seed,split,metric,value,lr"
     assert len(list((whole / "out/data").iterdir())) == 1
 
 
-def test_killed_sweep_and_two_at_once_give_the_same_results_without_repeating_a_run(whole, tmp_path):
+def test_killed_sweep_and_two_at_once_give_the_same_results_without_repeating_a_run(
+    whole, tmp_path
+):
     words = [BIN / "hiergen", "sweep", whole / "experiment.toml", "--out", tmp_path, "--jobs", "1"]
     process = subprocess.Popen(words, stderr=subprocess.DEVNULL)
     wait_for(lambda: finished(tmp_path), process)
@@ -67,7 +75,10 @@ def test_killed_sweep_and_two_at_once_give_the_same_results_without_repeating_a_
     process.wait()
     before = finished(tmp_path)
     assert len(before) < 6
-    both = [subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(2)]
+    both = [
+        subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        for _ in range(2)
+    ]
     assert [process.wait() for process in both] == [0, 0]
     assert before.items() <= finished(tmp_path).items()
     assert lines(tmp_path / "results.csv") == lines(whole / "out/results.csv")
@@ -81,14 +92,24 @@ def test_the_csv_files_alone_carry_a_sweep_on_and_are_not_lost_to_another(whole,
         hiergen.sweep(other, tmp_path, jobs=1)
     hiergen.sweep(whole / "experiment.toml", tmp_path, jobs=1)
     assert not finished(tmp_path)
-    assert all(lines(tmp_path / name) == lines(whole / "out" / name) for name in ("results.csv", "runs.csv"))
+    assert all(
+        lines(tmp_path / name) == lines(whole / "out" / name)
+        for name in ("results.csv", "runs.csv")
+    )
 
 
 def test_changed_setting_is_a_new_run_and_a_failure_stops_no_other(whole, tmp_path, cli):
     out = shutil.copytree(whole / "out", tmp_path / "out")
-    changed = EXPERIMENT.replace("150", '3\nfairseq_args = ["", "--no-such-flag"]').replace("[1, 2]", "[1]").replace("0.00001, ", "")
+    changed = (
+        EXPERIMENT.replace("150", '3\nfairseq_args = ["", "--no-such-flag"]')
+        .replace("[1, 2]", "[1]")
+        .replace("0.00001, ", "")
+    )
     done = cli("sweep", write(tmp_path / "e.toml", changed), "--out", out, "--jobs", 1, code=1)
-    assert [(run["status"], run["updates"]) for run in rows(out / "runs.csv")] == [("done", "3"), ("failed", "")] * 2
+    assert [(run["status"], run["updates"]) for run in rows(out / "runs.csv")] == [
+        ("done", "3"),
+        ("failed", ""),
+    ] * 2
     assert "--no-such-flag" in done.out and "failure.txt" in done.out
 
 
@@ -104,29 +125,43 @@ def test_changed_setting_is_a_new_run_and_a_failure_stops_no_other(whole, tmp_pa
         ("[slurm]\ngpu = 1", 'did you mean "gpus"'),
         ("lr = ", "e.toml:4: is not valid TOML"),
         ("format = 2", "upgrade hiergen"),
-        (f"dose = {list(range(200))}\nwidth = {list(range(1, 200))}", "39,800 runs are past the limit"),
+        (
+            f"dose = {list(range(200))}\nwidth = {list(range(1, 200))}",
+            "39,800 runs are past the limit",
+        ),
     ],
 )
 def test_bad_experiment_is_refused_before_anything_starts(line, message, tmp_path):
-    file = write(tmp_path / "e.toml", f'tasks = ["question"]\narchs = ["hg_gru"]\nseeds = [1]\n{line}\n')
+    file = write(
+        tmp_path / "e.toml", f'tasks = ["question"]\narchs = ["hg_gru"]\nseeds = [1]\n{line}\n'
+    )
     with pytest.raises(InputError, match=message):
         hiergen.sweep(file, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("experiments/*.toml")), ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "file", sorted(ROOT.glob("experiments/*.toml")), ids=lambda file: file.stem
+)
 def test_our_experiment_files_list_their_runs(file, cli):
     runs = cli("sweep", file, "--dry-run", "--json").json["runs"]
     assert len(runs) == 280 if file.stem == "petty-frank-2021" else runs
 
 
 def queued(*flags):
-    return subprocess.run(["squeue", "--noheader", "--array", "--format=%i", *flags], capture_output=True, text=True, check=True).stdout.split()
+    return subprocess.run(
+        ["squeue", "--noheader", "--array", "--format=%i", *flags],
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout.split()
 
 
 @pytest.mark.slurm
 def test_slurm_sweep_survives_being_killed_requeued_and_cancelled(whole, tmp_path):
-    assert os.environ.get("HIERGEN_TEST_SLURM"), "run this through `make test-slurm`, not on a real cluster"
+    assert os.environ.get("HIERGEN_TEST_SLURM"), (
+        "run this through `make test-slurm`, not on a real cluster"
+    )
     out = tmp_path / "a sweep; $x"
     words = ["sweep", whole / "experiment.toml", "--out", out, "--slurm"]
     process = subprocess.Popen([BIN / "hiergen", *words])

@@ -183,7 +183,7 @@ def score(payload: Payload) -> None:
             left=0,
         )
         if payload["setup"] != "classify" and payload["first_error"]:
-            common = Counter(payload["first_error"]).most_common(5)
+            common = Counter[str](payload["first_error"]).most_common(5)
             print(
                 "\nfirst error most often at position "
                 + ", ".join(f"{at} ({n:,} strings)" for at, n in common)
@@ -217,7 +217,8 @@ def score(payload: Payload) -> None:
 
 def run(payload: Payload, out: Path) -> None:
     print(
-        f"{payload['arch']} on {payload['task']} (recipe {payload['recipe']}, seed {payload['seed']}): {payload['status']}"
+        f"{payload['arch']} on {payload['task']} "
+        f"(recipe {payload['recipe']}, seed {payload['seed']}): {payload['status']}"
     )
     splits = payload["splits"]
     if not splits:
@@ -237,7 +238,8 @@ def _verdict(splits: Payload, examples: Payload) -> None:
     if "test" in splits:
         print("TEST has new sentences like those of training, on which the rival rules agree.")
         print(
-            f"  {percent(splits['test']['exact_match'])} of {splits['test']['n']:,} outputs are exactly right.\n"
+            f"  {percent(splits['test']['exact_match'])} of {splits['test']['n']:,} "
+            "outputs are exactly right.\n"
         )
     gens = {
         name: split

@@ -45,8 +45,10 @@ def run(
 
     Example: hiergen run question --arch hg_transformer --out runs/first
     """
+    from hiergen.run.experiment import run
+
     with display.progress() as progress:
-        result = hiergen.run(
+        result = run(
             subject, arch, out, task=task, overwrite=overwrite, progress=progress, **options
         )
     return Result(result, lambda payload: display.run(payload, out), result["status"] == "done")
@@ -125,8 +127,10 @@ def sweep(
 
     Example: hiergen sweep experiments/petty-frank-2021.toml --out runs/pf
     """
+    from hiergen.sweep.driver import sweep
+
     with display.progress(time_left=True) as progress:
-        frame = hiergen.sweep(file, out, jobs=jobs, slurm=slurm, dry_run=dry_run, progress=progress)
+        frame = sweep(file, out, jobs=jobs, slurm=slurm, dry_run=dry_run, progress=progress)
     runs = loads(frame.to_json(orient="records"))
     failed = [run for run in runs if run.get("status") == "failed"]
     payload = {"folder": out and str(out), "runs": runs, "failed": failed}
@@ -146,7 +150,9 @@ def report(
 
     Example: hiergen report runs/pf
     """
-    return Result({"file": str(hiergen.report(*folders, out=out))}, display.written)
+    from hiergen.report.page import report
+
+    return Result({"file": str(report(*folders, out=out))}, display.written)
 
 
 def doctor() -> Result:

@@ -32,14 +32,14 @@ class Plot:
 
 def style() -> AbstractContextManager[None]:
     """Figures must be drawn and saved inside this. A $ in a task's name stays a $."""
-    own = {
+    own: Any = {
         "text.parse_math": False,
         "font.size": 9,
         "font.family": "DejaVu Sans",
         "grid.color": "#e4e4e4",
         "pdf.fonttype": 42,
     }
-    return matplotlib.rc_context({**seaborn.axes_style("whitegrid"), **own})  # type: ignore[arg-type]
+    return matplotlib.rc_context({**seaborn.axes_style("whitegrid"), **own})
 
 
 def plots(study: Study) -> Iterator[Plot]:

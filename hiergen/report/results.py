@@ -198,7 +198,10 @@ def _conditions(runs: list[Run]) -> list[Condition]:
         condition = Condition(run.facts["arch"], setting, [])
         condition = conditions.setdefault(condition.label, condition)
         if any(other.facts["seed"] == run.facts["seed"] for other in condition.runs):
-            cause = f"has seed {run.facts['seed']} of {run.facts['task']}, {condition.label} a second time; report the folders apart"
+            cause = (
+                f"has seed {run.facts['seed']} of {run.facts['task']}, {condition.label} "
+                "a second time; report the folders apart"
+            )
             raise InputError(cause, run.folder)
         condition.runs.append(run)
     return list(conditions.values())

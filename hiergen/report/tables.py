@@ -90,7 +90,10 @@ def statistics(study: Study) -> Table:
         "95% interval",
         "published",
     ]
-    caption = f"{study.title}: statistics over seeds. σ is the population's; the interval is a bootstrap of the mean"
+    caption = (
+        f"{study.title}: statistics over seeds. σ is the population's; "
+        "the interval is a bootstrap of the mean"
+    )
     return Table(f"{study.task}-{study.recipe}-statistics", caption, header, rows, text_columns=2)
 
 
@@ -147,7 +150,10 @@ def doses(study: Study) -> Table:
         rows.append(
             [label, tried, *("not reached" if dose is None else str(dose) for dose in turns)]
         )
-    caption = f"{study.title}: the least dose tried from which on the median hierarchical share of GEN stays above a level"
+    caption = (
+        f"{study.title}: the least dose tried from which on the median hierarchical "
+        "share of GEN stays above a level"
+    )
     header = ["model", "median at each dose", "turns hierarchical (above 50%)", "above 90%"]
     return Table(f"{study.task}-{study.recipe}-doses", caption, header, rows, text_columns=2)
 
@@ -159,10 +165,8 @@ def typical_errors(study: Study) -> Table:
         run = next((run for run in condition.runs if run.scores), None)
         wrong = [e for e in _examples(run, split) if not e["correct"]] if run else []
         if run and wrong:
-            typical = max(
-                wrong,
-                key=lambda e, run=run, split=split: run.scores.get((split, e.get("category")), 0),
-            )  # type: ignore[misc]
+            shares = [run.scores.get((split, error.get("category", "")), 0) for error in wrong]
+            typical = wrong[shares.index(max(shares))]
             rows.append(
                 [
                     condition.label,

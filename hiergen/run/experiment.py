@@ -80,8 +80,8 @@ def run(
                 else generate(subject, own, **data_options.changed())
             )
         result = _train_and_score(folder, dataset, loaded, training, progress)
-        result["seconds"] = round(time.monotonic() - started[0], 1)
-        result["cpu_seconds"] = round(time.process_time() - started[1], 1)
+        result["seconds"] = round(result["seconds"] + time.monotonic() - started[0], 1)
+        result["cpu_seconds"] = round(result["cpu_seconds"] + time.process_time() - started[1], 1)
         files.write_json(folder.path / "result.json", result)
         shutil.rmtree(folder.training, ignore_errors=True)
     return result
@@ -205,10 +205,12 @@ def _train(folder: RunFolder, config: Any, flags: "Flags", progress: Progress) -
         valid = "" if accuracy is None else f" (valid {accuracy:.1%})"
         progress(f"training{valid}", updates, flags.get("max_update"))
 
-    last, finished = folder.training / "checkpoint_last.pt", False
+    last, finished, earlier = folder.training / "checkpoint_last.pt", False, 0.0
     if last.exists():
         try:
-            finished = bool(checkpoints.progress_of(checkpoints.read_checkpoint(last))["stopped"])
+            state = checkpoints.read_checkpoint(last)
+            finished = bool(checkpoints.progress_of(state)["stopped"])
+            earlier = state["extra_state"]["previous_training_time"]
         except InputError as error:
             log.warning("%s; training starts again", error)
             shutil.rmtree(folder.training)
@@ -232,6 +234,7 @@ def _train(folder: RunFolder, config: Any, flags: "Flags", progress: Progress) -
         raise RunError(
             f"training failed ({type(error).__name__}: {cause}); see {folder.log}"
         ) from error
-    return outcome | (
-        {} if math.isfinite(outcome["valid_loss"]) else {"valid_loss": None, "valid_accuracy": None}
-    )
+    if not math.isfinite(outcome["valid_loss"]):
+        outcome |= {"valid_loss": None, "valid_accuracy": None}
+    # Of interrupted attempts, fairseq knows the time on the clock; it stands for their CPU time too.
+    return outcome | {"seconds": earlier, "cpu_seconds": earlier}

@@ -75,7 +75,8 @@ class RunFolder:
                     key for key in {**earlier, **request} if earlier.get(key) != request.get(key)
                 )
                 raise InputError(
-                    f"holds a run with other settings ({differing}); choose another folder, or pass --overwrite",
+                    f"holds a run with other settings ({differing}); "
+                    "choose another folder, or pass --overwrite",
                     self.path,
                 )
             self._clear(given_data)

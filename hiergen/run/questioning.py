@@ -119,7 +119,7 @@ def attention(
         columns=columns,
     )
     if out is not None and out.suffix.lower() == ".csv":
-        write_csv(out, columns, frame.to_dict("records"))
+        write_csv(out, columns, (dict(zip(columns, row, strict=True)) for row in frame.to_numpy()))
     elif out is not None:
         draw_heat_maps(maps, out)
     return frame

@@ -141,7 +141,8 @@ class _Sweep:
         for name in recorded.keys() - {job.out.name for job in self.jobs.values()}:
             if not (self.out / "runs" / name).exists():
                 raise InputError(
-                    f"holds the only record of the run {name}, which this experiment does not have; choose another folder",
+                    f"holds the only record of the run {name}, which this experiment "
+                    "does not have; choose another folder",
                     self.out / "runs.csv",
                 )
         for number, job in self.jobs.items():

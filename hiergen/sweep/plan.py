@@ -151,8 +151,8 @@ def _plan(table: dict[str, Any], folder: Path) -> Plan:
         )
     slurm = Slurm.of(_table(table.pop("slurm", {}), "slurm"))
     assert slurm.minutes
-    groups = [_table(group, "group") for group in _axis(table.pop("group", {}))]
-    groups = [_checked_group(table | group) for group in groups]
+    written = [_table(group, "group") for group in _axis(table.pop("group", {})) or [{}]]
+    groups = [_checked_group(table | group) for group in written]
     total = sum(math.prod(map(len, axes.values())) for axes, _ in groups)
     if total > MAX_RUNS:
         raise InputError(f"its {total:,} runs are past the limit of {MAX_RUNS:,}")

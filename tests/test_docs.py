@@ -1,0 +1,87 @@
+"""The commands and code in the README and docs/ run, page by page, in an empty folder.
+
+Full-size data and training are cut down to seconds; the tutorial runs as it stands.
+"""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+from conftest import ROOT, command, write
+
+import hiergen
+from hiergen.cli import app
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
+
+
+def cut_down(words):
+    if words[0] == "fairseq-train":
+        return [*words, "--max-update", "4", "--width", "16"]
+    if words[1] == "sweep" and words[2].startswith("experiments/"):
+        return [*words, "--dry-run"]
+    if (
+        words[1] in ("generate", "run")
+        and "--size" not in words
+        and isinstance(hiergen.load_task(words[2]), hiergen.Task)
+    ):
+        words = [*words, "--size", "train=400,valid=10,test=10,gen=10"]
+    return [*words, "--max-updates", "4"] if words[1] == "run" else words
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda page: page.name
+)
+def test_page_runs(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "experiments").symlink_to(ROOT / "experiments")
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            write(tmp_path / title, text)
+        elif language == "python":
+            exec(text, {})
+        for line in text.replace("\\\n", "").splitlines() if language == "sh" else []:
+            line, _, redirected = line.partition(" > ")
+            words = shlex.split(line, comments=True)
+            if words[0] in ("make", "source"):  # these are running the tests
+                check = (
+                    ["make", "--dry-run", *words[1:]] if words[0] == "make" else ["ls", words[1]]
+                )
+                assert subprocess.run(check, cwd=ROOT, capture_output=True).returncode == 0
+                continue
+            words = words if page.stem == "tutorial" else cut_down(words)
+            done = cli(*words[1:]) if words[0] == "hiergen" else command(*words)
+            if redirected:
+                write(tmp_path / redirected, done.out)
+    if page.stem == "tutorial":
+        assert len((tmp_path / "tags.py").read_text().splitlines()) <= 40
+        assert (
+            json.loads((tmp_path / "runs/tags/result.json").read_text())["splits"]["test"][
+                "exact_match"
+            ]
+            >= 0.95
+        )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("name", [shell.name for shell in app.registered_commands])
+def test_each_help_has_an_example_whose_flags_exist(name, cli):
+    about = cli(name, "--help").out
+    example = re.search(rf"Example: hiergen {name}\b(.*)", about)[1]
+    assert set(re.findall(r"--[\w-]+", example)) <= set(re.findall(r"^  (--[\w-]+)", about, re.M))
+
+
+def test_public_functions_are_documented_and_versions_agree():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [
+        name for name in hiergen.__all__ if name not in page or not getattr(hiergen, name).__doc__
+    ] == []
+    assert f"version: {hiergen.__version__}\n" in (ROOT / "CITATION.cff").read_text()
