@@ -59,6 +59,8 @@ class Side:
 class Pairs(FairseqDataset):
     """Makes the batches that fairseq's LanguagePairDataset makes, without a loop over sentences."""
 
+    longest_first = False  # fairseq's own LSTM relies on that order within a batch
+
     def __init__(
         self, source: Side, target: Side | None, pad: int, start: int, left_pad: bool
     ) -> None:
@@ -81,6 +83,8 @@ class Pairs(FairseqDataset):
         if not len(samples):
             return {}
         indices = np.asarray(samples)
+        if self.longest_first:
+            indices = indices[np.argsort(-self.source.sizes[indices], kind="stable")]
         net_input = {
             "src_tokens": self.source.padded(indices, self.pad, self.left_pad),
             "src_lengths": torch.from_numpy(self.source.sizes[indices]),

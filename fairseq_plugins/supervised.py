@@ -18,6 +18,7 @@ from torch import Tensor
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.batches import Epochs, Pairs, Sample, Side
+from hiergen.fairseq_plugins.presets import Model
 from hiergen.fairseq_plugins.stopping import Stopping
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import escaped, unescaped
@@ -58,6 +59,7 @@ class SupervisedConfig(TranslationConfig):
 class Supervised(TranslationTask):
     cfg: SupervisedConfig
     criterion_name = "hg_cross_entropy"
+    stock_model = False
 
     def __init__(self, cfg: SupervisedConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
@@ -79,7 +81,14 @@ class Supervised(TranslationTask):
         self.datasets[split] = self.pairs(*sides, split=split)
 
     def pairs(self, source: Side, target: Side | None, split: str | None = None) -> Pairs:
-        return Pairs(source, target, self.pad, self.tgt_dict.eos(), self.cfg.left_pad_source)
+        pairs = Pairs(source, target, self.pad, self.tgt_dict.eos(), self.cfg.left_pad_source)
+        pairs.longest_first = self.stock_model
+        return pairs
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        model = super().build_model(cfg, from_checkpoint)
+        self.stock_model = not isinstance(model, Model)
+        return model
 
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Any, **_: Any
@@ -200,7 +209,7 @@ class Supervised(TranslationTask):
             order, None, DECODING_TOKENS * (1 if device.type == "cpu" else 8)
         ):
             sample = utils.apply_to_sample(lambda tensor: tensor.to(device), pairs.collater(batch))
-            for index, output in zip(batch, self.predict_batch(model, sample), strict=True):
+            for index, output in zip(sample["id"].tolist(), self.predict_batch(model, sample), strict=True):
                 predictions[index] = output[self.cfg.forced_prefix :]
         return predictions
 

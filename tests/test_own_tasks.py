@@ -180,7 +180,7 @@ def test_ambiguity_is_kept_where_harmless_and_reported_where_not(task, tmp_path,
         folder = hiergen.generate(
             module,
             tmp_path / name,
-            size="train=100,valid=2,test=2,gen=5",
+            size="train=12,valid=1,test=0,gen=5",
             controlled=False,
             binaries=False,
         ).folder

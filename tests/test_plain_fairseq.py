@@ -187,7 +187,8 @@ def test_fused_optimisers_take_the_steps_of_fairseqs(ours, stock, data, tmp_path
             str(train(data("question", size=TINY), tmp_path / name, flags))
         )
         weights.append(state["model"]["decoder.output.bias"])
-    torch.testing.assert_close(*weights, atol=2e-5 if "adam" in ours else 1e-7, rtol=0)
+    # The steps are about 0.003 each; the two Adams add their epsilon in different places.
+    torch.testing.assert_close(*weights, atol=1e-4 if "adam" in ours else 1e-7, rtol=0)
 
 
 class Payload:

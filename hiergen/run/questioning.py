@@ -39,12 +39,13 @@ class Questioner:
 
     def row(self, sentence: str) -> Row:
         """The marker may stand at either end or be left out, and so may final punctuation."""
-        words, transformed = self.spell(sentence), True
-        for end in (-1, 0) if words else ():
-            is_word = words[end] in self.known and words[end] not in self.markers
-            if not is_word and (meaning := marker_meaning(words[end], self.markers)) is not None:
-                words, transformed = (words[:-1] if end else words[1:]), meaning
+        typed, transformed = sentence.split(), True
+        for end in (-1, 0) if typed else ():
+            is_word = self.known.difference(self.markers).issuperset(self.spell(typed[end]))
+            if not is_word and (meaning := marker_meaning(typed[end], self.markers)) is not None:
+                typed, transformed = (typed[:-1] if end else typed[1:]), meaning
                 break
+        words = self.spell(" ".join(typed))
         if words and (ending := self.dataset.record["ending"]):
             words = (*without_punctuation(words), ending)
         elif words and words[-1] not in self.known:

@@ -6,11 +6,13 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import TypeVar
 
 from hiergen.environment import cores
 
+GRACE_SECONDS = 2
 Job = TypeVar("Job", bound=Callable[[], str | None])
 
 
@@ -55,7 +57,9 @@ class Workers:
         return self.started[slot][1]
 
     def close(self) -> None:
-        for process, _ in self.started.values():
+        for process, connection in self.started.values():
+            connection.close()  # an idle worker then ends by itself
+            process.join(GRACE_SECONDS)
             process.kill()  # safe at any moment: every file is written whole or not at all
             process.join()
 
@@ -74,5 +78,6 @@ def _serve(connection: Connection, gpu: str | None) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    while True:
-        connection.send(connection.recv()())
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            connection.send(connection.recv()())
