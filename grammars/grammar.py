@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hiergen.errors import InputError, did_you_mean
 from hiergen.files import fingerprint
-from hiergen.grammars.limits import MAX_PRODUCTIONS, MAX_TREE_HEIGHT
+from hiergen.grammars.limits import MAX_NONTERMINALS, MAX_PRODUCTIONS, MAX_TREE_HEIGHT
 
 log = logging.getLogger(__name__)
 
@@ -122,6 +122,9 @@ def checked(grammar: Grammar, ignore_undefined: bool = False) -> Grammar:
         hint = did_you_mean(grammar.start, grammar.alternatives)
         cause = f'the start symbol "{grammar.start}" is never defined{hint}'
         raise grammar.productions[0].error(cause)
+    if len(grammar.alternatives) > MAX_NONTERMINALS:
+        surplus = list(grammar.alternatives.values())[MAX_NONTERMINALS][0]
+        raise surplus.error(f"is past the limit of {MAX_NONTERMINALS:,} nonterminals")
     _refuse_duplicates(grammar)
     grammar = _without_undefined(grammar, ignore_undefined)
     reachable = grammar.below[grammar.start] | {grammar.start}

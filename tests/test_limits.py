@@ -45,12 +45,13 @@ def test_too_much_data(words, message, tmp_path):
         ("S -> S S S S [99] | 'a' [1]", 50, "limit of 2,000 words"),
         ("S -> " + " | ".join(f"'w{n}'" for n in range(100_001)), 3, "limit of 100,000 rules"),
         (
-            "\n".join(f"S{n} -> S{n + 1} 'a'" for n in range(5000)) + "\nS5000 -> 'a'",
+            "\n".join(f"S{n} -> S{n + 1} 'a'" for n in range(500)) + "\nS500 -> 'a'",
             3,
             "200 levels",
         ),
+        ("\n".join(f"S{n} -> 'a'" for n in range(3001)), 3, "3,000 nonterminals"),
     ],
-    ids=["holdout", "length", "rules", "height"],
+    ids=["holdout", "length", "rules", "height", "nonterminals"],
 )
 def test_runaway_grammars(grammar, depth, message, tmp_path):
     write(tmp_path / "g.cfg", grammar)
