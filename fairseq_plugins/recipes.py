@@ -20,7 +20,6 @@ from hiergen.preprocess.rows import is_gen
 
 Flags = dict[str, Any]
 NEVER = 10**9
-CLASSIFYING = {"lr": 1e-3, "width": 64}  # at a rate of 0.01 the LSTM never leaves chance
 MODEL_OPTIONS = ("layers", "heads", "width", "ffn_width", "dropout", "positions", "objective")
 
 
@@ -107,7 +106,7 @@ def _fast(arch: str, data: dict[str, Any]) -> Flags:
         "average_weights": 0.98,
     }
     if data.get("setup") == CLASSIFY:
-        return flags | CLASSIFYING | {"lr": 2e-3, "mixed_lengths": True}
+        return flags | {"lr": 2e-3, "width": 64, "mixed_lengths": True}
     if data.get("setup") == NEXT_SYMBOL:  # five valid strings are soon right by luck
         strict = {"stop_accuracy": 1.0, "stop_loss": 1e-3}
         return flags | strict | {"lr": 1e-2, "max_update": 3000}
@@ -149,12 +148,12 @@ def _wang(arch: str, data: dict[str, Any]) -> Flags:
     return {
         "optimizer": "hg_adamw",
         "weight_decay": 0.01,
-        "lr": 0.01,
         "batch_size": 32,
         "mixed_lengths": True,
         "max_epoch": 10_000,
         **stopping,
-        **(CLASSIFYING if data["setup"] == CLASSIFY else {}),
+        # Two points of the thesis's grid. With an update or two an epoch, the lower rate is too slow.
+        **({"lr": 0.01} if data["sizes"]["train"] < 100 else {"lr": 0.001, "width": 64}),
     }
 
 
