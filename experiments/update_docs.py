@@ -6,6 +6,7 @@ PATTERN names folders of results.
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
@@ -31,7 +32,9 @@ def condition_for(studies: Sequence[Study], recipe: str, task: str, model: str) 
     for study in (s for s in studies if (s.task, s.recipe) == (task, recipe)):
         for condition in study.conditions:
             options = condition.runs[0].options
-            own = [f"{key}={value}" for key, value in options.items() if key not in NEUTRAL]
+            # The thesis searched over rate and width, so any value of them is its experiment.
+            ignored = NEUTRAL | ({"lr", "width"} if study.overall == "accuracy" else set())
+            own = [f"{key}={value}" for key, value in options.items() if key not in ignored]
             if ", ".join([condition.arch, *own]) == model and any(
                 run.scores for run in condition.runs
             ):
@@ -79,7 +82,10 @@ def pieces(kind: str, pattern: str, page: Path) -> Iterator[str]:
             "", "Ours is in per cent: the median (range) over the claim's cells", header, rows, 5
         ).markdown()
     elif kind == "papers":
-        yield from (table.markdown() for table in tables.beside_the_papers(studies))
+        for table in tables.beside_the_papers(studies):
+            yield replace(
+                table, rows=[row for row in table.rows if "not run" not in row]
+            ).markdown()
     for study in studies if kind in ("figures", "headline") else []:
         for plot in list(figures.plots(study))[: 1 if kind == "headline" else None]:
             file = ROOT / "docs/figures" / f"{pattern.split(',')[0].strip('*')}-{plot.name}.png"

@@ -209,7 +209,9 @@ class Supervised(TranslationTask):
             order, None, DECODING_TOKENS * (1 if device.type == "cpu" else 8)
         ):
             sample = utils.apply_to_sample(lambda tensor: tensor.to(device), pairs.collater(batch))
-            for index, output in zip(sample["id"].tolist(), self.predict_batch(model, sample), strict=True):
+            for index, output in zip(
+                sample["id"].tolist(), self.predict_batch(model, sample), strict=True
+            ):
                 predictions[index] = output[self.cfg.forced_prefix :]
         return predictions
 

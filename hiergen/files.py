@@ -16,6 +16,7 @@ from typing import Any
 from hiergen.errors import InputError
 
 MAX_FILE_BYTES = 2 * 1024**3
+TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -36,7 +37,7 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError("is not a text file: it holds a NUL byte", path, line)
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", TERMINAL_COLOUR.sub("", text))
 
 
 def _decode(raw: bytes, path: Path) -> str:

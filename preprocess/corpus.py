@@ -18,6 +18,7 @@ from hiergen.preprocess.layouts import RawRows, read_raw
 from hiergen.preprocess.options import DataOptions
 from hiergen.preprocess.rows import Row
 from hiergen.preprocess.spelling import Speller, symbol_speller
+from hiergen.preprocess.tally import same_output
 
 log = logging.getLogger(__name__)
 ALWAYS_READ = (
@@ -130,7 +131,28 @@ def _sentence_rows(raw: RawRows, task: Task, options: DataOptions) -> tuple[Anal
     ]
     if raw.transformed is None and task.identity_marker:
         rows = [row._replace(transformed=row.source != row.target) for row in rows]
+    if raw.predictions and not raw.headed:
+        _refuse_swapped_columns(raw, analyst, rows, map(speller.words, raw.predictions))
     return analyst, rows
+
+
+def _refuse_swapped_columns(
+    raw: RawRows, analyst: Analyst, rows: list[Row], predictions: Iterable[Tokens]
+) -> None:
+    """Taking the gold outputs for the predictions would make any model look hierarchical."""
+    lead = 0
+    for (row, reading), prediction in zip(
+        analyst.each(rows[:ALWAYS_READ]), predictions, strict=False
+    ):
+        right = reading.gold if reading and row.transformed else row.source
+        lead += same_output(prediction, right) - same_output(row.target, right)
+    if lead > 0:
+        raise InputError(
+            "has no header, and its last column is right more often than the one taken for the "
+            "target; name the columns in a header: source, target, prediction",
+            raw.file,
+            raw.lines[0],
+        )
 
 
 def _rule_vocabulary(analyst: Analyst, rows: Sequence[Row]) -> set[str]:

@@ -27,6 +27,7 @@ class RawRows:
     predictions: list[str] | None = None
     transformed: list[bool] | None = None
     marker_in_target: bool = False
+    headed: bool = False
 
 
 def read_marker(token: str, task: AnyTask) -> bool | None:
@@ -92,9 +93,8 @@ def _read_columns(file: Path, task: AnyTask) -> RawRows:
     transformed = None
     if "marker" in column and isinstance(task, Task) and task.marker:
         transformed = _markers(column["marker"], task, file, table.lines)
-    return RawRows(
-        file, table.lines, column["source"], column["target"], column.get("prediction"), transformed
-    )
+    texts = column["source"], column["target"], column.get("prediction")
+    return RawRows(file, table.lines, *texts, transformed, headed=bool(table.roles))
 
 
 def _guess_roles(columns: list[list[str]], task: AnyTask, file: Path, line: int) -> dict[str, int]:

@@ -25,6 +25,7 @@ ENCODINGS = {
     "no last newline": lambda text: text.rstrip("\n").encode(),
     "trailing blank lines": lambda text: (text + "\n \n\n").encode(),
     "decomposed accents": lambda text: unicodedata.normalize("NFD", text).encode(),
+    "terminal colours": lambda text: f"\x1b[1;32m{text}\x1b[0m".encode(),
     "curly apostrophes": lambda text: text.replace("'", "’").encode(),
 }
 SPELLINGS = {
@@ -162,6 +163,10 @@ GOOD = "the yak does swim . QUEST\tdoes the yak swim ?\n"
         ("source\ttarget\tgold\na\tb\tc\n", "f:1: has two columns that could be the target"),
         ("source,target\na , b QUEST,c\n", "f:2: .* needs quotes"),
         ('{"src": "a", "tgt": "b"}\n{"src": "a"\n', "f:2: is not one JSON object"),
+        (
+            GOOD.replace("\t", "\tthe yak ?\t"),
+            "f:1: has no header, and its last column is right more often",
+        ),
         ("", "f: holds no rows"),
         (GOOD.encode() + "я вижу\tкошку".encode("cp1251"), "f:2: is not UTF-8"),
         ("é\té\n".encode() + b"\xe9\t\xe9", "f:2: is not UTF-8"),
