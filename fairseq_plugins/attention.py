@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 SHORT = 48  # up to this many keys, two batched products beat torch's fused CPU kernel
+NAIVE_BELOW = 400  # multiplications: torch takes smaller products in a slow scalar loop
 
 
 class Mask(NamedTuple):
@@ -41,8 +42,11 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> Tensor:
     with torch.autocast("cpu", enabled=False):  # at this size bf16 is slower than fp32
         if q.dtype == torch.bfloat16:
             return attend(q.float(), k.float(), v.float(), mask).to(q.dtype)
-        scores, bias = (q @ k.mT).mul_(q.size(-1) ** -0.5), mask.as_bias(q)
-        return (scores if bias is None else scores.add_(bias)).softmax(-1) @ v
+        tiny = q.size(2) == 1 and k.size(2) * k.size(3) < NAIVE_BELOW
+        scores, bias = (q * k).sum(3).unsqueeze(2) if tiny else q @ k.mT, mask.as_bias(q)
+        scores.mul_(q.size(-1) ** -0.5)
+        weights = (scores if bias is None else scores.add_(bias)).softmax(-1)
+        return (weights.mT * v).sum(2, keepdim=True) if tiny else weights @ v
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:

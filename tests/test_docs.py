@@ -28,7 +28,11 @@ def cut_down(words):
         and "--size" not in words
         and isinstance(hiergen.load_task(words[2]), hiergen.Task)
     ):
-        words = [*words, "--size", "train=400,valid=10,test=10,gen=10"]
+        words = [
+            *words,
+            "--size",
+            f"train={5000 if '5000' in words else 400},valid=10,test=10,gen=10",
+        ]
     return [*words, "--max-updates", "4"] if words[1] == "run" else words
 
 

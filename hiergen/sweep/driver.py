@@ -192,7 +192,10 @@ class _Sweep:
                 if not job.failure():
                     job.record_failure(failure or "the run left no result")
                 outcome = Outcome(
-                    {"status": "failed", "error": f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})"}
+                    {
+                        "status": "failed",
+                        "error": f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})",
+                    }
                 )
             self.outcomes |= {n: outcome for n in missing if self.jobs[n].out == job.out}
             self.progress(f"{job.out.name}: {outcome.facts['status']}", done, len(jobs))
