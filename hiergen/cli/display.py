@@ -230,11 +230,12 @@ def run(payload: Payload, out: Path) -> None:
             ((name, f"{s['n']:,}", percent(s["accuracy"])) for name, s in splits.items()),
         )
     else:
-        _verdict(splits, payload["examples"])
+        print(f"{payload['description']}\n")
+        _verdict(splits, payload["examples"], payload["rivals"])
     print(f"\nThe checkpoint, the predictions and result.json are in {out}")
 
 
-def _verdict(splits: Payload, examples: Payload) -> None:
+def _verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
     if "test" in splits:
         print("TEST has new sentences like those of training, on which the rival rules agree.")
         print(
@@ -251,7 +252,8 @@ def _verdict(splits: Payload, examples: Payload) -> None:
     first, (target, *others, _, _) = next(iter(gens)), next(iter(gens.values()))["categories"]
     notes = {
         target: "the hierarchical rule, which is right",
-        **dict.fromkeys(others, "a wrong rule"),
+        **dict.fromkeys(others, "another wrong rule"),
+        **dict.fromkeys(rivals, "the linear rule, which fits training too"),
         "other": "none of these",
     }
     print(

@@ -13,6 +13,7 @@ from hiergen import environment, files
 from hiergen.errors import InputError, RunError, did_you_mean
 from hiergen.grammars.catalog import AnyTask, TaskLike, task_names
 from hiergen.grammars.language import Language
+from hiergen.grammars.task import name_of
 from hiergen.preprocess.dataset import MANIFEST, Dataset
 from hiergen.preprocess.generate import checked_task, generate, task_identity, write_trees
 from hiergen.preprocess.options import DataOptions
@@ -140,6 +141,8 @@ def _train_and_score(
     result: dict[str, Any] = {
         "format": FORMAT,
         "task": task.name,
+        "description": task.description,
+        "rivals": [name_of(rule) for rule in getattr(task, "rivals", ())],
         "arch": options.arch,
         "seed": options.seed,
         "recipe": options.recipe,
