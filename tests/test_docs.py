@@ -4,6 +4,7 @@ Full-size data and training are cut down to seconds; the tutorial runs as it sta
 """
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -89,3 +90,9 @@ def test_public_functions_are_documented_and_versions_agree():
         name for name in hiergen.__all__ if name not in page or not getattr(hiergen, name).__doc__
     ] == []
     assert f"version: {hiergen.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+def test_version_and_shell_completion(cli):
+    assert cli("--version").out == f"hiergen {hiergen.__version__}\n"
+    typing = {"_HIERGEN_COMPLETE": "complete_bash", "COMP_WORDS": "hiergen sc", "COMP_CWORD": "1"}
+    assert command("hiergen", env=os.environ | typing).out.split() == ["score"]
