@@ -21,6 +21,7 @@ from hiergen.cli.options import (
     TaskModule,
     takes,
 )
+from hiergen.cli.progress import showing_progress
 
 
 def tasks() -> Result:
@@ -58,7 +59,7 @@ def generate(
 
     Example: hiergen generate question --out data/question
     """
-    with display.progress() as progress:
+    with showing_progress() as progress:
         progress("generating the data", 0, None)
         dataset = hiergen.generate(task, out, overwrite=overwrite, **options)
     return Result({"folder": str(out), **dataset.record}, display.dataset)

@@ -20,6 +20,7 @@ from hiergen.cli.options import (
     TaskModule,
     takes,
 )
+from hiergen.cli.progress import showing_progress
 from hiergen.errors import InputError
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
@@ -47,7 +48,7 @@ def run(
     """
     from hiergen.run.experiment import run
 
-    with display.progress() as progress:
+    with showing_progress() as progress:
         result = run(
             subject, arch, out, task=task, overwrite=overwrite, progress=progress, **options
         )
@@ -129,7 +130,7 @@ def sweep(
     """
     from hiergen.sweep.driver import sweep
 
-    with display.progress(time_left=True) as progress:
+    with showing_progress(time_left=True) as progress:
         frame = sweep(file, out, jobs=jobs, slurm=slurm, dry_run=dry_run, progress=progress)
     runs = loads(frame.to_json(orient="records"))
     failed = [run for run in runs if run.get("status") == "failed"]
