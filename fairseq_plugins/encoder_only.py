@@ -14,6 +14,8 @@ from hiergen.fairseq_plugins.positions import Positions
 from hiergen.fairseq_plugins.presets import Model, ModelConfig, flag, preset
 from hiergen.fairseq_plugins.recurrence import Recurrence, run_plainly
 
+MOST_GROUPS, GROUP_TOKENS = 4, 1500  # in smaller groups the calls cost more than the padding
+
 
 class EncoderOnly(Model):
     """Logits (batch, outputs) for a whole string, or (batch, time, outputs) for each prefix."""
@@ -56,7 +58,17 @@ class EncoderTransformer(EncoderOnly):
         self.stack = Stack(config, self.embedding, positions, config.dropout)
 
     def states(self, tokens: Tensor) -> Tensor:
-        return self.stack(tokens, causal=self.per_prefix)[0]
+        real, groups = tokens != self.pad, min(MOST_GROUPS, tokens.numel() // GROUP_TOKENS)
+        if self.config.plain or groups < 2 or not tokens.is_cpu or real.float().mean() > 0.8:
+            return self.stack(tokens, causal=self.per_prefix)[0]
+        # Nearly half of a random batch is padding, so strings of like length go through together.
+        ends = real.cumsum(1).argmax(1) + 1
+        order, parts = ends.argsort(), []
+        for rows in order.chunk(groups):
+            end = int(ends[rows].max())
+            states = self.stack(tokens[rows, :end], causal=self.per_prefix)[0]
+            parts.append(nn.functional.pad(states, (0, 0, 0, tokens.size(1) - end)))
+        return torch.cat(parts).index_select(0, order.argsort())
 
     def attention_maps(self, src_tokens: Tensor) -> Maps:
         maps: Maps = []

@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 from fairseq import tasks
+from fairseq.criterions import CRITERION_REGISTRY
 from torch import nn
 
 from hiergen.fairseq_plugins import training
@@ -53,7 +54,8 @@ def outputs_and_gradients(model, inputs):
     model.zero_grad()
     output = model(**inputs)
     output = output[0] if isinstance(output, tuple) else output
-    output.backward(torch.randn(output.shape, generator=torch.Generator().manual_seed(1)))
+    noise = torch.randn(output.shape, generator=torch.Generator().manual_seed(1))
+    output.backward(noise.to(output.device))
     return output, {name: p.grad for name, p in model.named_parameters()}
 
 
@@ -103,6 +105,22 @@ def test_tuned_path_equals_its_plain_twin_in_outputs_and_gradients(dataset, task
     set_plain(model)
     plain = [outputs_and_gradients(model, inputs) for inputs in batches]
     torch.testing.assert_close(tuned, plain, atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("arch", ENCODERS[1:])
+@pytest.mark.parametrize("setup", ["classify", "next-symbol"])
+def test_long_strings_taken_in_groups_give_the_loss_and_gradients_of_one_batch(arch, setup, data):
+    task, model = build(data("anbncn", setup=setup), arch, f"hg_{setup.replace('-', '_')}")
+    task.load_dataset("train")
+    sample = task.dataset("train").collater([*range(39)][::-1])
+    criterion, passes, found = CRITERION_REGISTRY[task.criterion_name](task), [], []
+    model.stack.register_forward_hook(lambda *_: passes.append(model.config.plain))
+    for _ in range(2):
+        loss, terms, _ = criterion(model, sample)
+        found.append((loss / terms, torch.autograd.grad(loss / terms, model.parameters())))
+        set_plain(model)
+    assert passes.count(False) > passes.count(True) == 1
+    torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("arch", SEVEN)
