@@ -94,7 +94,8 @@ def preset(model_name: str, model: type[Model], arch: str, **settings: Any) -> N
 
 
 def tune_process() -> None:
-    """Two process-wide settings that small models on a CPU need to run at full speed."""
+    """Process-wide settings: one for true fp32 on a GPU, and two for full speed on a CPU."""
+    torch.backends.cudnn.allow_tf32 = False  # or torch's LSTM keeps 10 bits of each operand
     torch.set_flush_denormal(True)  # saturated gates and idle Adam moments turn denormal
     if platform.libc_ver()[0] == "glibc":
         # By default glibc hands each freed activation back to the kernel, to fault it in again.

@@ -229,6 +229,10 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
+def gpu_name() -> str:
+    return torch.cuda.get_device_name()
+
+
 def machine_flags(options: TrainOptions, flags: Flags) -> Flags:
     """The flags that depend on the hardware and on the fairseq at hand."""
     if options.device == "cuda" and not gpu_count():

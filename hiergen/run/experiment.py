@@ -154,7 +154,7 @@ def _train_and_score(
             **options.changed(),
             "seed": options.seed,
         },
-        "device": environment.cpu_name() if flags["cpu"] else "cuda",
+        "device": environment.cpu_name() if flags["cpu"] else recipes.gpu_name(),
         "precision": "bf16" if flags["mixed_bf16"] else "fp32",
         "versions": environment.versions(),
         "command": command,
