@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from statistics import fmean, median, pstdev
 
 RECURRENT = [f"hg_{c}{a}" for c in ("gru", "lstm") for a in ("", "_additive", "_multiplicative")]
 SEVEN = ["hg_transformer", *RECURRENT]
@@ -14,7 +15,7 @@ Test = Callable[[list[float]], bool]
 
 @dataclass(frozen=True)
 class Claim:
-    """The tests get one number for each task and model, in that order: the paper's statistic."""
+    """The tests get one number for each task and model, in that order."""
 
     text: str
     tasks: Sequence[str]
@@ -22,6 +23,11 @@ class Claim:
     measure: tuple[str, str]
     holds: Test
     in_direction: Test
+    own_statistic: Callable[[list[float]], float] | None = None
+
+    def statistic(self, seeds: list[float]) -> float:
+        """Petty and Frank give medians, and Wang means."""
+        return (self.own_statistic or (fmean if self.measure[1] == "accuracy" else median))(seeds)
 
     @property
     def cells(self) -> list[tuple[str, str]]:
@@ -71,7 +77,24 @@ PETTY_AND_FRANK = [
         below(0.5),
     ),
     Claim(
-        "question: no model does so less than the Transformer",
+        "question: the Transformer's seeds hardly differ in that (ours is their range)",
+        ["question"],
+        SEVEN[:1],
+        MAIN,
+        below(0.01),
+        below(0.1),
+        lambda seeds: max(seeds) - min(seeds),
+    ),
+    Claim(
+        "question: the Transformer fronts the first auxiliary instead",
+        ["question"],
+        SEVEN[:1],
+        ("gen", "move-first"),
+        above(0.8),
+        above(0.5),
+    ),
+    Claim(
+        "question: no model fronts the main one less than the Transformer",
         ["question"],
         SEVEN,
         MAIN,
@@ -95,6 +118,14 @@ PETTY_AND_FRANK = [
         below(0.5),
     ),
     Claim(
+        "reinflection: no model agrees with the subject",
+        ["reinflection"],
+        SEVEN,
+        ("gen", "agree-subject"),
+        below(0.1),
+        below(0.5),
+    ),
+    Claim(
         "reinflection: every model agrees with the most recent noun",
         ["reinflection"],
         SEVEN,
@@ -103,6 +134,14 @@ PETTY_AND_FRANK = [
         above(0.5),
     ),
     Claim("negation: TEST is near ceiling", ["negation"], SEVEN, TEST, above(0.98), above(0.9)),
+    Claim(
+        "negation: every model is near zero on the main verb",
+        ["negation"],
+        SEVEN,
+        ("gen", "neg-main"),
+        below(0.05),
+        below(0.5),
+    ),
     Claim(
         "negation: every model negates the first verb",
         ["negation"],
@@ -130,6 +169,22 @@ PETTY_AND_FRANK = [
         near(0.658),
         above(0.5),
     ),
+    Claim(
+        "anaphora: no model is more hierarchical than that one",
+        ["anaphora"],
+        SEVEN,
+        ("gen", "hierarchical"),
+        lambda s: s[SEVEN.index("hg_lstm")] == max(s),
+        lambda s: s[SEVEN.index("hg_lstm")] >= max(s) - 0.05,
+    ),
+    Claim(
+        "all tasks: the Transformer is the best on TEST",
+        ["question", "reinflection", "negation", "anaphora"],
+        SEVEN,
+        TEST,
+        lambda s: all(s[at] == max(s[at : at + 7]) for at in range(0, 28, 7)),
+        lambda s: all(s[at] >= median(s[at : at + 7]) for at in range(0, 28, 7)),
+    ),
 ]
 
 WITH, WITHOUT = (f"{TRANSFORMER}, positions={p}" for p in ("sinusoidal", "none"))
@@ -146,6 +201,15 @@ WANG = [
         IN_DOMAIN,
         above(0.93),
         above(0.8),
+    ),
+    Claim(
+        "copying: seeds differ little in domain (ours is σ)",
+        COPYING,
+        [TRANSFORMER, LSTM],
+        IN_DOMAIN,
+        below(0.02),
+        below(0.05),
+        pstdev,
     ),
     Claim(
         "copying: wwr is the hardest for the Transformer",
@@ -172,12 +236,23 @@ WANG = [
         above(0.7),
     ),
     Claim(
-        "nested, crossing: every model is above 99% in domain",
+        "copying: for |w| = 13 the Transformer is at chance, and the LSTM above 82%",
+        COPYING,
+        [TRANSFORMER, LSTM],
+        ("gen-13", "accuracy"),
+        in_pairs(lambda a, b: abs(a - 0.5) <= 0.02 and b > 0.82),
+        in_pairs(lambda a, b: a < b),
+    ),
+    Claim(
+        "nested, crossing: the Transformer is above 99% in domain, with positions and without",
         TWO_COUNTS,
-        [WITH, WITHOUT, LSTM],
+        [WITH, WITHOUT],
         IN_DOMAIN,
         above(0.99),
         above(0.9),
+    ),
+    Claim(
+        "nested, crossing: so is the LSTM", TWO_COUNTS, [LSTM], IN_DOMAIN, above(0.99), above(0.9)
     ),
     Claim(
         "nested, crossing: without positions, 51..100 rises from 10% or less to above 90%",
@@ -210,6 +285,15 @@ WANG = [
         LONGER,
         above(0.7),
         above(0.4),
+    ),
+    Claim(
+        "agreements: there its best seed is within 20 points of the LSTM's",
+        AGREEMENTS,
+        [TRANSFORMER, LSTM],
+        LONGER,
+        in_pairs(lambda a, b: a >= b - 0.2),
+        in_pairs(lambda a, b: a >= b / 2),
+        max,
     ),
     Claim(
         "agreements: on 101..150 it does well on anbn alone",

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import re
 import resource
 import shutil
 import signal
@@ -64,6 +65,13 @@ def test_each_architecture_learns_a_small_task(arch, swap, tmp_path):
         assert hiergen.predict(tmp_path, ["</s> $x^$ NA"]) == ["NA $x^$ </s>"]
         hiergen.attention(tmp_path, "<script> $x^$ NA", tmp_path / "map.svg")
         assert "<script>" not in (tmp_path / "map.svg").read_text().replace("<!-- <script> -->", "")
+
+
+@pytest.mark.parametrize(("updates", "said"), [(3, ["about 32 of the 100"]), (10, [])])
+def test_run_says_how_much_of_its_dose_the_model_has_seen(updates, said, data, tmp_path):
+    folder = data("question", size=TINY, dose=100)  # 300 rows, in batches of 32
+    result = hiergen.run(folder, "hg_gru", tmp_path, width=8, max_updates=updates)
+    assert re.findall(r"about \d+ of the \d+", " ".join(result["warnings"])) == said
 
 
 def test_run_folder_and_json_are_as_documented(finished, cli):

@@ -52,7 +52,8 @@ def plots(study: Study) -> Iterator[Plot]:
     if dose_series(study):
         yield Plot(
             f"{name}-doses",
-            f"{study.title}: dose and response; lines join the medians",
+            f"{study.title}: dose and response; lines join the medians. A model that stops within its "
+            "first epoch has seen only part of its dose",
             dose_response(study),
         )
     if any(run.curve for condition in study.conditions for run in condition.runs):
@@ -164,7 +165,10 @@ def curves(study: Study) -> Figure:
     axes, legend = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten(), {}
     for panel, condition in zip(axes, conditions, strict=False):
         for measure, colour, dash in zip(
-            study.panels, cycle([GREY, BLUE, ORANGE, *COLOURS[4:]]), cycle(DASHES), strict=False
+            study.panels,
+            cycle([GREY, BLUE, ORANGE, COLOURS[4], COLOURS[2], COLOURS[9]]),
+            cycle(DASHES),
+            strict=False,
         ):
             for points in (run.curve[measure] for run in condition.runs if measure in run.curve):
                 line = panel.plot(
@@ -178,6 +182,7 @@ def curves(study: Study) -> Figure:
                 )
                 legend[measure_name(measure)] = line[0]
         panel.set(
+            xlim=(0, None),
             ylim=(-4, 104),
             xlabel="updates",
             ylabel="%" if panel.get_subplotspec().is_first_col() else "",

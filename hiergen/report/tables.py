@@ -220,7 +220,7 @@ def beside_the_papers(studies: Sequence[Study]) -> Iterator[Table]:
                 x = condition.values(measure)
                 shown = (
                     median_and_range(x)
-                    if value["statistic"] == "median"
+                    if value["statistic"] == "median" or len(x) == 1
                     else f"{percent(fmean(x))} (max={percent(max(x))}, σ={100 * pstdev(x):.1f})"
                 )
                 rows.append([*start, study.recipe, seeds_of(condition), shown, theirs])

@@ -172,10 +172,23 @@ def _train_and_score(
         with training.logging_to(folder.log):
             trained = checkpoints.Trained.load(folder.checkpoint, binaries, gpu=not flags["cpu"])
         result |= evaluate(trained, dataset, task, folder.path / "predictions", progress)
+    result["warnings"] += _unseen_dose(dataset, result["updates"] * flags["batch_size"])
     if options.curve_every:
         progress("scoring the learning curve", 0, None)
         write_curve(folder.path, dataset, task)
     return result | {"checkpoint_hash": files.digest(folder.checkpoint)}
+
+
+def _unseen_dose(dataset: Dataset, examples: int) -> list[str]:
+    """Valid holds no disambiguating rows, so early stopping does not wait for them."""
+    dose, rows = dataset._options.dose, dataset.record["sizes"]["train"]
+    if not dose or examples >= rows:
+        return []
+    return [
+        f"training ended within its first epoch, so the model has seen about "
+        f"{dose * examples / rows:,.0f} of the {dose:,} disambiguating rows; "
+        "--no-early-stopping and --max-updates make it go on"
+    ]
 
 
 def _folder_flags(folder: RunFolder, dataset: Dataset, task: AnyTask, flags: "Flags") -> "Flags":
