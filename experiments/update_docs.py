@@ -15,6 +15,7 @@ from verdicts import verdicts
 
 from hiergen import files
 from hiergen.report import figures, tables
+from hiergen.report.markup import Table
 from hiergen.report.results import Run, read_sweeps, studies_of
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -58,17 +59,15 @@ def overviews(block: Block) -> Iterator[str]:
 
 
 def compute(block: Block) -> Iterator[str]:
-    yield (
-        "| experiment file | runs done | on | CPU minutes |\n| --- | --: | --- | --: |\n"
-        + "".join(_compute_row(name, replace(block, names=[name]).runs) for name in block.names)
-    )
-
-
-def _compute_row(name: str, runs: list[Run]) -> str:
-    done = [run for run in runs if run.facts["status"] in ("done", "diverged")]
-    devices = ", ".join(sorted({run.facts["device"] for run in done}))
-    minutes = tables.cpu_seconds(done) / 60
-    return f"| `{name}.toml` | {len(done)} of {len(runs)} | {devices} | {minutes:.0f} |\n"
+    rows = []
+    for name in block.names:
+        runs = replace(block, names=[name]).runs
+        done = [run for run in runs if run.facts["status"] in ("done", "diverged")]
+        devices = ", ".join(sorted({run.facts["device"] for run in done}))
+        minutes = f"{tables.cpu_seconds(done) / 60:.0f}"
+        rows.append([name, devices, f"{len(done)} of {len(runs)}", minutes])
+    header = ["experiment", "on", "runs done", "CPU minutes"]
+    yield Table("", "What has been run, grid searches included", header, rows, 2).markdown()
 
 
 BLOCKS: dict[str, Callable[[Block], Iterable[str]]] = {

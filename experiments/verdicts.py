@@ -14,7 +14,7 @@ ENOUGH_SEEDS = 3  # to refute a claim, or to judge one about how seeds differ
 
 
 def runs_of(cell: tuple[str, str], recipe: str, runs: Sequence[Run]) -> list[Run]:
-    """The finished runs of a task and model, those that a grid search rejected included."""
+    """The runs of a task and model, those that diverged or lost a grid search included."""
 
     def model(run: Run) -> str:
         own = (f"{key}={value}" for key, value in run.options.items() if key not in NEUTRAL)
@@ -23,12 +23,23 @@ def runs_of(cell: tuple[str, str], recipe: str, runs: Sequence[Run]) -> list[Run
     return [
         run
         for run in runs
-        if (run.facts["task"], model(run)) == cell and run.facts["recipe"] == recipe and run.scores
+        if (run.facts["task"], model(run)) == cell and run.facts["recipe"] == recipe
     ]
 
 
-def seeds_of(runs: Sequence[Run], claim: Claim) -> list[float]:
-    return [run.scores[claim.measure] for run in runs if run.facts["selected"] == "True"]
+def selected(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run.facts["selected"] == "True"]
+
+
+def scores_of(runs: Sequence[Run], claim: Claim) -> list[float]:
+    return [run.scores[claim.measure] for run in selected(runs) if run.scores]
+
+
+def counted(counts: list[int], runs: Sequence[Run]) -> str:
+    """A seed that diverged has no score, so the figure beside it is of the survivors alone."""
+    scored = "–".join(map(str, sorted({min(counts), max(counts)})))
+    diverged = sum(run.facts["status"] == "diverged" for run in selected(runs))
+    return f"{scored} ({diverged} diverged)" if diverged else scored
 
 
 def verdict(claim: Claim, scores: list[float], recipe: str, seeds: int) -> str:
@@ -54,19 +65,24 @@ def shown(claim: Claim, scores: list[float]) -> str:
 def rows_for(claim: Claim, runs: Sequence[Run]) -> list[list[str]]:
     """A row for each recipe that has every cell, or else one for the recipe that has most."""
     found = {
-        recipe: [own for cell in claim.cells if seeds_of(own := runs_of(cell, recipe, runs), claim)]
+        recipe: [runs_of(cell, recipe, runs) for cell in claim.cells]
         for recipe in ("paper", "fast")
     }
-    most = max(map(len, found.values()))
+    scored = {
+        recipe: [seeds for cell in cells if (seeds := scores_of(cell, claim))]
+        for recipe, cells in found.items()
+    }
+    most = max(map(len, scored.values()))
     rows = []
-    for recipe, cells in found.items():
+    for recipe, cells in scored.items():
         if cells and len(cells) == most:
-            seeds = [seeds_of(cell, claim) for cell in cells]
-            scores, counts = list(map(claim.statistic, seeds)), list(map(len, seeds))
-            counted = "–".join(map(str, sorted({min(counts), max(counts)})))
-            minutes = f"{sum(map(tables.cpu_seconds, cells)) / 60:.0f}"
+            scores, counts = list(map(claim.statistic, cells)), list(map(len, cells))
+            own = [run for cell in found[recipe] for run in cell]
+            minutes = f"{tables.cpu_seconds(own) / 60:.0f}"
             judged = verdict(claim, scores, recipe, min(counts))
-            rows.append([claim.text, recipe, shown(claim, scores), judged, counted, minutes])
+            rows.append(
+                [claim.text, recipe, shown(claim, scores), judged, counted(counts, own), minutes]
+            )
     return rows or [[claim.text, "", "", "not tested", "", ""]]
 
 

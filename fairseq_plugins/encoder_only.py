@@ -58,8 +58,9 @@ class EncoderTransformer(EncoderOnly):
         self.stack = Stack(config, self.embedding, positions, config.dropout)
 
     def states(self, tokens: Tensor) -> Tensor:
-        real, groups = tokens != self.pad, min(MOST_GROUPS, tokens.numel() // GROUP_TOKENS)
-        if self.config.plain or groups < 2 or not tokens.is_cpu or real.float().mean() > 0.8:
+        groups = min(MOST_GROUPS, tokens.numel() // GROUP_TOKENS)
+        may_group = groups > 1 and tokens.is_cpu and not self.config.plain
+        if not may_group or (real := tokens != self.pad).float().mean() > 0.8:
             return self.stack(tokens, causal=self.per_prefix)[0]
         # Nearly half of a random batch is padding, so strings of like length go through together.
         ends = real.cumsum(1).argmax(1) + 1

@@ -11,11 +11,11 @@ import subprocess
 
 import pytest
 from conftest import ROOT, command, write
+from update_docs import PAGES
 
 import hiergen
 from hiergen.cli import app
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
 
 

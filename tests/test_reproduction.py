@@ -20,7 +20,8 @@ CLAIM = Claim(
 
 def run(arch, score, recipe="paper", selected=True, **options):
     facts = {"task": "t", "arch": arch, "recipe": recipe, "selected": str(selected)}
-    return Run(facts | {"cpu_seconds": "60"}, Path(), options, {("gen", "x"): score})
+    status, scores = ("diverged", {}) if score is None else ("done", {("gen", "x"): score})
+    return Run(facts | {"cpu_seconds": "60", "status": status}, Path(), options, scores)
 
 
 def test_docs_show_the_committed_results_and_hold_no_figure_besides():
@@ -66,6 +67,12 @@ def test_other_settings_do_not_stand_in_for_a_missing_cell():
 def test_losers_of_a_grid_search_count_as_time_and_not_as_seeds():
     runs = [run("a", 1.0), run("a", 0.0, selected=False), run("b", 1.0, positions="none")]
     assert rows_for(CLAIM, runs)[0][2:] == ["100.0 / 100.0", "holds", "1", "3"]
+
+
+def test_a_seed_that_diverged_is_shown_and_its_time_counts():
+    runs = [run("a", 1.0), run("a", None), run("b", 1.0, positions="none")]
+    loser = run("a", None, selected=False)
+    assert rows_for(CLAIM, [*runs, loser])[0][4:] == ["1 (1 diverged)", "4"]
 
 
 def published_scores(claim):
