@@ -306,6 +306,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(unbroken, data, tmp_path
         [BIN / "hiergen", "run", folder, "--arch", "hg_gru", "--out", tmp_path, *flags],
         stderr=subprocess.PIPE,
         text=True,
+        # A suite started in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not (tmp_path / "training/checkpoint_last.pt").exists() and process.poll() is None:
         time.sleep(0.01)
