@@ -9,7 +9,7 @@ from conftest import ROOT, lines
 import hiergen
 
 
-@pytest.fixture(params=sorted(ROOT.glob("tests/stored/*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=sorted(ROOT.glob("tests/stored/format-*")), ids=lambda folder: folder.name)
 def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "moved")
 

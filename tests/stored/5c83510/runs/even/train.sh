@@ -1,0 +1,2 @@
+#!/bin/sh
+OMP_NUM_THREADS=1 fairseq-train /tmp/5c83510/runs/even/data/bin --task hg_classify --arch hg_encoder_transformer --criterion hg_classify --seed 1 --optimizer hg_adamw --weight-decay 0.01 --batch-size 32 --mixed-lengths --stop-patience 10 --stop-delta 0.0 --lr 0.01 --width 8 --max-update 30 --save-interval 500 --output-ratio 2 --output-margin 10 --cpu --distributed-world-size 1 --max-tokens-valid 3000 --batch-size-valid 1000 --save-dir /tmp/5c83510/runs/even/training --no-epoch-checkpoints --keep-interval-updates 1 --log-format simple --log-interval 100

@@ -1,0 +1,2 @@
+#!/bin/sh
+OMP_NUM_THREADS=1 fairseq-train /tmp/5c83510/data/dosed/bin --task hg_translation --arch hg_lstm_multiplicative --criterion hg_cross_entropy --seed 1 --optimizer hg_sgd --lr 0.5 --batch-size 5 --stop-patience 5 --stop-delta 0.001 --teacher-forcing 0.5 --width 8 --max-update 200 --save-interval 25 --forced-prefix 1 --output-ratio 2 --output-margin 10 --cpu --distributed-world-size 1 --max-tokens-valid 3000 --batch-size-valid 1000 --save-dir /tmp/5c83510/runs/paper-lstm/training --no-epoch-checkpoints --keep-interval-updates 1 --log-format simple --log-interval 1000
