@@ -11,8 +11,8 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 
 from benchmarks.timing import Cost, command, cpu_seconds, ratio, summary
 from benchmarks.training import STOCK, STOCK_TRANSFORMER, our_flags
-from hiergen.fairseq_plugins.checkpoints import Trained
-from hiergen.fairseq_plugins.training import logging_to
+from hiergen.fairseq_plugins.training.checkpoints import Trained
+from hiergen.fairseq_plugins.training.trainer import logging_to
 from hiergen.preprocess.dataset import Dataset
 
 TASKS = ("question", "reinflection", "negation", "anaphora")

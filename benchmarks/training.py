@@ -16,9 +16,11 @@ from fairseq.trainer import Trainer
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import cpu_seconds, ratio, summary
-from hiergen.fairseq_plugins import recipes, training
-from hiergen.fairseq_plugins.optimizers import FusedOptimizer
-from hiergen.fairseq_plugins.supervised import Supervised
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
+from hiergen.fairseq_plugins.training import trainer
+from hiergen.fairseq_plugins.training.job import TrainingJob, as_arguments
+from hiergen.fairseq_plugins.training.optimizers import FusedOptimizer
+from hiergen.options.training import TrainOptions
 from hiergen.preprocess.dataset import Dataset
 
 EXAMPLES_A_ROUND = 512
@@ -43,15 +45,14 @@ CONTESTS: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def our_flags(dataset: Dataset, **options: Any) -> dict[str, Any]:
-    settings = recipes.TrainOptions(device="cpu", **options)
-    flags = recipes.recipe_flags(settings, dataset.record)
-    return flags | recipes.machine_flags(settings, flags)
+def our_flags(dataset: Dataset, arch: str, **options: Any) -> dict[str, Any]:
+    job = TrainingJob.of(arch, TrainOptions(device="cpu", **options), dataset, dataset.task())
+    return job.flags | job.machine_flags()
 
 
 class Contestant:
     def __init__(self, dataset: Dataset, arguments: list[str]) -> None:
-        config = training.parse([str(dataset.folder / "bin"), *arguments])
+        config = trainer.parse([str(dataset.folder / "bin"), *arguments])
         task = tasks.setup_task(config.task)
         task.load_dataset("train")
         self.data = task.dataset("train")
@@ -95,7 +96,7 @@ def against_stock(dataset: Dataset, rounds: int) -> dict[str, Any]:
             " ".join(map(str, options.values())): our_flags(dataset, **options)
             for options in entrants
         }
-        ours = {name: Contestant(dataset, recipes.as_arguments(own)) for name, own in flags.items()}
+        ours = {name: Contestant(dataset, as_arguments(own)) for name, own in flags.items()}
         size, bf16 = (next(iter(flags.values()))[key] for key in ("batch_size", "mixed_bf16"))
         stock = Contestant(dataset, f"{stock_flags} {STOCK} --batch-size {size}".split())
         batches = _batches(next(iter(ours.values())), size)
@@ -128,7 +129,7 @@ def encoder_only(dataset: Dataset, rounds: int) -> dict[str, Any]:
     for arch in ("hg_encoder_transformer", "hg_encoder_transformer_2x4", "hg_encoder_lstm"):
         flags = our_flags(dataset, arch=arch)
         tuned, plain = (
-            Contestant(dataset, recipes.as_arguments(flags | {"plain": p})) for p in (False, True)
+            Contestant(dataset, as_arguments(flags | {"plain": p})) for p in (False, True)
         )
         batches = _batches(tuned, flags["batch_size"])[::4]
         seconds = [
@@ -170,7 +171,7 @@ def epoch_overhead(dataset: Dataset, scratch: Path, rounds: int) -> dict[str, An
             "log_format": "simple",
             "no_epoch_checkpoints": True,
         }
-        config = training.parse([str(dataset.folder / "bin"), *recipes.as_arguments(flags)])
+        config = trainer.parse([str(dataset.folder / "bin"), *as_arguments(flags)])
         with ExitStack() as patches:
             for owner, method in (
                 (Supervised, "train_step"),
@@ -181,7 +182,7 @@ def epoch_overhead(dataset: Dataset, scratch: Path, rounds: int) -> dict[str, An
                 patches.enter_context(
                     patch.object(owner, method, timed(getattr(owner, method), method))
                 )
-            training.train(
+            trainer.train(
                 config,
                 scratch / "anbn.log",
                 lambda *_, m=marks, s=spent: m.append((time.process_time(), s.copy())),

@@ -7,6 +7,7 @@ import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
 from hiergen.grammars.trees import Tokens
+from hiergen.records import Json
 
 
 class Overlap:
@@ -30,7 +31,7 @@ class Overlap:
             ]
             self.counts[name] = np.array(counts)[[numbers[key] for key in keys]]
 
-    def scores(self, rows: Sequence[int]) -> dict[str, float | None]:
+    def scores(self, rows: Sequence[int]) -> Json:
         return {
             name: min(
                 100.0,

@@ -1,6 +1,8 @@
 """Score anybody's predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,32 +10,40 @@ from hiergen.environment import without_cycle_collection
 from hiergen.errors import InputError
 from hiergen.eval.sentences import score_sentences
 from hiergen.eval.strings import score_strings
-from hiergen.eval.suspicions import suspicions
+from hiergen.eval.summary import Summary
 from hiergen.grammars.catalog import TaskLike
-from hiergen.grammars.task import NUMERIC_KEYS
-from hiergen.preprocess.corpus import Corpus, corpus_of_file, corpus_of_split
+from hiergen.options.data import READING, DataOptions
+from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.dataset import MANIFEST, Dataset
-from hiergen.preprocess.generate import checked_task
-from hiergen.preprocess.options import DataOptions
-from hiergen.preprocess.predictions import Predictions, predictions_from, read_predictions
+from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.readers.predictions import Predictions, predictions_from, read_predictions
+from hiergen.records import Json
 
 if TYPE_CHECKING:
     import pandas as pd
 
+SCORERS: dict[str, Callable[[Any, Predictions], tuple[Summary, list[Json]]]] = {
+    "sentences": score_sentences,
+    "language": score_strings,
+}
+
 
 @dataclass(frozen=True)
 class Score:
-    """`summary` is the object of `hiergen score --json`."""
+    record: Summary
+    verdicts: list[Json]
 
-    summary: dict[str, Any]
-    _verdicts: list[dict[str, Any]]
+    @cached_property
+    def summary(self) -> Json:
+        """The object of `hiergen score --json`."""
+        return self.record.plain()
 
     @property
     def rows(self) -> "pd.DataFrame":
         """A verdict on each row."""
         import pandas as pd
 
-        return pd.DataFrame(self._verdicts).convert_dtypes()
+        return pd.DataFrame(self.verdicts).convert_dtypes()
 
 
 def score(
@@ -70,23 +80,21 @@ def _corpus(task: TaskLike, data: Path, split: str | None, options: DataOptions)
     if not data.is_dir():
         if split:
             raise InputError("is a file; --split is for a dataset folder", data)
-        return corpus_of_file(data, checked_task(task, options), options)
-    options.refuse(
-        tuple(DataOptions.model_fields), "is for files: a dataset folder records its own"
-    )
+        return corpus_of_file(
+            data, configure(task, options.within([READING], "is for making data"))
+        )
+    options.within([], "is for files: a dataset folder records its own", refused=True)
     dataset = Dataset.open(data)
     if not split and "gen" not in dataset.splits:
         raise InputError(
             f"has the splits {', '.join(dataset.splits)}; choose one with --split", data
         )
-    return corpus_of_split(dataset, dataset._task(task), split or "gen")
+    return dataset.corpus(dataset.task(task), split or "gen")
 
 
 def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
-    warnings = list(suspicions(corpus, predictions))
-    measure = score_sentences if corpus.analyst else score_strings
     with without_cycle_collection():
-        summary, details = measure(corpus, predictions.outputs, warnings)
+        summary, details = SCORERS[corpus.task.kind](corpus, predictions)
     verdicts = [
         {
             "line": line,
@@ -100,13 +108,4 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
             corpus.lines, corpus.rows, predictions.outputs, details, strict=True
         )
     ]
-    return Score(
-        {"task": corpus.task.name, "signature": corpus.signature, **summary, "warnings": warnings},
-        verdicts,
-    )
-
-
-def metrics_of(summary: dict[str, Any]) -> dict[str, float]:
-    """A score object's numbers and categories, flat."""
-    numbers = {key: summary[key] for key in NUMERIC_KEYS if summary.get(key) is not None}
-    return numbers | (summary.get("categories") or {})
+    return Score(summary, verdicts)

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from hiergen.eval.overlap import Overlap
+from hiergen.eval.summary import Summary
+from hiergen.eval.suspicions import capped, suspicions
 from hiergen.grammars.reading import blame, call
 from hiergen.grammars.task import UNDECIDABLE, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
-from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.rows import Row, marker_of, markers_of
-from hiergen.preprocess.tally import same_output
+from hiergen.preprocess.readers.predictions import Predictions
+from hiergen.preprocess.rows import Row, marker_of
+from hiergen.preprocess.sentences.corpus import SentenceCorpus
+from hiergen.preprocess.sentences.rule_counts import same_output
+from hiergen.records import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +33,11 @@ def share(hits: Sequence[bool]) -> float | None:
     return sum(hits) / len(hits) if hits else None
 
 
-def judge(corpus: Corpus, row: Row, prediction: Tokens) -> Verdict:
-    assert corpus.analyst
-    task = corpus.analyst.task
+def judge(corpus: SentenceCorpus, row: Row, prediction: Tokens) -> Verdict:
+    task = corpus.parser.task
     if not row.transformed and not task.subsets:
-        return Verdict(row, prediction, corpus.analyst.parseable(row.source) is not None)
-    readings = corpus.analyst.readings(row)
+        return Verdict(row, prediction, corpus.parser.parseable(row.source) is not None)
+    readings = corpus.parser.readings(row)
     if not readings:
         return Verdict(row, prediction, parsed=False)
     reading = readings[0]
@@ -53,7 +56,7 @@ def judge(corpus: Corpus, row: Row, prediction: Tokens) -> Verdict:
     return Verdict(row, prediction, True, right_gold, category, subsets, tuple(cells))
 
 
-def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str, Any]:
+def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> Json:
     """The measures that need no n-gram counts."""
     transformed = [v for v in verdicts if v.row.transformed]
     counts = Counter(v.category for v in transformed)
@@ -62,7 +65,7 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str
         if parsed and transformed
         else None
     )
-    summary: dict[str, Any] = {
+    summary: Json = {
         "n": len(verdicts),
         "exact_match": share([v.prediction == v.row.target for v in verdicts]),
         "first_word": share([v.prediction[:1] == v.row.target[:1] for v in transformed]),
@@ -79,11 +82,14 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str
     return summary
 
 
-def score_sentences(
-    corpus: Corpus, outputs: Sequence[Tokens], warnings: list[str]
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    assert corpus.analyst
-    task, grammar = corpus.analyst.task, corpus.analyst.grammar
+def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
+    outputs = predictions.outputs
+    warnings = [
+        *predictions.warnings,
+        *capped(corpus, predictions),
+        *suspicions(corpus, predictions),
+    ]
+    task, grammar = corpus.parser.task, corpus.parser.grammar
     verdicts = [
         judge(corpus, row, output) for row, output in zip(corpus.rows, outputs, strict=True)
     ]
@@ -106,23 +112,25 @@ def score_sentences(
         )
     overlap = Overlap(outputs, [row.target for row in corpus.rows])
 
-    def measures(rows: list[int]) -> dict[str, Any]:
-        return summarise(task, [verdicts[at] for at in rows], parsed) | overlap.scores(rows)
+    def summary(rows: list[int], more: str = "", **rest: Any) -> Summary:
+        measures = summarise(task, [verdicts[at] for at in rows], parsed) | overlap.scores(rows)
+        return Summary(task=task.name, signature=corpus.signature + more, **measures, **rest)
 
     subsets = {
-        name: {"task": task.name, "signature": f"{corpus.signature}|subset:{name}", "subsets": {}}
-        | measures([at for at, verdict in enumerate(verdicts) if name in verdict.subsets])
+        name: summary(
+            [at for at, v in enumerate(verdicts) if name in v.subsets],
+            f"|subset:{name}",
+            subsets={},
+        )
         for name in map(name_of, task.subsets if parsed else [])
     }
     rows = [
         {
-            "marker": " ".join(marker_of(markers_of(task), verdict.row.transformed)),
+            "marker": " ".join(marker_of(task.markers, verdict.row.transformed)),
             "category": verdict.category or ("identity" if verdict.parsed else "unparsed"),
             "subsets": " ".join(verdict.subsets),
         }
         for verdict in verdicts
     ]
-    return measures(list(range(len(verdicts)))) | {
-        "grammar": grammar.name,
-        "subsets": subsets,
-    }, rows
+    every = list(range(len(verdicts)))
+    return summary(every, grammar=grammar.name, subsets=subsets, warnings=warnings), rows

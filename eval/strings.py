@@ -1,13 +1,15 @@
 """Score predictions for a formal language: a string is right only if all of it is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
 
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
+from hiergen.eval.summary import Summary
+from hiergen.eval.suspicions import capped
+from hiergen.grammars.language import CLASSIFY, TRANSDUCE
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.readers.predictions import Predictions
+from hiergen.records import Json
 
 
 def first_error(prediction: Tokens, gold: Tokens) -> int | None:
@@ -17,27 +19,25 @@ def first_error(prediction: Tokens, gold: Tokens) -> int | None:
     return next(at for at, (p, g) in enumerate(zip_longest(prediction, gold), 1) if p != g)
 
 
-def score_strings(
-    corpus: Corpus, outputs: Sequence[Tokens], warnings: list[str]
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    errors = [
-        first_error(output, row.target) for output, row in zip(outputs, corpus.rows, strict=True)
-    ]
-    by_length = defaultdict(list)
+def score_strings(corpus: Corpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
+    outputs, cut, by_length = predictions.outputs, corpus.setup == TRANSDUCE, defaultdict(list)
+    warnings = [*predictions.warnings, *(capped(corpus, predictions) if cut else ())]
+    errors = [first_error(o, row.target) for o, row in zip(outputs, corpus.rows, strict=True)]
     for row, error in zip(corpus.rows, errors, strict=True):
-        whole = corpus.setup in (CLASSIFY, NEXT_SYMBOL)
-        by_length[len(row.source) + (0 if whole else len(row.target))].append(error is None)
+        by_length[len(row.source) + cut * len(row.target)].append(error is None)
     if corpus.setup == CLASSIFY and (odd := sum(o not in (("0",), ("1",)) for o in outputs)):
         warnings.append(f"{odd:,} predictions are neither 1 nor 0, and count as wrong")
-    positions = Counter(error for error in errors if error)
-    summary = {
-        "n": len(errors),
-        "setup": corpus.setup,
-        "accuracy": errors.count(None) / len(errors),
-        "by_length": {
+    summary = Summary(
+        task=corpus.task.name,
+        signature=corpus.signature,
+        n=len(errors),
+        setup=corpus.setup,
+        accuracy=errors.count(None) / len(errors),
+        by_length={
             str(n): {"n": len(hits), "accuracy": sum(hits) / len(hits)}
             for n, hits in sorted(by_length.items())
         },
-        "first_error": {str(position): count for position, count in sorted(positions.items())},
-    }
+        first_error={str(at): n for at, n in sorted(Counter(filter(None, errors)).items())},
+        warnings=warnings,
+    )
     return summary, [{"first_error": error} for error in errors]

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from hiergen.grammars.language import TRANSDUCE
 from hiergen.grammars.trees import FINAL_PUNCTUATION
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.layouts import read_marker
-from hiergen.preprocess.predictions import Predictions
+from hiergen.preprocess.readers.layouts import marker_meaning
+from hiergen.preprocess.readers.predictions import Predictions
 
 FAIRSEQ_CAP = 200  # fairseq-generate's default --max-len-b
 LEAST_SHARED = 0.5  # of a prediction's words, with its source or gold output
@@ -14,12 +13,7 @@ MOST_RESHUFFLED = 0.9  # unrelated pairs of rows share a template's words; relat
 
 
 def suspicions(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
-    yield from predictions.warnings
     outputs, rows = predictions.outputs, corpus.rows
-    if corpus.setup in (None, TRANSDUCE):
-        yield from _capped(corpus, predictions)
-    if corpus.setup:
-        return
     if empty := outputs.count(()):
         yield f"{empty:,} predictions are empty, and count as wrong"
     if not predictions.matched and empty < len(rows):
@@ -39,7 +33,7 @@ def suspicions(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
         which = "gold outputs end" if gold_ends else "predictions end"
         yield f"only the {which} in punctuation, so none can match exactly"
     marked = sum(
-        any(read_marker(o[end], corpus.task) is not None for end in (0, -1))
+        any(marker_meaning(o[end], corpus.task.markers) is not None for end in (0, -1))
         for o in outputs[:200]
         if o
     )
@@ -57,7 +51,7 @@ def _shared(corpus: Corpus, predictions: Predictions, shift: int) -> float:
     return shared / max(total, 1)
 
 
-def _capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
+def capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
     pairs = list(zip(predictions.outputs, corpus.rows, strict=True))
     longest = max(map(len, predictions.outputs))
     cut_short = sum(
@@ -72,7 +66,7 @@ def _capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
             "on their length; raise --max-len-a or --max-len-b of fairseq-generate"
         )
     elif corpus.dataset:
-        a, b = corpus.dataset.record["max_len_a"], corpus.dataset.record["max_len_b"]
+        a, b = corpus.dataset.manifest.max_len_a, corpus.dataset.manifest.max_len_b
         if endless := sum(
             len(o) >= a * (len(r.source) + 1) + b - 1 and o != r.target for o, r in pairs
         ):

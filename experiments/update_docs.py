@@ -15,8 +15,9 @@ from verdicts import verdicts
 
 from hiergen import files
 from hiergen.report import figures, tables
-from hiergen.report.markup import Table
-from hiergen.report.results import Run, read_sweeps, studies_of
+from hiergen.report.markup import TextTable
+from hiergen.report.results import read_sweeps, studies_of
+from hiergen.run.listing import ListedRun
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,7 +32,7 @@ class Block:
     save: Save
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[ListedRun]:
         return read_sweeps([ROOT / "experiments/results" / name for name in self.names])
 
 
@@ -62,12 +63,12 @@ def compute(block: Block) -> Iterator[str]:
     rows = []
     for name in block.names:
         runs = replace(block, names=[name]).runs
-        done = [run for run in runs if run.facts["status"] in ("done", "diverged")]
-        devices = ", ".join(sorted({run.facts["device"] for run in done}))
+        done = [run for run in runs if run.status in ("done", "diverged")]
+        devices = ", ".join(sorted({run.device for run in done}))
         minutes = f"{tables.cpu_seconds(done) / 60:.0f}"
         rows.append([name, devices, f"{len(done)} of {len(runs)}", minutes])
     header = ["experiment", "on", "runs done", "CPU minutes"]
-    yield Table("", "What has been run, grid searches included", header, rows, 2).markdown()
+    yield TextTable("", "What has been run, grid searches included", header, rows, 2).markdown()
 
 
 BLOCKS: dict[str, Callable[[Block], Iterable[str]]] = {

@@ -4,41 +4,41 @@ from collections.abc import Sequence
 
 from claims import Claim
 
+from hiergen.papers.paper import papers
 from hiergen.report import tables
-from hiergen.report.markup import Table
-from hiergen.report.published import NEUTRAL
-from hiergen.report.results import Run
+from hiergen.report.markup import TextTable
+from hiergen.report.results import fixed_options
+from hiergen.run.listing import ListedRun
 
 MOST_CELLS_LISTED = 12
 ENOUGH_SEEDS = 3  # to refute a claim, or to judge one about how seeds differ
 
 
-def runs_of(cell: tuple[str, str], recipe: str, runs: Sequence[Run]) -> list[Run]:
+def runs_of(cell: tuple[str, str], recipe: str, runs: Sequence[ListedRun]) -> list[ListedRun]:
     """The runs of a task and model, those that diverged or lost a grid search included."""
 
-    def model(run: Run) -> str:
-        own = (f"{key}={value}" for key, value in run.options.items() if key not in NEUTRAL)
-        return ", ".join([run.facts["arch"], *own])
+    def model(run: ListedRun) -> str:
+        departures = min((paper.departures(run.provenance) for paper in papers()), key=len)
+        own = departures | {
+            k: run.options[k] for k in ("lr", "width", "positions") if k in fixed_options(run)
+        }
+        return ", ".join([run.arch, *(f"{key}={value}" for key, value in own.items())])
 
-    return [
-        run
-        for run in runs
-        if (run.facts["task"], model(run)) == cell and run.facts["recipe"] == recipe
-    ]
-
-
-def selected(runs: Sequence[Run]) -> list[Run]:
-    return [run for run in runs if run.facts["selected"] == "True"]
+    return [run for run in runs if (run.task, model(run)) == cell and run.recipe == recipe]
 
 
-def scores_of(runs: Sequence[Run], claim: Claim) -> list[float]:
+def selected(runs: Sequence[ListedRun]) -> list[ListedRun]:
+    return [run for run in runs if run.selected]
+
+
+def scores_of(runs: Sequence[ListedRun], claim: Claim) -> list[float]:
     return [run.scores[claim.measure] for run in selected(runs) if run.scores]
 
 
-def counted(counts: list[int], runs: Sequence[Run]) -> str:
+def counted(counts: list[int], runs: Sequence[ListedRun]) -> str:
     """A seed that diverged has no score, so the figure beside it is of the survivors alone."""
     scored = "–".join(map(str, sorted({min(counts), max(counts)})))
-    diverged = sum(run.facts["status"] == "diverged" for run in selected(runs))
+    diverged = sum(run.status == "diverged" for run in selected(runs))
     return f"{scored} ({diverged} diverged)" if diverged else scored
 
 
@@ -62,7 +62,7 @@ def shown(claim: Claim, scores: list[float]) -> str:
     return "; ".join(" / ".join(map(tables.percent, task)) for task in by_task)
 
 
-def rows_for(claim: Claim, runs: Sequence[Run]) -> list[list[str]]:
+def rows_for(claim: Claim, runs: Sequence[ListedRun]) -> list[list[str]]:
     """A row for each recipe that has every cell, or else one for the recipe that has most."""
     found = {
         recipe: [runs_of(cell, recipe, runs) for cell in claim.cells]
@@ -86,10 +86,10 @@ def rows_for(claim: Claim, runs: Sequence[Run]) -> list[list[str]]:
     return rows or [[claim.text, "", "", "not tested", "", ""]]
 
 
-def verdicts(claims: Sequence[Claim], runs: Sequence[Run]) -> Table:
+def verdicts(claims: Sequence[Claim], runs: Sequence[ListedRun]) -> TextTable:
     header = ["claim", "recipe", "ours", "verdict", "seeds", "CPU minutes"]
     caption = (
         "Ours is in per cent: a figure for each model, with semicolons between tasks, both in the "
         "order of the tables below; of many cells, their median (range)"
     )
-    return Table("", caption, header, [row for c in claims for row in rows_for(c, runs)], 4)
+    return TextTable("", caption, header, [row for c in claims for row in rows_for(c, runs)], 4)

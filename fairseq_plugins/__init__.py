@@ -5,17 +5,11 @@ register nothing itself, and every import in the package must be absolute.
 """
 
 import importlib
+import pkgutil
 
-for _module in (
-    "criteria",
-    "encoder_only",
-    "formal_tasks",
-    "optimizers",
-    "pretrained",
-    "recurrent",
-    "transformer",
-    "translation",
-    "tree_gru",
-    "tree_task",
-):
-    importlib.import_module(f"hiergen.fairseq_plugins.{_module}")
+from hiergen.fairseq_plugins.architectures.network import architecture
+
+__all__ = ["architecture"]
+
+for _module in pkgutil.walk_packages(__path__, "hiergen.fairseq_plugins."):
+    importlib.import_module(_module.name)

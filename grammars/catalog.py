@@ -2,20 +2,17 @@
 
 import importlib
 import pkgutil
-import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from hiergen.errors import InputError, did_you_mean
-from hiergen.files import fingerprint, read_text
 from hiergen.grammars.language import Language
-from hiergen.grammars.task import Task
+from hiergen.grammars.modules import run_module
+from hiergen.grammars.task import Origin, Task
 
 AnyTask = Task | Language
 TaskLike = str | Path | Task | Language
@@ -23,6 +20,7 @@ ENTRY_POINT_GROUP = "hiergen.tasks"
 BUILT_IN = ("hiergen.grammars.natural", "hiergen.grammars.formal")
 
 
+@cache
 def _loaders() -> dict[str, Callable[[], Any]]:
     found: dict[str, Callable[[], Any]] = {}
     for package in BUILT_IN:
@@ -56,40 +54,25 @@ def load_task(task: TaskLike) -> AnyTask:
             f'unknown task "{task}"{did_you_mean(str(task), loaders)}. '
             "Give a name from `hiergen tasks`, or the path of a task's .py file"
         )
-    source = read_text(path)
-    found = _task_in(_run_module(source, path), path.stem, path)
-    return replace(found, _module_hash=fingerprint(source))
+    module, code = run_module(path)
+    return _task_in(module, path.stem, path, code)
 
 
-def _run_module(source: str, path: Path) -> ModuleType:
-    module = ModuleType(f"hiergen_task_{fingerprint(str(path.resolve()))}")
-    module.__file__ = str(path.resolve())
-    sys.modules[module.__name__] = module
-    sys.path.append(folder := str(path.resolve().parent))  # for the module's neighbours
-    try:
-        exec(compile(source, str(path), "exec"), module.__dict__)
-    except SyntaxError as error:
-        raise InputError(f"SyntaxError: {error.msg}", error.filename, error.lineno) from None
-    except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(cause, path, lines[-1] if lines else None) from error
-    finally:
-        sys.path.remove(folder)
-    return module
+def is_named(task: AnyTask) -> bool:
+    """Whether its name alone gives this very task."""
+    return task.name in task_names() and task == load_task(task.name)
 
 
-def _task_in(loaded: Any, name: str, origin: str | Path) -> AnyTask:
+def is_built_in(task: AnyTask) -> bool:
+    return is_named(task) and isinstance(_loaders()[task.name], partial)
+
+
+def _task_in(loaded: Any, name: str, place: str | Path, code: str | None = None) -> AnyTask:
     if isinstance(loaded, Task | Language):
         return replace(loaded, name=name)
     task = getattr(loaded, "TASK", None)
     if not isinstance(task, Task | Language):
-        raise InputError("must set TASK to a Task or a Language", origin)
-    return replace(
-        task,
-        name=name,
-        description=(loaded.__doc__ or "").strip() or task.description,
-        _folders=(Path(loaded.__file__).resolve().parent, *task._folders),
-    )
+        raise InputError("must set TASK to a Task or a Language", place)
+    origin = Origin((Path(loaded.__file__).resolve().parent, *task.origin.folders), code)
+    description = (loaded.__doc__ or "").strip() or task.description
+    return replace(task, name=name, description=description, origin=origin)

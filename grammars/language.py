@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 from random import Random
 from typing import Any
@@ -13,6 +13,7 @@ from hiergen.grammars.trees import Tokens, Tree
 
 END = "#"
 CLASSIFY, NEXT_SYMBOL, TRANSDUCE = SETUPS = ("classify", "next-symbol", "transduce")
+SENTENCES = "sentences"  # stands in for the setup of a sentence task
 Range = tuple[int, int]
 
 
@@ -54,30 +55,6 @@ class Language(Phenomenon):
             raise InputError("measure and counts go together")
         if (self.vary or self.measure) and not self.per_size:
             raise InputError("a language with vary or measure is sampled, and needs per_size")
-
-    def _checked_setup(self, setup: str | None) -> str:
-        setup = setup or self.setup
-        require_choice("setup", setup, SETUPS)
-        if setup == NEXT_SYMBOL and not self.next_symbols:
-            raise InputError(
-                f"{self.name} has no next-symbol setup: it defines no next_symbols. Where any "
-                "symbol can follow any prefix, as in the copying languages, the sets teach nothing"
-            )
-        if setup == TRANSDUCE and not self.cut:
-            raise InputError(
-                f"{self.name} has no transduce setup: no first part of its strings fixes the rest "
-                "(it defines no cut)"
-            )
-        return setup
-
-    def _with_options(self, options: Mapping[str, Any]) -> "Language":
-        for option in options:
-            require_choice(f"option of {self.name}", option, self.options)
-        if not options or not self.configure:
-            return self
-        built = self.configure(**{**self.options, **options})
-        origin = {k: getattr(self, k) for k in ("name", "description", "_folders", "_module_hash")}
-        return replace(built, **origin)
 
 
 def symbol_set(symbols: Iterable[str]) -> str:

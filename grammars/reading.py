@@ -100,7 +100,7 @@ class Reading:
 
     @property
     def refutes_diagnostics(self) -> bool:
-        diagnostics = self.task._probed_diagnostics
+        diagnostics = self.task.probed_diagnostics
         return not any(self.follows(self.gold, d.rule, d.probe) for d in diagnostics)
 
     def category(self, prediction: Tokens) -> str:
@@ -111,7 +111,7 @@ class Reading:
         for rule in (self.task.target, *self.task.rivals):
             if self.follows(prediction, rule):
                 return name_of(rule)
-        for diagnostic in self.task._probed_diagnostics:
+        for diagnostic in self.task.probed_diagnostics:
             if self.follows(prediction, diagnostic.rule, diagnostic.probe):
                 return name_of(diagnostic.rule)
         return OTHER

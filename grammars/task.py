@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hiergen.errors import InputError, require_choice
-from hiergen.grammars.grammar import Grammar
-from hiergen.grammars.notation import load_grammar
+from hiergen.errors import InputError
+from hiergen.grammars.syntax.grammar import Grammar
+from hiergen.grammars.syntax.notation import load_grammar
 from hiergen.grammars.trees import Tokens, Tree
 
 Rule = Callable[[Tree], Tree | Sequence[str]]
@@ -52,9 +52,15 @@ class Table:
     cell: Callable[[Tree, Tokens], tuple[str, str]]
 
 
-def _callers_folder() -> tuple[Path, ...]:
+@dataclass(frozen=True)
+class Origin:
+    folders: tuple[Path, ...]  # where its grammar files are looked for
+    code: str | None = None  # the hash of a user's module and of the modules that it brings
+
+
+def _callers_folder() -> Origin:
     frame = sys._getframe(2)  # past this function and the dataclass's __init__
-    return (Path(frame.f_globals.get("__file__", "here")).resolve().parent,)
+    return Origin((Path(frame.f_globals.get("__file__", "here")).resolve().parent,))
 
 
 @dataclass(frozen=True)
@@ -66,12 +72,11 @@ class Phenomenon:
     version: int = 1
     name: str = "task"
     description: str = ""
-    _folders: tuple[Path, ...] = field(default_factory=_callers_folder, repr=False)
-    _module_hash: str | None = field(default=None, repr=False)
+    origin: Origin = field(default_factory=_callers_folder, repr=False)
 
-    def _load(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
+    def load_grammar(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
         def locate(name: str | Path) -> Path:
-            candidates = [folder / name for folder in self._folders]
+            candidates = [folder / name for folder in self.origin.folders]
             return next((path for path in candidates if path.exists()), candidates[0])
 
         names = files if isinstance(files, tuple) else (files,)
@@ -104,7 +109,7 @@ class Task(Phenomenon):
         for listed in ("rivals", "diagnostics", "subsets", "other_grammars"):
             if not isinstance(getattr(self, listed), list | tuple):
                 raise InputError(f"{listed} must be a list")
-        for rule in self._rules:
+        for rule in self.rules:
             if not callable(rule) or name_of(rule) == "<lambda>":
                 raise InputError(f"a rule must be a function with a name, not {rule!r}")
         if len({*self.categories, *NUMERIC_KEYS}) < len(self.categories) + len(NUMERIC_KEYS):
@@ -121,25 +126,23 @@ class Task(Phenomenon):
                 raise InputError(f"a marker must be one word, not {marker!r}")
 
     @property
-    def _probed_diagnostics(self) -> list[Diagnostic]:
+    def probed_diagnostics(self) -> list[Diagnostic]:
         return [
             d if isinstance(d, Diagnostic) else Diagnostic(d, self.probe) for d in self.diagnostics
         ]
 
     @property
-    def _rules(self) -> list[Rule]:
-        return [self.target, *self.rivals, *(d.rule for d in self._probed_diagnostics)]
+    def rules(self) -> list[Rule]:
+        return [self.target, *self.rivals, *(d.rule for d in self.probed_diagnostics)]
+
+    @property
+    def markers(self) -> Tokens:
+        return tuple(filter(None, (self.marker, self.identity_marker)))
 
     @property
     def categories(self) -> list[str]:
         """The names that predictions are sorted into, in the order in which they are tried."""
-        return [*map(name_of, self._rules), OTHER, UNDECIDABLE]
+        return [*map(name_of, self.rules), OTHER, UNDECIDABLE]
 
-    def _load(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
-        return super()._load(files, ignore_undefined).respelled(self.respell)
-
-    def _variant(self, name: str | None) -> "Task":
-        if name is None:
-            return self
-        require_choice(f"variant of {self.name}", name, self.variants)
-        return replace(self, **self.variants[name])
+    def load_grammar(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
+        return super().load_grammar(files, ignore_undefined).respelled(self.respell)

@@ -1,7 +1,9 @@
 """The two ways in which hiergen fails on purpose."""
 
 import difflib
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -27,3 +29,17 @@ def require_choice(what: str, name: str, known: Iterable[str]) -> None:
     if name not in choices:
         listed = ", ".join(choices) or "none"
         raise InputError(f'unknown {what} "{name}"{did_you_mean(name, choices)}. Known: {listed}')
+
+
+@contextmanager
+def blaming(code: Path) -> Iterator[None]:
+    """Turn a fault in a user's module, or folder of modules, into a message with its line."""
+    try:
+        yield
+    except SyntaxError as error:
+        raise InputError(f"SyntaxError: {error.msg}", error.filename, error.lineno) from None
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [(f.filename, f.lineno) for f in frames if Path(f.filename).is_relative_to(code)]
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(cause, *(own[-1] if own else (code, None))) from error

@@ -1,6 +1,5 @@
 """Read text however it was saved; write files and folders whole or not at all."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -11,18 +10,15 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+
+from charset_normalizer import from_bytes
 
 from hiergen.errors import InputError
+from hiergen.limits import MAX_FILE_BYTES
 
-MAX_FILE_BYTES = 2 * 1024**3
 TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+UNMARKED = ["utf_16_le", "utf_16_be"]  # any even number of bytes would pass for these
 
 
 def read_text(path: Path) -> str:
@@ -33,33 +29,15 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
-    text = _decode(raw, path).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
+    tried = ENCODINGS + UNMARKED * (b"\0" in raw)
+    # Grammars and tables are messier than the prose for which the default threshold is set.
+    if (decoded := from_bytes(raw, cp_isolation=tried, threshold=10).best()) is None:
+        raise InputError("is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8", path)
+    text = str(decoded).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError("is not a text file: it holds a NUL byte", path, line)
     return unicodedata.normalize("NFC", TERMINAL_COLOUR.sub("", text))
-
-
-def _decode(raw: bytes, path: Path) -> str:
-    encoding = next((name for mark, name in BYTE_ORDER_MARKS if raw.startswith(mark)), "utf-8")
-    even, odd = raw[0:400:2], raw[1:400:2]
-    if encoding == "utf-8" and 2 * abs(even.count(0) - odd.count(0)) > len(odd) > 0:
-        encoding = "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
-    try:
-        return raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding == "utf-8" and _is_windows_1252(raw):
-            return raw.decode("cp1252")
-        line = raw.count(b"\n", 0, error.start) + 1
-        cause = "is not UTF-8, UTF-16 or Windows-1252 text throughout; save it as UTF-8"
-        raise InputError(cause, path, line) from None
-
-
-def _is_windows_1252(raw: bytes) -> bool:
-    partly_utf8 = not raw.decode("utf-8", "ignore").isascii()
-    undefined = re.search(rb"[\x81\x8d\x8f\x90\x9d]", raw)
-    # Western words never hold four accented letters in a row; Greek and Cyrillic ones do.
-    return not (partly_utf8 or undefined or re.search(rb"[\xc0-\xff]{4}", raw))
 
 
 def read_lines(path: Path) -> list[str]:
@@ -68,22 +46,14 @@ def read_lines(path: Path) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def read_record(path: Path, what: str, version: int) -> dict[str, Any]:
-    """One of our JSON files, whose `format` must be one that this release knows."""
-    try:
-        record = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"is not valid JSON: {error.msg}", path, error.lineno) from None
-    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
-        raise InputError(f"is not the record of a hiergen {what}", path)
-    if record["format"] > version:
-        raise InputError(f"has {what} format {record['format']}; upgrade hiergen to read it", path)
-    return record
-
-
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_hash(sources: Iterable[Path]) -> str:
+    """The same wherever the files lie, and however their lines end."""
+    return fingerprint([read_text(path) for path in sorted(sources)])
 
 
 def fingerprint(value: object, length: int = 12) -> str:

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hiergen import files
@@ -19,18 +20,25 @@ def cell(value: object) -> str:
     return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t" if path.suffix == ".tsv" else ",", lineterminator="\n")
     writer.writerow(map(cell, columns))
-    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerows(map(cell, row) for row in rows)
     files.write_text(path, text.getvalue())
+
+
+def delimiter_of(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", ",", "|"]
+    with suppress(csv.Error):
+        return sniffer.sniff(line[:2_000], "".join(sniffer.preferred)).delimiter
+    return "\t"
 
 
 def read_csv(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
     text = files.read_text(path)
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text.partition("\n")[0]))
     try:
         header, rows = [name.strip().lower() for name in next(reader, [])], []
         if missing := [name for name in required if name not in header]:

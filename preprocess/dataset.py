@@ -1,80 +1,118 @@
 """The dataset folder: text splits, fairseq binaries, and dataset.json, which vouches for them."""
 
 import json
+import logging
 import math
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from pydantic import ConfigDict
 
 from hiergen import files
 from hiergen.environment import require_fairseq
 from hiergen.errors import InputError, require_choice
-from hiergen.grammars.catalog import AnyTask, TaskLike, load_task, task_names
-from hiergen.grammars.grammar import Grammar
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, Language
-from hiergen.grammars.task import Task
+from hiergen.grammars.catalog import TaskLike, is_named, load_task, task_names
+from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, SENTENCES
+from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.trees import FINAL_PUNCTUATION
-from hiergen.preprocess.options import DataOptions
-from hiergen.preprocess.rows import Row, Splits, laid_out, markers_of
+from hiergen.options.data import DataOptions
+from hiergen.options.fields import Values
+from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.kinds import kind_of
+from hiergen.preprocess.rows import Row, Splits, laid_out
+from hiergen.provenance import DataStage, Provenance, TaskStage
+from hiergen.records import Json, StoredRecord
 
-FORMAT = 1
-MANIFEST = "dataset.json"
+log = logging.getLogger(__name__)
+MANIFEST, LEFT_OUT = "dataset.json", "left-out.tsv"
+OURS = re.compile(
+    r"dataset\.json|left-out\.tsv|grammar[.\w]*|(train|valid|test|gen[\w-]*)\.(src|tgt)"
+    r"|trees/[\w-]+\.shapes|bin/(dict\.\w+\.txt|[\w-]+\.src-tgt\.\w+\.(bin|idx))"
+)
 LENGTH_MARGIN = 10  # decoding stops at max_len_a * source length + this
 
 
-def configured(task: AnyTask, options: DataOptions) -> AnyTask:
-    if isinstance(task, Task):
-        return task._variant(options.variant)
-    return task._with_options(options.language_options)
+class Manifest(StoredRecord):
+    model_config = ConfigDict(extra="allow")  # the checksum covers all that the file holds
+    task: str
+    task_version: int
+    task_module: str | None  # a hash, if the task's name is not enough to load it
+    built_in: bool | None = None
+    kind: str
+    grammar: str
+    grammar_hash: str
+    seed: int
+    options: Values
+    sizes: dict[str, int]
+    longest: int
+    max_len_a: int
+    max_len_b: int
+    forced_prefix: int
+    markers: list[str]
+    ending: str
+    signature: str
+    files: dict[str, str]
+    setup: str = SENTENCES
+    training: Values = {}
+    dose_rows: list[Json] = []
+    imported: bool = False
+    checksum: str = ""
 
-
-def grammar_for(task: AnyTask, options: DataOptions) -> Grammar:
-    files = options.grammar.resolve() if options.grammar else task.grammar
-    return task._load(files, options.ignore_undefined)
-
-
-def signature(task: AnyTask, grammar: Grammar, *more: str) -> str:
-    return "|".join(
-        [f"task:{task.name}", f"version:{task.version}", f"grammar:{grammar.hash}", *more]
-    )
-
-
-def _checksum(record: dict[str, Any]) -> str:
-    text = json.dumps(
-        {k: v for k, v in record.items() if k != "checksum"}, sort_keys=True, ensure_ascii=False
-    )
-    return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves it
+    @property
+    def true_checksum(self) -> str:
+        record = {key: value for key, value in self.plain().items() if key != "checksum"}
+        text = json.dumps(record, sort_keys=True, ensure_ascii=False)
+        return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves it
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A dataset folder. `record` is its dataset.json."""
+    """A dataset folder."""
 
     folder: Path
-    record: dict[str, Any]
+    manifest: Manifest
 
     @classmethod
     def open(cls, folder: Path, verify: bool = True) -> "Dataset":
-        manifest = folder / MANIFEST
-        if not manifest.is_file():
+        if not (file := folder / MANIFEST).is_file():
             raise InputError(f"is not a dataset folder: it has no {MANIFEST}", folder)
-        record = files.read_record(manifest, "dataset", FORMAT)
-        if record.get("checksum") != _checksum(record):
-            raise InputError(
-                "has been edited since the dataset was made; make the dataset again", manifest
-            )
-        for name in (*record["files"], *record["sizes"], record["options"].get("grammar", "")):
+        manifest = Manifest.read(file)
+        if manifest.checksum != manifest.true_checksum:
+            raise InputError("has been edited since the dataset was made; make it again", file)
+        for name in (*manifest.files, *manifest.sizes, manifest.options.get("grammar", "")):
             if Path(name).is_absolute() or ".." in Path(name).parts:
-                raise InputError(f'names "{name}", which is outside the folder', manifest)
-        dataset = cls(folder, record)
+                raise InputError(f'names "{name}", which is outside the folder', file)
+        dataset = cls(folder, manifest)
         if verify:
-            dataset._verify()
+            dataset.verify()
         return dataset
 
-    def _verify(self) -> None:
-        for name, expected in self.record["files"].items():
+    @classmethod
+    def made_by(cls, task: ConfiguredTask[Any], folder: Path) -> "Dataset | None":
+        """The folder, if it is whole and holds what the task would give again."""
+        try:
+            dataset = cls.open(folder, verify=False)
+            apart = {
+                "grammar": None,
+                "trees": None,
+            }  # the one counts by its hash, the other not at all
+            same = dataset.options.changed() | apart == task.options.changed() | apart
+            return (
+                cls.open(folder)
+                if same and dataset.provenance.has_rules_of(task.provenance)
+                else None
+            )
+        except InputError:
+            return None
+
+    def verify(self) -> None:
+        for name, expected in self.manifest.files.items():
             path = self.folder / name
             if not path.is_file() or files.digest(path) != expected:
                 raise InputError(
@@ -85,53 +123,70 @@ class Dataset:
                 )
 
     @property
+    def record(self) -> Json:
+        """Its dataset.json."""
+        return self.manifest.plain()
+
+    @property
     def signature(self) -> str:
-        return self.record["signature"]
+        return self.manifest.signature
 
     @property
     def splits(self) -> list[str]:
-        return list(self.record["sizes"])
+        return list(self.manifest.sizes)
 
-    @property
-    def _options(self) -> DataOptions:
-        stored = dict(self.record["options"])
-        if "grammar" in stored:
-            stored["grammar"] = self.folder / stored["grammar"]
-        return DataOptions.of(stored)
+    @cached_property
+    def options(self) -> DataOptions:
+        stored = self.manifest.options
+        copy = {"grammar": self.folder / stored["grammar"]} if "grammar" in stored else {}
+        return DataOptions.of(stored | copy)
 
-    def _task(self, named: TaskLike | None = None) -> AnyTask:
-        """The folder's task. A user's module is code, so it is loaded only if `named`."""
-        name = self.record["task"]
-        if named is None and (self.record.get("task_module") or name not in task_names()):
+    @cached_property
+    def provenance(self) -> Provenance:
+        m = self.manifest
+        built_in = not m.task_module if m.built_in is None else m.built_in
+        stages = Provenance.of_signature(m.task, m.signature)
+        options = DataOptions.of(m.options).for_provenance()
+        data = stages.data.but(options=options, imported=m.imported)
+        return Provenance(task=stages.task.but(built_in=built_in), data=data)
+
+    def provenance_under(self, task: ConfiguredTask[Any]) -> Provenance:
+        """With the task as it stands now."""
+        return self.provenance.but(task=task.provenance.but(grammar=self.manifest.grammar_hash))
+
+    def task(self, named: TaskLike | None = None) -> ConfiguredTask[Any]:
+        """A user's module is code, so it is loaded only if `named`."""
+        name, version = self.manifest.task, self.manifest.task_version
+        if named is None and (self.manifest.task_module or name not in task_names()):
             raise InputError(
-                f'was made for the task "{name}", which is not installed. '
-                f"Name its module with --task PATH/{name}.py",
+                f'was made for the task "{name}", which is not installed. Name its module with '
+                f'--task PATH/{name}.py, or in an experiment file with task = "PATH/{name}.py"',
                 self.folder,
             )
-        task = load_task(name if named is None else named)
-        if (task.name, task.version) != (name, self.record.get("task_version")):
-            raise InputError(
-                f"was made for version {self.record.get('task_version')} of {name}, "
-                f"not version {task.version} of {task.name}",
-                self.folder,
-            )
-        return configured(task, self._options)
+        loaded = load_task(name if named is None else named)
+        if (loaded.name, loaded.version) != (name, version):
+            cause = f"version {version} of {name}, not version {loaded.version} of {loaded.name}"
+            raise InputError(f"was made for {cause}", self.folder)
+        task = kind_of(loaded)(loaded, self.options)
+        if self.manifest.grammar_hash not in [grammar.hash for grammar in task.grammars]:
+            log.warning("the grammar of %s has changed since %s was made", name, self.folder)
+        elif self.provenance.task.rules not in (None, task.provenance.rules):
+            log.warning("the task %s has changed since %s was made", name, self.folder)
+        return task
 
-    def _lines(self, split: str, side: str) -> list[str]:
+    def lines(self, split: str, side: str) -> list[str]:
         require_choice("split", split, self.splits)
         return files.read_lines(self.folder / f"{split}.{side}")
 
-    def _rows(self, task: AnyTask, split: str) -> list[Row]:
-        placement, marker = self._options.marker, markers_of(task)[:1]
+    def rows(self, split: str) -> list[Row]:
+        placement, marker = self.options.marker, tuple(self.manifest.markers[:1])
         rows, words = [], dict[str, str]()
-        sources, targets = self._lines(split, "src"), self._lines(split, "tgt")
+        sources, targets = self.lines(split, "src"), self.lines(split, "tgt")
         if len(sources) != len(targets) or not sources:
             cause = f"has {len(sources)} lines, and {split}.tgt has {len(targets)}"
             raise InputError(cause, self.folder / f"{split}.src")
-        for line, gold in zip(sources, targets, strict=True):
-            source, target = (
-                tuple([words.setdefault(w, w) for w in t.split()]) for t in (line, gold)
-            )
+        for pair in zip(sources, targets, strict=True):
+            source, target = (tuple([words.setdefault(w, w) for w in t.split()]) for t in pair)
             if not marker:
                 rows.append(Row(source, target))
             elif placement == "decoder":
@@ -142,86 +197,99 @@ class Dataset:
                 rows.append(Row(source[:-1], target, source[-1:] == marker))
         return rows
 
+    def corpus(self, task: ConfiguredTask[Any], split: str) -> Corpus:
+        return task.corpus(
+            rows := self.rows(split),
+            setup=self.manifest.setup,
+            file=self.folder / f"{split}.src",
+            lines=range(1, len(rows) + 1),
+            marker_in_target=bool(self.manifest.forced_prefix),
+            dataset=self,
+        )
+
 
 def check_destination(out: Path, overwrite: bool) -> Dataset | None:
-    """The dataset that is already in `out`, if it may be kept or replaced."""
+    """The dataset in `out` that is to be kept. Nothing else may be in the way."""
     present = files.contents(out)
-    if not present:
-        return None
-    old = Dataset.open(out, verify=not overwrite) if MANIFEST in present else None
-    foreign = set(present) - {MANIFEST, *old.record["files"]} if old else set(present)
-    if foreign and (overwrite or not old):
-        raise InputError(f"holds other files, such as {min(foreign)}; choose an empty folder", out)
-    return old
+    if MANIFEST in present and not overwrite:
+        return Dataset.open(out)
+    listed = old.files if (old := Manifest.read_if_whole(out / MANIFEST)) else None
+    ours = {MANIFEST, *(listed or filter(OURS.fullmatch, present))} if MANIFEST in present else ()
+    if foreign := [name for name in present if name not in ours]:
+        raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
+    return None
 
 
 def write_dataset(
     out: Path,
-    task: AnyTask,
+    task: ConfiguredTask[Any],
     grammar: Grammar,
-    options: DataOptions,
     splits: Splits,
-    facts: dict[str, Any],
+    facts: Json,
     overwrite: bool,
-    write_extras: Callable[[Path], None],
+    left_out: Sequence[str] = (),
 ) -> Dataset:
-    old = check_destination(out, overwrite)
-    sides, markers = {}, markers_of(task)
+    old, options, sides = check_destination(out, overwrite), task.options, {}
     for name, rows in splits.items():
-        sources, targets = zip(
-            *(laid_out(row, markers, options.marker) for row in rows), strict=True
-        )
-        sides[name] = {"src": sources, "tgt": targets}
-    with files.whole_folder(out) if overwrite or not old else files.scratch_folder() as folder:
+        pairs = (laid_out(row, task.markers, options.marker) for row in rows)
+        sides[name] = dict(zip(("src", "tgt"), zip(*pairs, strict=True), strict=True))
+    with files.scratch_folder() if old else files.whole_folder(out) as folder:
+
+        def digests() -> dict[str, str]:
+            return {name: files.digest(folder / name) for name in files.contents(folder)}
+
         for name, split in sides.items():
             for side, lines in split.items():
                 files.write_lines(folder / f"{name}.{side}", map(" ".join, lines))
-        text = files.fingerprint(
-            {name: files.digest(folder / name) for name in files.contents(folder)}
+        stage: TaskStage = task.provenance.but(grammar=grammar.hash)
+        data, stored = (
+            DataStage(text=files.fingerprint(digests()), seed=options.seed),
+            options.changed(),
         )
-        stored = options.changed()
         if options.grammar:
             stored["grammar"] = f"grammar{options.grammar.suffix.lower()}"
             files.write_text(folder / stored["grammar"], files.read_text(options.grammar))
-        write_extras(folder)
+        if options.trees:
+            task.write_trees(folder / "trees", splits)
+        if left_out:
+            files.write_lines(folder / LEFT_OUT, ["line\treason\tsource\ttarget", *left_out])
         if options.binaries:
             require_fairseq()
             from hiergen.preprocess.binaries import write_binaries
 
-            write_binaries(
-                folder / "bin", sides, joined=facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL)
-            )
+            write_binaries(folder / "bin", sides, facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL))
         seen = sides.get("train") or next(iter(sides.values()))
         growth = max(len(t) / (len(s) + 1) for s, t in zip(seen["src"], seen["tgt"], strict=True))
-        endings = {"".join(row.source[-1:]) for rows in splits.values() for row in rows}
-        record = {
-            "format": FORMAT,
-            "task": task.name,
-            "task_version": task.version,
-            "task_module": task._module_hash,
-            "kind": "language" if isinstance(task, Language) else "sentences",
-            "grammar": grammar.name,
-            "grammar_hash": grammar.hash,
-            "seed": options.seed,
-            "options": stored,
-            "sizes": {name: len(rows) for name, rows in splits.items()},
-            "longest": max(
-                len(line) for s in sides.values() for side in s.values() for line in side
-            ),
-            "max_len_a": max(2, math.ceil(growth)),
-            "max_len_b": LENGTH_MARGIN,
-            "forced_prefix": int(bool(markers) and options.marker == "decoder"),
-            "markers": markers,
-            "ending": "".join(endings)
-            if len(endings) == 1 and endings < {*FINAL_PUNCTUATION}
-            else "",
-            "signature": signature(task, grammar, f"seed:{options.seed}", f"data:{text}"),
-            "files": {name: files.digest(folder / name) for name in files.contents(folder)},
+        ending, *others = {"".join(row.source[-1:]) for rows in splits.values() for row in rows}
+        manifest = Manifest(
+            format=Manifest.FORMAT,
+            task=task.name,
+            task_version=stage.version,
+            task_module=None if is_named(task.named) else stage.rules,
+            built_in=stage.built_in,
+            kind=task.kind,
+            grammar=grammar.name,
+            grammar_hash=grammar.hash,
+            seed=options.seed,
+            options=stored,
+            sizes={name: len(rows) for name, rows in splits.items()},
+            longest=max(len(line) for s in sides.values() for side in s.values() for line in side),
+            max_len_a=max(2, math.ceil(growth)),
+            max_len_b=LENGTH_MARGIN,
+            forced_prefix=int(options.marker == "decoder"),
+            markers=list(task.markers),
+            ending=ending if ending in FINAL_PUNCTUATION and not others else "",
+            signature=Provenance(task=stage, data=data).signature,
+            files=digests(),
             **facts,
-        }
-        files.write_json(folder / MANIFEST, record | {"checksum": _checksum(record)})
-        if old and not overwrite and record["files"] != old.record["files"]:
-            raise InputError(
-                "holds a different dataset; choose another folder, or pass --overwrite", out
-            )
+        )
+        manifest.but(checksum=manifest.true_checksum).write(folder / MANIFEST)
+        if old and manifest.files != old.manifest.files:
+            cause = "holds a different dataset; choose another folder, or pass --overwrite"
+            raise InputError(cause, out)
+        if old and old.provenance.task.rules not in (
+            None,
+            stage.rules,
+        ):  # the same rows, by other rules
+            files.write_text(out / MANIFEST, files.read_text(folder / MANIFEST))
     return Dataset.open(out, verify=False)

@@ -3,9 +3,8 @@
 import hashlib
 from typing import NamedTuple
 
-from hiergen.grammars.catalog import AnyTask
-from hiergen.grammars.task import Task
 from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.options.fields import ignore
 
 IN_DISTRIBUTION = ("train", "valid", "test")
 
@@ -17,11 +16,6 @@ class Row(NamedTuple):
     target: Tokens
     transformed: bool = True
 
-    def unpunctuated(self) -> "Row":
-        return Row(
-            without_punctuation(self.source), without_punctuation(self.target), self.transformed
-        )
-
 
 Splits = dict[str, list[Row]]
 
@@ -30,11 +24,14 @@ def is_gen(split: str) -> bool:
     return split == "gen" or split.startswith("gen-")
 
 
-def markers_of(task: AnyTask) -> Tokens:
-    """The task's marker and then its identity marker, as far as it has them."""
-    return (
-        tuple(filter(None, (task.marker, task.identity_marker))) if isinstance(task, Task) else ()
-    )
+def unpunctuated(splits: Splits) -> Splits:
+    bare = {
+        name: [Row(without_punctuation(s), without_punctuation(t), mark) for s, t, mark in rows]
+        for name, rows in splits.items()
+    }
+    if bare == splits:
+        ignore("punctuation", "finds no final . or ? to drop", False)
+    return bare
 
 
 def marker_of(markers: Tokens, transformed: bool) -> Tokens:

@@ -9,8 +9,8 @@ from fairseq import utils
 from test_models import ENCODERS, SEVEN, VARIANTS, batch, build, outputs_and_gradients
 
 import hiergen
-from hiergen.fairseq_plugins import stopping
-from hiergen.fairseq_plugins.checkpoints import Trained
+from hiergen.fairseq_plugins.training import stopping
+from hiergen.fairseq_plugins.training.checkpoints import Trained
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import hiergen
 from hiergen import InputError
-from hiergen.grammars.notation import load_grammar
-from hiergen.grammars.parser import Parser
-from hiergen.grammars.sampler import Sampler
+from hiergen.grammars.syntax.notation import load_grammar
+from hiergen.grammars.syntax.parser import Parser
+from hiergen.grammars.syntax.sampler import Sampler
 from hiergen.sweep.plan import read_plan
 
 

@@ -12,9 +12,9 @@ from nltk.parse.generate import generate as nltk_generate
 
 from hiergen import InputError
 from hiergen.grammars import Tree, align, depth, end_with, find_all, front, path, position
-from hiergen.grammars.notation import load_grammar
-from hiergen.grammars.parser import Parser
-from hiergen.grammars.sampler import Sampler
+from hiergen.grammars.syntax.notation import load_grammar
+from hiergen.grammars.syntax.parser import Parser
+from hiergen.grammars.syntax.sampler import Sampler
 
 AGREEMENT = """\
 %start S

@@ -8,11 +8,11 @@ from fairseq import tasks
 from fairseq.criterions import CRITERION_REGISTRY
 from torch import nn
 
-from hiergen.fairseq_plugins import training
-from hiergen.fairseq_plugins.attention import Mask, attend, attention_weights, dropout
-from hiergen.fairseq_plugins.positions import ENCODINGS, Positions, alibi_slopes
-from hiergen.fairseq_plugins.stopping import Stopping
-from hiergen.fairseq_plugins.tree_task import forest
+from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions, alibi_slopes
+from hiergen.fairseq_plugins.kernels.attention import Mask, attend, attention_weights, dropout
+from hiergen.fairseq_plugins.objectives.trees import forest
+from hiergen.fairseq_plugins.training import trainer
+from hiergen.fairseq_plugins.training.stopping import Stopping
 
 RECURRENT = [
     f"hg_{cell}{kind}" for cell in ("gru", "lstm") for kind in ("", "_additive", "_multiplicative")
@@ -31,7 +31,7 @@ ENCODERS = [
 
 
 def build(folder, arch, task="hg_translation"):
-    config = training.parse(
+    config = trainer.parse(
         [str(folder / "bin"), "--task", task, "--width", "16", "--arch", *arch.split()]
     )
     task = tasks.setup_task(config.task)

@@ -12,8 +12,8 @@ from conftest import pairs, write
 
 import hiergen
 from hiergen import InputError
-from hiergen.grammars.notation import load_grammar
-from hiergen.sweep.plan import read_plan
+from hiergen.files import read_text
+from hiergen.grammars.syntax.notation import load_grammar
 
 ENCODINGS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
@@ -113,7 +113,11 @@ def test_grammars_and_experiment_files_read_alike(encoding, tmp_path):
             lambda file: load_grammar([file]).hash,
         ),
         ("g.gr", "1\tROOT\tN don't\n2\tN\tLöwe\n", lambda file: load_grammar([file]).hash),
-        ("e.toml", "# é\ntasks = ['anbn']\narchs = ['hg_encoder_lstm']\nseeds = [1]\n", read_plan),
+        (
+            "e.toml",
+            "# é\ntasks = ['anbn']\narchs = ['hg_encoder_lstm']\nseeds = [1]\n",
+            lambda file: hiergen.sweep(file, dry_run=True).to_dict(),
+        ),
     ]:
         clean = read(write(tmp_path / name, text))
         (tmp_path / name).write_bytes(ENCODINGS[encoding](text))
@@ -168,11 +172,28 @@ GOOD = "the yak does swim . QUEST\tdoes the yak swim ?\n"
             "f:1: has no header, and its last column is right more often",
         ),
         ("", "f: holds no rows"),
-        (GOOD.encode() + "я вижу\tкошку".encode("cp1251"), "f:2: is not UTF-8"),
-        ("é\té\n".encode() + b"\xe9\t\xe9", "f:2: is not UTF-8"),
+        (GOOD.encode() + b"\x81\x8d\tx", "f: is not UTF-8"),
+        (GOOD * 3 + "a\0b\tc\n", "f:4: is not a text file"),
     ],
 )
 def test_what_is_really_wrong_gets_file_line_and_cause(content, message, tmp_path):
     (tmp_path / "f").write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(InputError, match=message):
         hiergen.audit("question", test=tmp_path / "f")
+
+
+@pytest.mark.parametrize(
+    "text", ["\n" * 10, "1\n0\n", "ab", "( [ ] ) { < > }\n", "é\n", "“a” ‘b’\n"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_short_and_odd_texts_are_not_taken_for_another_encoding(text, encoding, tmp_path):
+    (tmp_path / "f").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "f") == text
+
+
+def test_words_in_an_encoding_that_is_not_read_are_shown_as_unknown(tmp_path):
+    rows = GOOD.replace("\n", "\tdoes\n") + "кошка does swim . QUEST\tdoes кошка swim ?\tdoes\n"
+    (tmp_path / "f").write_bytes(rows.encode("cp1251"))
+    assert 'unknown word "êîøêà"' in " ".join(
+        hiergen.score("question", tmp_path / "f").summary["warnings"]
+    )

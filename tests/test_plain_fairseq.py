@@ -16,7 +16,7 @@ from test_models import SEVEN
 
 import hiergen
 from hiergen import InputError
-from hiergen.fairseq_plugins import training
+from hiergen.fairseq_plugins.training import trainer
 
 QUICK = "--optimizer adam --lr 3e-3 --batch-size 16 --max-update 3 --num-workers 0 --cpu"
 STOCK_TRANSFORMER = "transformer " + " ".join(
@@ -28,8 +28,8 @@ STOCK_LSTM = "lstm --encoder-embed-dim 16 --decoder-embed-dim 16 --decoder-out-e
 
 def train(folder, out, flags):
     """What `fairseq-train` does, without the seconds that a new process spends on imports."""
-    training.train(
-        training.parse([str(folder / "bin"), "--save-dir", str(out), *f"{QUICK} {flags}".split()]),
+    trainer.train(
+        trainer.parse([str(folder / "bin"), "--save-dir", str(out), *f"{QUICK} {flags}".split()]),
         out / "log",
     )
     return out / "checkpoint_last.pt"
@@ -47,7 +47,7 @@ def generate(folder, checkpoint, flags):
         "0",
         *flags.split(),
     ]
-    with training.logging_to(out / "log"):
+    with trainer.logging_to(out / "log"):
         from fairseq_cli.generate import main
 
         main(

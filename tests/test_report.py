@@ -3,15 +3,16 @@ import json
 import shutil
 
 import pytest
-from conftest import lines, write
+from conftest import ROOT, lines, write
 from playwright.sync_api import sync_playwright
 from scipy import stats
 
 import hiergen
-from hiergen import InputError
-from hiergen.eval.columns import KEYS, RUN_COLUMNS, SCORE_COLUMNS
+from hiergen import InputError, spreadsheets
 from hiergen.eval.statistics import holm, rank_sum_p, spread, turning_dose
-from hiergen.spreadsheets import write_csv
+
+KEYS, SCORE_COLUMNS = ("task", "arch", "recipe", "seed"), ("split", "metric", "value")
+RUN_COLUMNS = lines(ROOT / "tests/stored/format-1/sweep/runs.csv")[0].split(",")[4:]
 
 NASTY = "=1+1 <script>alert(1)</script> 5%_$x^$"
 SHARES = {
@@ -19,6 +20,10 @@ SHARES = {
     ("hg_transformer", 50): [0.6, 0.7, 1.0],
     ("hg_tree_gru", 0): [0.9, 0.95],
 }
+
+
+def write_csv(file, columns, rows):
+    spreadsheets.write_csv(file, columns, (map(row.get, columns) for row in rows))
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from statistics import pstdev
 
 import pytest
@@ -10,8 +9,9 @@ from claims import PETTY_AND_FRANK, WANG, Claim, above, below
 from update_docs import PAGES, ROOT, updated
 from verdicts import rows_for
 
-from hiergen.report.published import published_values
-from hiergen.report.results import Run
+from hiergen.papers.paper import papers
+from hiergen.provenance import Provenance
+from hiergen.run.listing import ListedRun
 
 CLAIM = Claim(
     "it is right", ["t"], ["a", "b, positions=none"], ("gen", "x"), above(0.9), above(0.5)
@@ -19,9 +19,12 @@ CLAIM = Claim(
 
 
 def run(arch, score, recipe="paper", selected=True, **options):
-    facts = {"task": "t", "arch": arch, "recipe": recipe, "selected": str(selected)}
     status, scores = ("diverged", {}) if score is None else ("done", {("gen", "x"): score})
-    return Run(facts | {"cpu_seconds": "60", "status": status}, Path(), options, scores)
+    facts = {"selected": selected, "cpu_seconds": 60, "status": status, "scores": scores}
+    made = Provenance.of_format_1("t", "", arch, options)
+    return ListedRun(
+        task="t", arch=arch, recipe=recipe, seed=1, options=options, provenance=made, **facts
+    )
 
 
 def test_docs_show_the_committed_results_and_hold_no_figure_besides():
@@ -77,7 +80,7 @@ def test_a_seed_that_diverged_is_shown_and_its_time_counts():
 
 def published_scores(claim):
     scores = {}
-    for row in published_values():
+    for row in (row for paper in papers() for row in paper.published):
         value = row[{max: "max", pstdev: "sigma"}.get(claim.own_statistic, "value")]
         if value and (row["split"], row["metric"]) == claim.measure:
             for model in (row["arch"], f"{row['arch']}, positions={row['positions']}"):

@@ -26,6 +26,7 @@ for _shell in (
     data.import_,
     data.audit,
     data.score,
+    models.new_model,
     models.run,
     models.predict,
     models.attention,

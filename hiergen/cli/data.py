@@ -1,5 +1,6 @@
 """The commands that need no model."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,10 +9,6 @@ import typer
 import hiergen
 from hiergen.cli import display
 from hiergen.cli.options import (
-    BINARIES,
-    LAYOUT,
-    READING,
-    SAMPLING,
     MixedFile,
     OutFolder,
     Overwrite,
@@ -22,6 +19,8 @@ from hiergen.cli.options import (
     takes,
 )
 from hiergen.cli.progress import showing_progress
+from hiergen.options.data import GROUPS, LAYOUT, READING, WRITING, DataOptions
+from hiergen.options.fields import ignore
 
 
 def tasks() -> Result:
@@ -34,7 +33,7 @@ def tasks() -> Result:
     return Result({"tasks": task_list()}, display.task_list)
 
 
-@takes(READING)
+@takes(DataOptions, READING)
 def show(task: TaskArgument, **options: Any) -> Result:
     """Show a task's rules, with examples on which they agree and differ.
 
@@ -51,7 +50,7 @@ def new_task(name: str, out: OutFolder) -> Result:
     return Result({"module": str(hiergen.new_task(name, out))}, display.new_task)
 
 
-@takes({"seed": (int, "The seed of the data; 1 by default.")}, SAMPLING, LAYOUT, READING, BINARIES)
+@takes(DataOptions, *GROUPS)
 def generate(
     task: TaskArgument, out: OutFolder, overwrite: Overwrite = False, **options: Any
 ) -> Result:
@@ -65,7 +64,7 @@ def generate(
     return Result({"folder": str(out), **dataset.record}, display.dataset)
 
 
-@takes(LAYOUT, READING, BINARIES)
+@takes(DataOptions, LAYOUT, READING, WRITING)
 def import_(
     task: TaskArgument,
     out: OutFolder,
@@ -86,7 +85,7 @@ def import_(
     return Result({"folder": str(out), **dataset.record}, display.dataset)
 
 
-@takes(READING)
+@takes(DataOptions, READING)
 def audit(
     subject: Annotated[
         str,
@@ -110,7 +109,7 @@ def audit(
     return Result(report, display.audit, report["ok"])
 
 
-@takes(READING)
+@takes(DataOptions, READING)
 def score(
     name: TaskArgument,
     data: Annotated[Path, typer.Option(help="A dataset folder, or a file of sources and targets.")],
@@ -134,7 +133,11 @@ def score(
 
     if rows:
         refuse_existing(rows, overwrite)
+    elif overwrite:
+        ignore("overwrite", "is for the file of --rows")
+    if task and Path(task).stem != Path(name).stem:
+        logging.getLogger("hiergen").warning("--task %s is scored in place of %s", task, name)
     result = hiergen.score(task or name, data, pred, split=split, **options)
     if rows:
-        write_csv(rows, list(result._verdicts[0]), result._verdicts)
+        write_csv(rows, list(result.verdicts[0]), map(dict.values, result.verdicts))
     return Result(result.summary, display.score)

@@ -2,23 +2,24 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-Payload = dict[str, Any]
+from hiergen.cli.options import Payload
 
 
-def table(header: Iterable[str], rows: Iterable[Iterable[object]], left: int = 1) -> None:
+def table(header: Sequence[str], rows: Iterable[Iterable[object]], left: int = 1) -> None:
     """Plain columns, so that nothing is cut to fit a terminal. The first `left` hold text."""
-    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in filter(any, cells):
-        padded = (
-            c.ljust(w) if at < left else c.rjust(w)
-            for at, (c, w) in enumerate(zip(row, widths, strict=True))
+    from tabulate import tabulate
+
+    cells = [[f"  {first}", *map(str, rest)] for first, *rest in [header] * any(header) + [*rows]]
+    sides = ["left" if at < left else "right" for at in range(len(header))]
+    print(
+        tabulate(
+            cells, (), "plain", colalign=sides, disable_numparse=True, preserve_whitespace=True
         )
-        print(f"  {'  '.join(padded)}".rstrip())
+    )
 
 
 def percent(share: float | None) -> str:
@@ -63,6 +64,11 @@ def new_task(payload: Payload) -> None:
     print(
         f"Wrote {payload['module']} and its grammar. Try: hiergen show {shlex.quote(payload['module'])}"
     )
+
+
+def new_model(payload: Payload) -> None:
+    own = shlex.join(["--arch", payload["arch"], "--user-dir", payload["user_dir"]])
+    print(f"Wrote {payload['module']}. Try: hiergen run question {own} --out runs/mine")
 
 
 def dataset(payload: Payload) -> None:

@@ -10,23 +10,33 @@ import typer
 import hiergen
 from hiergen.cli import display
 from hiergen.cli.options import (
-    LAYOUT,
-    READING,
-    SAMPLING,
-    TRAINING,
     OutFolder,
     Overwrite,
     Result,
     TaskModule,
+    UserDir,
     takes,
 )
 from hiergen.cli.progress import showing_progress
 from hiergen.errors import InputError
+from hiergen.options.data import GROUPS, WRITING, DataOptions
+from hiergen.options.fields import ignore
+from hiergen.options.training import MODEL, TRAINING, TrainOptions
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
 
 
-@takes(TRAINING, SAMPLING, LAYOUT, READING)
+def new_model(name: str, out: OutFolder) -> Result:
+    """Write a working plugin folder that registers --arch NAME, for you to edit.
+
+    Example: hiergen new-model my_gru --out my-models
+    """
+    module = hiergen.new_model(name, out)
+    return Result({"module": str(module), "arch": name, "user_dir": str(out)}, display.new_model)
+
+
+@takes(DataOptions, *{*GROUPS} - {WRITING}, seed="data_seed")
+@takes(TrainOptions, TRAINING, MODEL)
 def run(
     subject: Annotated[
         str, typer.Argument(metavar="TASK_OR_DIR", help="A task, or a dataset folder.")
@@ -61,19 +71,20 @@ def predict(
         str | None, typer.Argument(help="Without it, each line of standard input.")
     ] = None,
     task: TaskModule = None,
+    user_dir: UserDir = None,
 ) -> Result:
     """Give a trained model's output for a sentence.
 
     Example: hiergen predict runs/first "the yak that does swim doesn't eat ."
     """
-    from hiergen.run.questioning import Questioner
+    from hiergen.run.asking import TrainedRun
 
-    questioner = Questioner(run, task)
+    model = TrainedRun(run, task, user_dir)
     if sentence is None and sys.stdin.isatty():
         print("Type a sentence a line; Ctrl-D ends.", file=sys.stderr)
         for line in filter(str.strip, sys.stdin):
             try:
-                print(*questioner.predict([line]))
+                print(*model.predict([line]))
             except InputError as error:
                 print(f"error: {error}", file=sys.stderr)
         return Result({"predictions": []}, display.predictions)
@@ -84,10 +95,10 @@ def predict(
     )
     for number, line in enumerate(sentences if sentence is None else [], 1):
         try:
-            questioner.row(line)
+            model.row(line)
         except InputError as error:
             raise InputError(str(error), "standard input", number) from None
-    pairs = zip(sentences, questioner.predict(sentences), strict=True)
+    pairs = zip(sentences, model.predict(sentences), strict=True)
     return Result(
         {"predictions": [{"source": s.strip(), "prediction": p} for s, p in pairs]},
         display.predictions,
@@ -101,13 +112,16 @@ def attention(
         Path, typer.Option(help="A .png, .svg or .pdf for heat maps, or a .csv for the weights.")
     ],
     task: TaskModule = None,
+    user_dir: UserDir = None,
     overwrite: Overwrite = False,
 ) -> Result:
     """Draw a trained model's attention, for each layer and head.
 
     Example: hiergen attention runs/first "the yak that does swim doesn't eat ." --out maps.png
     """
-    hiergen.attention(run, sentence, out, overwrite=overwrite)
+    if task:
+        ignore("task", "is for a model that needs parses, and that has no attention")
+    hiergen.attention(run, sentence, out, overwrite=overwrite, user_dir=user_dir)
     return Result({"file": str(out)}, display.written)
 
 

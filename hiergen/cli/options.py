@@ -6,72 +6,22 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
-Flags = dict[str, tuple[type, str]]
-
-READING: Flags = {
-    "grammar": (Path, "A .cfg, .pcfg, .fcfg or .gr grammar in place of the task's own."),
-    "ignore_undefined": (bool, "Take the grammar's undefined symbols for tags, and drop them."),
-    "variant": (str, "A variant of the task; `hiergen show` lists them."),
-    "setup": (str, "Formal languages: classify, next-symbol or transduce."),
-    "kinds": (int, "dyck: the kinds of bracket."),
-    "depth": (int, "dyck: the deepest nesting in training."),
-}
-LAYOUT: Flags = {
-    "marker": (str, "Where the marker goes: end (the default), start or decoder."),
-    "no_punctuation": (bool, "Drop the final . or ?"),
-    "trees": (bool, "Also write the tree shapes that hg_tree_gru needs under plain fairseq-train."),
-    "range": (str, "Formal languages: the sizes in training, as 2-50."),
-}
-SAMPLING: Flags = {
-    "size": (str, "Rows in each split, as train=1000,valid=100,test=100,gen=100."),
-    "dose": (int, "So many disambiguating rows replace training rows."),
-    "max_depth": (int, "How deep a recursive category may nest."),
-    "no_controlled": (bool, "Leave out gen-controlled and gen-deep."),
-    "negatives": (str, "classify: random (the default) or near."),
-    "gen_ranges": (str, "Formal languages: the sizes of the GEN splits, as 51-100,101-150."),
-    "shares": (str, "Formal languages: the shares of train, valid and test, as 70,15,15."),
-    "valid_sizes": (str, "Formal languages: the sizes that go to valid, as 5,15,25."),
-    "test_sizes": (str, "Formal languages: the sizes that go to test."),
-}
-BINARIES: Flags = {
-    "no_binaries": (bool, "Write the text only, which needs neither torch nor fairseq.")
-}
-TRAINING: Flags = {
-    "seed": (int, "The seed of training; 1 by default."),
-    "data_seed": (int, "The seed of the data; 1 by default."),
-    "recipe": (str, "fast (the default) or paper."),
-    "lr": (float, "The learning rate."),
-    "batch_size": (int, "Rows in a batch."),
-    "max_updates": (int, "Stop after so many updates at the latest."),
-    "validate_every": (int, "Validate after so many training examples."),
-    "no_early_stopping": (bool, "Train to the end of the budget."),
-    "curve_every": (int, "Score TEST and GEN every so many updates."),
-    "curve_rows": (int, "Rows of each split for the curve; 500 by default."),
-    "layers": (int, "Layers."),
-    "heads": (int, "Attention heads."),
-    "width": (int, "Size of embeddings and hidden states."),
-    "ffn_width": (int, "Size of the feed-forward layer."),
-    "dropout": (float, "Dropout."),
-    "positions": (str, "none, sinusoidal, learned, relative, alibi or rotary."),
-    "objective": (str, "seq2seq, or decoder-only: lm or prefix-lm."),
-    "pretrained": (str, "For --arch hg_pretrained: a Hugging Face model or its folder."),
-    "fairseq_args": (str, "More flags for fairseq-train, in one string."),
-    "precision": (str, "auto, fp32 or bf16."),
-    "device": (str, "auto, cpu or cuda."),
-    "threads": (int, "CPU threads; 1 by default."),
-}
+from hiergen.options.fields import Options, flag_of
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="A name from `hiergen tasks`, or a task's .py file.")
 ]
 TaskModule = Annotated[
     str | None, typer.Option("--task", help="The .py file of the folder's task, if it is your own.")
+]
+UserDir = Annotated[
+    Path | None, typer.Option(help="The plugin folder of the model, if it is your own.")
 ]
 OutFolder = Annotated[Path, typer.Option(help="The folder to write.")]
 Overwrite = Annotated[
@@ -81,38 +31,55 @@ SplitFile = Annotated[Path | None, typer.Option(help="The file of this split.")]
 MixedFile = Annotated[
     Path | None, typer.Option(help="A file that mixes in-distribution and held-out rows.")
 ]
+Payload = dict[str, Any]  # the object that --json prints
+Shell = Callable[..., "Result"]
 
 
 @dataclass(frozen=True)
 class Result:
     """What --json prints, how it is shown otherwise, and whether the command succeeded."""
 
-    payload: dict[str, Any]
-    show: Callable[[dict[str, Any]], None]
+    payload: Payload
+    show: Callable[[Payload], None]
     ok: bool = True
 
 
-def takes(*groups: Flags) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
-    """Give a command these flags, which reach it as `**options` if they are given."""
+def takes(options: type[Options], *groups: str, **renamed: str) -> Callable[[Shell], Shell]:
+    """Give a command a flag for each option of these groups. Those given reach it as `**options`."""
 
-    def attach(shell: Callable[..., Result]) -> Callable[..., Result]:
-        vars(shell)["flags"] = {name: flag for group in groups for name, flag in group.items()}
+    def attach(shell: Shell) -> Shell:
+        for field in fields(options):
+            declared, usual = field.metadata["option"], getattr(options(), field.name)
+            kind = next(
+                (k for k in (bool, int, float, Path) if k in (field.type, *get_args(field.type))),
+                str,
+            )
+            if declared.group in groups and declared.help:
+                name = renamed.get(field.name, field.name)
+                flag = _parameter(name, str if declared.parse else kind, declared.help, usual)
+                vars(shell).setdefault("flags", {})[flag.name] = flag
         return shell
 
     return attach
 
 
-def command(shell: Callable[..., Result]) -> Callable[..., None]:
-    flags: Flags = {
-        **vars(shell).get("flags", {}),
-        "json": (bool, "Print one JSON object, and nothing else."),
-    }
+def _parameter(name: str, kind: Any, about: str, usual: object = None) -> inspect.Parameter:
+    """A switch that is usually on is turned off by --no-NAME."""
+    flag = typer.Option(flag_of(name, usual is not True), help=about, show_default=False)
+    annotation: Any = Annotated[kind if kind is bool else kind | None, flag]
+    name, default = "no_" * (usual is True) + name, False if kind is bool else None
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def command(shell: Shell) -> Callable[..., None]:
+    flags = vars(shell).get("flags", {})
 
     def wrapper(**given: Any) -> None:
         as_json = given.pop("json")
-        for name in flags.keys() & given.keys():
-            value = given.pop(name)
-            if value is not None and value is not False:
+        for name in flags:
+            if (value := given.pop(name)) is not None and value is not False:
                 given |= {name[3:]: False} if name.startswith("no_") else {name: value}
         with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a task module may print
             result = shell(**given)
@@ -125,18 +92,12 @@ def command(shell: Callable[..., Result]) -> Callable[..., None]:
         if not result.ok:
             raise typer.Exit(1)
 
+    own = [p for p in inspect.signature(shell).parameters.values() if p.kind != p.VAR_KEYWORD]
     parameters = [
-        p for p in inspect.signature(shell).parameters.values() if p.kind != p.VAR_KEYWORD
+        *own,
+        *flags.values(),
+        _parameter("json", bool, "Print one JSON object, and nothing else."),
     ]
-    for name, (kind, about) in flags.items():
-        option = typer.Option(f"--{name.replace('_', '-')}", help=about, show_default=False)
-        annotation: Any = Annotated[kind if kind is bool else kind | None, option]
-        default = False if kind is bool else None
-        parameters.append(
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-            )
-        )
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     wrapper.__doc__ = inspect.cleandoc(shell.__doc__ or "").replace("Example:", "\b\nExample:")

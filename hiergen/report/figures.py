@@ -13,7 +13,6 @@ import seaborn
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from hiergen.report.published import published
 from hiergen.report.results import Study
 from hiergen.report.tables import dose_series, measure_name
 
@@ -95,7 +94,7 @@ def seeds(study: Study) -> Figure:
                 legend["under 95% on TEST"] = Line2D(
                     [], [], marker="o", color=GREY, markerfacecolor="white", linestyle="none"
                 )
-            if paper := published(study, condition, measure):
+            if paper := condition.published.get(measure):
                 legend[f"published {paper['statistic']}"] = panel.plot(
                     float(paper["value"]), y, zorder=4, **PUBLISHED
                 )[0]
@@ -170,7 +169,11 @@ def curves(study: Study) -> Figure:
             cycle(DASHES),
             strict=False,
         ):
-            for points in (run.curve[measure] for run in condition.runs if measure in run.curve):
+            seen = (
+                {at: s[measure] for at, s in run.curve.items() if measure in s}
+                for run in condition.runs
+            )
+            for points in filter(None, seen):
                 line = panel.plot(
                     list(points),
                     [100 * v for v in points.values()],

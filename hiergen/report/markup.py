@@ -1,7 +1,10 @@
 """A table of text, written as Markdown or LaTeX with every character kept as text."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from tabulate import tabulate
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -31,42 +34,24 @@ def markdown_text(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     name: str
     caption: str
     header: list[str]
     rows: list[list[str]]
     text_columns: int = 1  # the rest hold numbers
 
+    def _tabulated(self, text: Callable[[str], str], form: str) -> str:
+        header, *rows = ([*map(text, row)] for row in (self.header, *self.rows))
+        sides = ["left" if at < self.text_columns else "right" for at in range(len(header))]
+        return tabulate(rows, header, form, colalign=sides if rows else None, disable_numparse=True)
+
     def markdown(self) -> str:
-        rule = ["---" if at < self.text_columns else "--:" for at in range(len(self.header))]
-        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
-        lines = (f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-        return "\n".join([f"{markdown_text(self.caption)}.", "", *lines]) + "\n"
+        return f"{markdown_text(self.caption)}.\n\n{self._tabulated(markdown_text, 'pipe')}\n"
 
     def latex(self) -> str:
-        alignment = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
-        header, *rows = (
-            " & ".join(map(latex_text, row)) + r" \\" for row in (self.header, *self.rows)
-        )
-        start = [
-            r"\begin{table}",
-            r"\centering",
+        caption, body = (
             rf"\caption{{{latex_text(self.caption)}.}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
-        ]
-        return (
-            "\n".join(
-                [
-                    *start,
-                    r"\hline",
-                    header,
-                    r"\hline",
-                    *rows,
-                    r"\hline",
-                    r"\end{tabular}",
-                    r"\end{table}",
-                ]
-            )
-            + "\n"
+            self._tabulated(latex_text, "latex_raw"),
         )
+        return "\n".join([r"\begin{table}", r"\centering", caption, body, r"\end{table}", ""])

@@ -10,14 +10,18 @@ import jinja2
 
 from hiergen import files
 from hiergen.errors import InputError
+from hiergen.records import StoredRecord
 from hiergen.report import figures, tables
-from hiergen.report.markup import Table
-from hiergen.report.results import Run, Study, read_sweeps, studies_of
+from hiergen.report.markup import TextTable
+from hiergen.report.results import Study, read_sweeps, studies_of
+from hiergen.run.listing import ListedRun
 from hiergen.spreadsheets import write_csv
 
-FORMAT = 1
 LISTING = "report.json"
-GOLD_STRUCTURE = "hg_tree_gru"
+
+
+class Written(StoredRecord):
+    files: list[str] = []
 
 
 def report(*folders: str | Path, out: str | Path | None = None) -> Path:
@@ -40,7 +44,7 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
     return out / "index.html"
 
 
-def _write(folder: Path, title: str, runs: list[Run], studies: list[Study]) -> None:
+def _write(folder: Path, title: str, runs: list[ListedRun], studies: list[Study]) -> None:
     names: Counter[str] = Counter()
 
     def file_name(kind: str, name: str) -> str:
@@ -48,14 +52,14 @@ def _write(folder: Path, title: str, runs: list[Run], studies: list[Study]) -> N
         names[stem] += 1
         return stem if names[stem] == 1 else f"{stem}-{names[stem]}"
 
-    def saved_tables(*candidates: Table) -> list[Table]:
+    def saved_tables(*candidates: TextTable) -> list[TextTable]:
         kept = [table for table in candidates if table.rows]
         for table in kept:
             name = file_name("tables", table.name)
             write_csv(
                 folder / f"{name}.csv",
                 table.header,
-                (dict(zip(table.header, row, strict=True)) for row in table.rows),
+                table.rows,
             )
             files.write_text(folder / f"{name}.md", table.markdown())
             files.write_text(folder / f"{name}.tex", table.latex())
@@ -81,8 +85,12 @@ def _write(folder: Path, title: str, runs: list[Run], studies: list[Study]) -> N
                 tables.overview(study), tables.doses(study), tables.typical_errors(study)
             ),
             "details": saved_tables(tables.statistics(study), tables.comparisons(study)),
-            "sees_structure": any(
-                condition.arch == GOLD_STRUCTURE for condition in study.conditions
+            "see_structure": sorted(
+                {
+                    c.arch
+                    for c in study.conditions
+                    if getattr(c.provenance.model, "sees_structure", 0)
+                }
             ),
         }
         for study in studies
@@ -94,7 +102,7 @@ def _write(folder: Path, title: str, runs: list[Run], studies: list[Study]) -> N
     )
     page = environment.get_template("page.html.jinja").render(
         title=title,
-        statuses=Counter(run.facts["status"] for run in runs),
+        statuses=Counter(run.status for run in runs),
         fast=any(study.recipe == "fast" for study in studies),
         sections=sections,
         papers=saved_tables(*tables.beside_the_papers(studies)),
@@ -108,19 +116,15 @@ def _write(folder: Path, title: str, runs: list[Run], studies: list[Study]) -> N
 def _move_in(scratch: Path, out: Path) -> None:
     """Replace an earlier report's files, and no others."""
     new, present = files.contents(scratch), set(files.contents(out))
-    earlier = (
-        set(files.read_record(out / LISTING, "report", FORMAT).get("files", []))
-        if LISTING in present
-        else set()
-    )
+    earlier = set(Written.read(out / LISTING).files if LISTING in present else [])
     if clashes := (present - earlier) & set(new):
         raise InputError(
             "was not written by an earlier report; choose another --out", out / min(clashes)
         )
-    files.write_json(out / LISTING, {"format": FORMAT, "files": sorted({*new, *earlier})})
+    Written(format=Written.FORMAT, files=sorted({*new, *earlier})).write(out / LISTING)
     for name in new:
         with files.whole_file(out / name) as target:
             shutil.copyfile(scratch / name, target)
     for name in (earlier & present) - set(new):
         (out / name).unlink()
-    files.write_json(out / LISTING, {"format": FORMAT, "files": new})
+    Written(format=Written.FORMAT, files=new).write(out / LISTING)

@@ -1,45 +1,36 @@
 """Read sweeps' CSV files into studies: one task and recipe, its conditions, and their seeds."""
 
-import json
-import math
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from hiergen.errors import InputError
-from hiergen.eval.columns import CURVE_COLUMNS, KEYS, LEARNED, RUN_COLUMNS, SCORE_COLUMNS, read_runs
 from hiergen.grammars.task import NUMERIC_KEYS, UNDECIDABLE
-from hiergen.spreadsheets import read_csv
+from hiergen.options.fields import Values
+from hiergen.papers.paper import Published, papers
+from hiergen.provenance import Provenance
+from hiergen.run.listing import ListedRun, Measure, read_listing, shown
 
-Measure = tuple[str, str]  # a split and a metric
-
-
-@dataclass
-class Run:
-    facts: dict[str, str]  # its row of runs.csv
-    folder: Path
-    options: dict[str, Any]  # but for the recipe, and for those that a grid search chose
-    scores: dict[Measure, float] = field(default_factory=dict)
-    curve: dict[Measure, dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
-
-    @property
-    def learned(self) -> bool:
-        return (
-            self.scores.get(("test", "exact_match"), self.scores.get(("test", "accuracy"), 1))
-            >= LEARNED
-        )
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Condition:
     """Runs that differ in their seed alone."""
 
-    arch: str
-    setting: dict[str, Any]  # the options that vary within the study
-    runs: list[Run]
+    setting: Values  # what tells it from the study's others
+    runs: list[ListedRun]
+
+    @property
+    def arch(self) -> str:
+        return self.runs[0].arch
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.runs[0].provenance
 
     @property
     def label(self) -> str:
@@ -52,6 +43,14 @@ class Condition:
 
     def values(self, measure: Measure) -> list[float]:
         return [run.scores[measure] for run in self.runs if measure in run.scores]
+
+    @cached_property
+    def published(self) -> dict[Measure, Published]:
+        """A paper's numbers for this very experiment, if it is one's."""
+        found = (
+            v for paper in papers() for v in paper.published if paper.is_about(v, self.provenance)
+        )
+        return {(value["split"], value["metric"]): value for value in found}
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Study:
     def categories(self) -> list[str]:
         """The target's first."""
         found = dict.fromkeys(m for _, m in self.measures if m not in (*NUMERIC_KEYS, UNDECIDABLE))
-        targets = {run.facts.get("target") for c in self.conditions for run in c.runs}
+        targets = {run.target for c in self.conditions for run in c.runs}
         return sorted(found, key=lambda category: category not in targets)
 
     @property
@@ -101,107 +100,84 @@ class Study:
         return [*test, *map(self.headline, self.gens)] or [("valid", self.overall)]
 
 
-def read_sweeps(folders: Sequence[Path]) -> list[Run]:
-    runs: dict[object, Run] = {}
+def read_sweeps(folders: Sequence[Path]) -> list[ListedRun]:
+    """A run that several of them list counts once."""
+    runs: dict[object, ListedRun] = {}
     for folder in folders:
-        for run in _read_sweep(folder):
-            key = run.facts.get("run") or id(run)
-            if key not in runs or not runs[key].scores:
-                runs[key] = run
+        if not (folder / "results.csv").is_file():
+            raise InputError("is not a sweep's folder: it has no results.csv", folder)
+        for run in read_listing(folder):
+            key = (run.run, run.provenance.task.rules) if run.run else id(run)
+            runs[key] = _one_of(runs.get(key, run), run)
     return list(runs.values())
 
 
-def _read_sweep(folder: Path) -> Iterable[Run]:
-    if not (folder / "results.csv").is_file():
-        raise InputError("is not a sweep's folder: it has no results.csv", folder)
-    scores = read_csv(folder / "results.csv", (*KEYS, *SCORE_COLUMNS))
-    if (folder / "runs.csv").exists():
-        listed = read_runs(folder / "runs.csv")
-    else:
-        distinct = {
-            tuple((k, v) for k, v in row.items() if k not in SCORE_COLUMNS): None for row in scores
-        }
-        listed = [dict(labels) | {"status": "done", "selected": "True"} for labels in distinct]
-    labels = [column for column in (listed[0] if listed else KEYS) if column not in RUN_COLUMNS]
-    runs = {
-        tuple(map(row.get, labels)): Run(row, folder, _options(row, labels, folder))
-        for row in listed
-    }
-    for name in ("results.csv", "curves.csv"):
-        file = folder / name
-        rows = (
-            scores
-            if name == "results.csv"
-            else read_csv(file, CURVE_COLUMNS)
-            if file.exists()
-            else []
+def _one_of(first: ListedRun, second: ListedRun) -> ListedRun:
+    if first.scores and second.scores and first.scores != second.scores:
+        twice = (
+            f"has seed {first.seed} of {first.task}, {first.arch} a second time, with other scores"
         )
-        for line, row in enumerate(rows, 2):
-            run, measure = runs.get(tuple(map(row.get, labels))), (row["split"], row["metric"])
-            if run is None or ("update" not in row and measure in run.scores):
-                raise InputError(
-                    "repeats a score, or has a run that runs.csv does not list", file, line
-                )
-            if "update" in row:
-                run.curve[measure][int(_number(row["update"], file, line))] = _number(
-                    row["value"], file, line
-                )
-            else:
-                run.scores[measure] = _number(row["value"], file, line)
-    return runs.values()
+        if not (first.signature and second.signature):
+            raise InputError(f"{twice}; report the folders apart", second.folder)
+        log.warning("%s %s; those of %s are reported", second.folder, twice, first.folder)
+    kept = first if first.scores else second
+    return kept.but(selected=first.selected or second.selected)
 
 
-def _number(text: str, file: Path, line: int) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise InputError(f'"{text}" is not a number', file, line)
-
-
-def _options(row: dict[str, str], labels: list[str], folder: Path) -> dict[str, Any]:
-    if "options" not in row:
-        own = {key: row[key] for key in labels if key not in KEYS and row[key]}
-        return {key: int(value) if value.isdecimal() else value for key, value in own.items()}
-    try:
-        return {
-            k: v
-            for k, v in json.loads(row["options"]).items()
-            if k not in ("recipe", *row["grid"].split())
-        }
-    except (ValueError, AttributeError):
-        raise InputError(
-            f"has options that are not a JSON object: {row['options']}", folder / "runs.csv"
-        ) from None
-
-
-def studies_of(runs: Iterable[Run]) -> list[Study]:
+def studies_of(runs: Iterable[ListedRun]) -> list[Study]:
     """Of a grid search, only the selected runs count. Studies with no score yet are left out."""
-    grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
-    for run in runs:
-        if run.facts["selected"].lower() == "true":
-            grouped[run.facts["task"], run.facts["recipe"]].append(run)
+    grouped: dict[tuple[str, str], list[dict[int, ListedRun]]] = defaultdict(list)
+    for run in (run for run in runs if run.selected):
+        pools = grouped[run.task, run.recipe]
+        alike = (
+            p for p in pools if all(run.provenance.is_seed_of(r.provenance) for r in p.values())
+        )
+        if not (pool := next(alike, {})):
+            pools.append(pool)
+        pool[run.seed] = _one_of(pool.get(run.seed, run), run)
     return [
-        Study(*key, _conditions(members))
-        for key, members in grouped.items()
-        if any(r.scores for r in members)
+        Study(*key, _labelled([list(pool.values()) for pool in pools]))
+        for key, pools in grouped.items()
+        if any(run.scores for pool in pools for run in pool.values())
     ]
 
 
-def _conditions(runs: list[Run]) -> list[Condition]:
-    keys = sorted({key for run in runs for key in run.options})
-    varied = [key for key in keys if len({str(run.options.get(key)) for run in runs}) > 1]
-    conditions: dict[str, Condition] = {}
-    for run in runs:
-        setting = {key: run.options[key] for key in varied if key in run.options}
-        condition = Condition(run.facts["arch"], setting, [])
-        condition = conditions.setdefault(condition.label, condition)
-        if any(other.facts["seed"] == run.facts["seed"] for other in condition.runs):
-            cause = (
-                f"has seed {run.facts['seed']} of {run.facts['task']}, {condition.label} "
-                "a second time; report the folders apart"
-            )
-            raise InputError(cause, run.folder)
-        condition.runs.append(run)
-    return list(conditions.values())
+def fixed_options(run: ListedRun) -> Values:
+    """Its dataset's too. A grid's choice is a result, not a setting."""
+    options = run.options | {
+        k: v for k, v in run.provenance.options.items() if k not in run.options
+    }
+    return {k: v for k, v in options.items() if k not in ("recipe", *run.grid.split())}
+
+
+def _labelled(pools: list[list[ListedRun]]) -> list[Condition]:
+    """By the options that vary; and where those are not enough, by what else does."""
+    firsts = [pool[0] for pool in pools]
+    fixed = list(map(fixed_options, firsts))
+    keys = sorted({k for own in fixed for k in own if len({shown(f.get(k)) for f in fixed}) > 1})
+    facts = [
+        {
+            "dataset": run.provenance.data.text,
+            "rules": run.provenance.task.rules,
+            "run": run.run[-10:],
+        }
+        | run.provenance.options
+        | run.options
+        for run in firsts
+    ]
+    settings = [{key: own[key] for key in keys if key in own} for own in facts]
+    for key in (
+        *sorted({k for run in firsts for k in run.grid.split()}),
+        "dataset",
+        "rules",
+        "run",
+    ):
+        labels = [(run.arch, str(setting)) for run, setting in zip(firsts, settings, strict=True)]
+        for label, setting, own in zip(labels, settings, facts, strict=True):
+            if own.get(key) and any(
+                o.get(key) != own[key]
+                for o, other in zip(facts, labels, strict=True)
+                if other == label
+            ):
+                setting[key] = own[key]
+    return list(map(Condition, settings, pools))

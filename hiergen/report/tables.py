@@ -1,17 +1,17 @@
 """The report's tables. Scores are in per cent."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, groupby
+from pathlib import Path
 from statistics import fmean, median, pstdev
 
-from hiergen.errors import InputError
 from hiergen.eval.statistics import differences, spread, turning_dose
-from hiergen.report.markup import Table
-from hiergen.report.published import is_comparable, published, published_values
-from hiergen.report.results import Condition, Measure, Run, Study
-from hiergen.run.folder import RunFolder
+from hiergen.papers.paper import papers
+from hiergen.report.markup import TextTable
+from hiergen.report.results import Condition, Study, fixed_options
+from hiergen.run.folder import Examples
+from hiergen.run.listing import ListedRun, Measure
 
 
 def percent(share: float) -> str:
@@ -33,7 +33,7 @@ def median_and_range(values: Sequence[float]) -> str:
 def seeds_of(condition: Condition) -> str:
     """Every seed that was planned is accounted for."""
     scored = [run for run in condition.runs if run.scores]
-    others = Counter(run.facts["status"] for run in condition.runs if not run.scores)
+    others = Counter(run.status for run in condition.runs if not run.scores)
     if unlearned := sum(not run.learned for run in scored):
         others["of them under 95% on TEST"] = unlearned
     notes = ", ".join(
@@ -43,7 +43,7 @@ def seeds_of(condition: Condition) -> str:
     return f"{len(scored)} ({notes})" if notes else str(len(scored))
 
 
-def overview(study: Study) -> Table:
+def overview(study: Study) -> TextTable:
     measures = list(dict.fromkeys([*study.panels, *map(study.headline, study.gens)]))
     measures += [m for m in study.measures if m[0].startswith("test/") and m[1] == study.overall]
     rows = [
@@ -51,7 +51,7 @@ def overview(study: Study) -> Table:
         for c in study.conditions
     ]
     caption = f"{study.title}: median (range) over seeds, in per cent"
-    return Table(
+    return TextTable(
         f"{study.task}-{study.recipe}",
         caption,
         ["model", "seeds", *map(measure_name, measures)],
@@ -59,12 +59,12 @@ def overview(study: Study) -> Table:
     )
 
 
-def statistics(study: Study) -> Table:
+def statistics(study: Study) -> TextTable:
     rows = []
     for condition in study.conditions:
         for measure in dict.fromkeys([*study.panels[:1], *map(study.headline, study.gens)]):
             if values := condition.values(measure):
-                s, paper = spread(values), published(study, condition, measure)
+                s, paper = spread(values), condition.published.get(measure)
                 interval = "–".join(map(percent, s.interval or ())) or "–"
                 theirs = f"{paper['value']} ({paper['statistic']})" if paper else ""
                 numbers = map(percent, (s.median, s.min, s.max, s.mean, s.sigma))
@@ -94,10 +94,12 @@ def statistics(study: Study) -> Table:
         f"{study.title}: statistics over seeds. σ is the population's; "
         "the interval is a bootstrap of the mean"
     )
-    return Table(f"{study.task}-{study.recipe}-statistics", caption, header, rows, text_columns=2)
+    return TextTable(
+        f"{study.task}-{study.recipe}-statistics", caption, header, rows, text_columns=2
+    )
 
 
-def comparisons(study: Study) -> Table:
+def comparisons(study: Study) -> TextTable:
     """Pairs that differ in one thing: the architecture, or one option."""
     rows, pairs = [], []
     for first, second in combinations(study.conditions, 2):
@@ -125,7 +127,9 @@ def comparisons(study: Study) -> Table:
         "correction over this table. With three seeds a side, p cannot fall below 0.1"
     )
     header = ["first", "second", "measure", "difference of medians", "p", "corrected p"]
-    return Table(f"{study.task}-{study.recipe}-differences", caption, header, rows, text_columns=3)
+    return TextTable(
+        f"{study.task}-{study.recipe}-differences", caption, header, rows, text_columns=3
+    )
 
 
 def dose_series(study: Study) -> dict[str, dict[int, Condition]]:
@@ -139,7 +143,7 @@ def dose_series(study: Study) -> dict[str, dict[int, Condition]]:
     return {label: dict(sorted(doses.items())) for label, doses in series.items() if len(doses) > 1}
 
 
-def doses(study: Study) -> Table:
+def doses(study: Study) -> TextTable:
     rows = []
     for label, series in dose_series(study).items():
         medians = {
@@ -155,15 +159,18 @@ def doses(study: Study) -> Table:
         "share of GEN stays above a level"
     )
     header = ["model", "median at each dose", "turns hierarchical (above 50%)", "above 90%"]
-    return Table(f"{study.task}-{study.recipe}-doses", caption, header, rows, text_columns=2)
+    return TextTable(f"{study.task}-{study.recipe}-doses", caption, header, rows, text_columns=2)
 
 
-def typical_errors(study: Study) -> Table:
+def typical_errors(study: Study) -> TextTable:
     """Empty without the run folders: the CSV files hold no sentences."""
     rows = []
     for condition, split in ((c, split) for c in study.conditions for split in study.gens[:1]):
         run = next((run for run in condition.runs if run.scores), None)
-        wrong = [e for e in _examples(run, split) if not e["correct"]] if run else []
+        kept = run and Examples.read_if_whole(
+            run.folder / "runs" / Path(run.run).name / "result.json"
+        )
+        wrong = [e for e in kept.examples.get(split, []) if not e["correct"]] if kept else []
         if run and wrong:
             shares = [run.scores.get((split, error.get("category", "")), 0) for error in wrong]
             typical = wrong[shares.index(max(shares))]
@@ -175,7 +182,7 @@ def typical_errors(study: Study) -> Table:
                 ]
             )
     caption = f"{study.title}: from each model's first seed, a GEN error of the commonest kind"
-    return Table(
+    return TextTable(
         f"{study.task}-{study.recipe}-errors",
         caption,
         ["model", "category", "source", "gold", "prediction"],
@@ -184,24 +191,12 @@ def typical_errors(study: Study) -> Table:
     )
 
 
-def _examples(run: Run, split: str) -> list[dict[str, str]]:
-    name = run.facts.get("run", "")
-    try:
-        result = (
-            RunFolder(run.folder / "runs" / name).record("result.json")
-            if name and "/" not in name
-            else None
-        )
-    except InputError:
-        return []
-    return (result or {}).get("examples", {}).get(split, [])
-
-
-def beside_the_papers(studies: Sequence[Study]) -> Iterator[Table]:
+def beside_the_papers(studies: Sequence[Study]) -> Iterator[TextTable]:
     """One table for each of the papers' for which the sweeps have a cell."""
-    for source in dict.fromkeys(value["source"] for value in published_values()):
+    published = (value for paper in papers() for value in paper.published)
+    for source, values in groupby(published, lambda value: value["source"]):
         rows, found = [], False
-        for value in (v for v in published_values() if v["source"] == source):
+        for value in values:
             measure = value["split"], value["metric"]
             model = value["arch"] + (
                 f", positions={value['positions']}" if value["positions"] else ""
@@ -213,7 +208,7 @@ def beside_the_papers(studies: Sequence[Study]) -> Iterator[Table]:
                 (s, c)
                 for s in studies
                 for c in s.conditions
-                if c.values(measure) and is_comparable(value, s, c)
+                if c.values(measure) and c.published.get(measure) == value
             ]
             start, found = [value["task"], model, measure_name(measure)], found or bool(ours)
             for study, condition in ours:
@@ -226,8 +221,9 @@ def beside_the_papers(studies: Sequence[Study]) -> Iterator[Table]:
                 rows.append([*start, study.recipe, seeds_of(condition), shown, theirs])
             rows += [] if ours else [[*start, "", "0", "not run", theirs]]
         if found:
-            caption = f"{source}: {'mean' if 'Wang' in source else 'median (range)'} over seeds, in per cent"
-            yield Table(
+            statistic = value["statistic"].replace("median", "median (range)")
+            caption = f"{source}: {statistic} over seeds, in per cent"
+            yield TextTable(
                 source,
                 caption,
                 ["task", "model", "measure", "recipe", "seeds", "ours", "published"],
@@ -236,19 +232,17 @@ def beside_the_papers(studies: Sequence[Study]) -> Iterator[Table]:
             )
 
 
-def provenance(runs: Sequence[Run]) -> Table:
+def provenance(runs: Sequence[ListedRun]) -> TextTable:
     groups = defaultdict(list)
     for run in runs:
-        if run.facts.get("signature"):
-            groups[
-                tuple(run.facts[key] for key in ("signature", "versions", "device", "precision"))
-            ].append(run)
+        if run.signature:
+            groups[run.signature, run.versions, run.device, run.precision].append(run)
     rows = [
         [*key, str(len(members)), f"{cpu_seconds(members) / 60:.1f}"]
         for key, members in groups.items()
     ]
     header = ["data signature", "versions", "device", "precision", "runs", "CPU minutes"]
-    return Table(
+    return TextTable(
         "provenance",
         "Data, versions and hardware, grid searches included",
         header,
@@ -257,21 +251,19 @@ def provenance(runs: Sequence[Run]) -> Table:
     )
 
 
-def cpu_seconds(runs: Sequence[Run]) -> float:
-    return sum(float(run.facts.get("cpu_seconds") or 0) for run in runs)
+def cpu_seconds(runs: Sequence[ListedRun]) -> float:
+    return sum(run.cpu_seconds or 0 for run in runs)
 
 
-def grid_choices(runs: Sequence[Run]) -> Table:
-    chosen = {}
+def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
+    chosen: dict[tuple[str, ...], None] = {}
     for run in runs:
-        if run.facts.get("grid") and run.facts["selected"].lower() == "true":
-            options = json.loads(run.facts["options"])
-            model = ", ".join([run.facts["arch"], *(f"{k}={v}" for k, v in run.options.items())])
-            chosen[run.facts["task"], model] = ", ".join(
-                f"{key}={options[key]}" for key in run.facts["grid"].split()
-            )
-    rows = [[*key, setting] for key, setting in chosen.items()]
-    return Table(
+        if run.grid and run.selected:
+            own = (f"{k}={v}" for k, v in fixed_options(run).items() if k in run.options)
+            choices = (f"{key}={run.options[key]}" for key in run.grid.split())
+            chosen[run.task, ", ".join([run.arch, *own]), ", ".join(choices)] = None
+    rows = list(map(list, chosen))
+    return TextTable(
         "grid",
         "The settings with the least valid loss on the first seed",
         ["task", "model", "selected"],
@@ -280,11 +272,11 @@ def grid_choices(runs: Sequence[Run]) -> Table:
     )
 
 
-def unfinished(runs: Sequence[Run]) -> Table:
+def unfinished(runs: Sequence[ListedRun]) -> TextTable:
     keys = ("task", "arch", "recipe", "seed", "status", "error")
     rows = [
-        [run.facts.get(key, "") for key in keys]
+        [str(getattr(run, key)) for key in keys]
         for run in runs
-        if run.facts["status"] in ("failed", "diverged")
+        if run.status in ("failed", "diverged")
     ]
-    return Table("unfinished", "Runs that failed or diverged", list(keys), rows, text_columns=6)
+    return TextTable("unfinished", "Runs that failed or diverged", list(keys), rows, text_columns=6)

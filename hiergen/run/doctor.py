@@ -4,9 +4,9 @@ import json
 import shutil
 import subprocess
 import sys
-from typing import Any
 
 from hiergen import environment
+from hiergen.records import Json
 
 # In a process of its own, because a broken torch can crash the one that imports it.
 PROBE = """
@@ -16,7 +16,7 @@ print(json.dumps([gpus, hasattr(fairseq.trainer.Trainer, "has_task_hooks")]))
 """
 
 
-def doctor() -> dict[str, Any]:
+def doctor() -> Json:
     """The object of `hiergen doctor --json`. `ok` is false if `problems` lists any."""
     problems, notes, gpus = [], [], []
     versions = environment.versions() | {

@@ -1,21 +1,65 @@
-"""The run folder. run.json says what was asked for; result.json, written last, that it is done."""
+"""The run folder. run.json says what it is for; result.json, written last, that it is done."""
 
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from hiergen import files
 from hiergen.errors import InputError
-from hiergen.preprocess.dataset import MANIFEST, Dataset
+from hiergen.eval.summary import Summary
+from hiergen.options.fields import Values
+from hiergen.options.training import TrainOptions
+from hiergen.preprocess.dataset import MANIFEST, Dataset, Manifest, check_destination
+from hiergen.provenance import ModelStage, Provenance
+from hiergen.records import Json, StoredRecord
 
-FORMAT = 1
+FAILURE = "failure.txt"
 OURS = re.compile(
-    r"run\.json|result\.json|checkpoint\.pt|train\.(log|sh)|curve\.csv|failure\.txt"
+    r"run\.json|result\.json|checkpoint\.pt|train\.(log|sh)|curve\.csv|failure\.txt|data/.*"
     r"|(predictions|curve/\d+)/[\w-]+\.txt|trees/[\w-]+\.shapes|training/(checkpoint|crash)\w*\.pt(\.tmp)?"
     r"|vocabulary/(dict\.(src|tgt)\.txt|dataset\.json|grammar[.\w]*)"
 )
+
+
+class Request(StoredRecord):
+    FORMAT = 2
+    provenance: Provenance | None = None
+    request: Values = {}  # format 1 has this instead
+
+
+class Examples(StoredRecord):
+    """The part of result.json that a report reads."""
+
+    FORMAT = Request.FORMAT
+    examples: dict[str, list[Json]] = {}
+
+
+class Result(Examples):
+    task: str
+    description: str = ""
+    rivals: list[str] = []
+    arch: str
+    seed: int
+    recipe: str
+    status: str
+    signature: str
+    options: Values
+    device: str
+    precision: str
+    parameters: int | None = None
+    versions: dict[str, str | None]
+    command: str
+    updates: int | None
+    stopped: str
+    valid_loss: float | None
+    valid_accuracy: float | None
+    seconds: float
+    cpu_seconds: float
+    splits: dict[str, Summary]
+    warnings: list[str]
+    checkpoint_hash: str | None = None
+    provenance: Provenance | None = None
 
 
 @dataclass(frozen=True)
@@ -39,73 +83,76 @@ class RunFolder:
         """The dictionaries and dataset.json, so that the model works without its dataset."""
         return self.path / "vocabulary"
 
-    def record(self, name: str) -> dict[str, Any] | None:
-        file = self.path / name
-        return files.read_record(file, "run", FORMAT) if file.exists() else None
+    def predictions(self, split: str) -> Path:
+        return self.path / "predictions" / f"{split}.txt"
 
-    def result(self) -> dict[str, Any] | None:
-        """The result, if the run finished and its checkpoint is still whole."""
-        result = self.record("result.json")
-        if result and result.get("checkpoint_hash"):
-            whole = (
-                self.checkpoint.exists()
-                and files.digest(self.checkpoint) == result["checkpoint_hash"]
-            )
-            return result if whole else None
-        return result
+    def result(self) -> Result | None:
+        """None if the run is not finished, or its record is damaged."""
+        return Result.read_if_whole(self.path / "result.json")
+
+    def provenance(self) -> Provenance | None:
+        request = Request.read_if_whole(self.path / "run.json")
+        if request and request.provenance:
+            return request.provenance
+        if (result := self.result()) and result.provenance:
+            return result.provenance
+        asked = request.request if request else result.options if result else {}
+        if "arch" not in asked or not (data := Manifest.read_if_whole(self.vocabulary / MANIFEST)):
+            return None
+        options = TrainOptions.of({k: v for k, v in asked.items() if k in TrainOptions.declared()})
+        model = ModelStage.of_format_1(asked["arch"], options.for_provenance())
+        return Dataset(self.vocabulary, data).provenance.but(model=model)
+
+    def record(self, provenance: Provenance) -> None:
+        Request(format=Request.FORMAT, provenance=provenance).write(self.path / "run.json")
+
+    def holds_scores_of(self, wanted: Provenance) -> bool:
+        held = self.provenance()
+        same = held and not held.differences(wanted) and held.has_rules_of(wanted.task)
+        return bool(same and self.result())
 
     def check_unused(self) -> None:
         present = files.contents(self.path)
-        if set(present) - {"failure.txt"} and "run.json" not in present:
-            raise InputError(
-                f"holds other files, such as {present[0]}; choose an empty folder", self.path
-            )
+        if set(present) - {FAILURE} and "run.json" not in present:
+            cause = f"holds other files, such as {present[0]}; choose an empty folder"
+            raise InputError(cause, self.path)
 
-    def claim(self, request: dict[str, Any], overwrite: bool, given_data: Path | None) -> None:
-        """Make the folder this request's. What an earlier run of the same request left is kept."""
-        earlier = (self.record("run.json") or {}).get("request")
-        if earlier is not None and (overwrite or earlier != request):
-            valued = (
-                (self.path / "result.json").exists()
-                or self.checkpoint.exists()
-                or any(self.training.glob("*.pt"))
-            )
-            if valued and not overwrite:
-                differing = next(
-                    key for key in {**earlier, **request} if earlier.get(key) != request.get(key)
-                )
+    def claim(self, wanted: Provenance, overwrite: bool, data: Path) -> None:
+        """Make the folder this run's. What an earlier attempt at the same run left is kept."""
+        held = self.provenance()
+        differing = held.differences(wanted) if held else ["run.json does not say which"]
+        if overwrite or differing:
+            valued = [self.path / "result.json", self.checkpoint, *self.training.glob("*.pt")]
+            if not overwrite and any(file.exists() for file in valued):
                 raise InputError(
-                    f"holds a run with other settings ({differing}); "
+                    f"holds a run with other settings ({', '.join(differing[:3])}); "
                     "choose another folder, or pass --overwrite",
                     self.path,
                 )
-            self._clear(given_data)
-        files.write_json(self.path / "run.json", {"format": FORMAT, "request": request})
+            self._clear(data)
+            self.record(wanted)
 
-    def _clear(self, given_data: Path | None) -> None:
-        data, own_data = self.path / "data", set[str]()
-        if (data / MANIFEST).exists():
-            own_data = {
-                f"data/{name}"
-                for name in (MANIFEST, *Dataset.open(data, verify=False).record["files"])
-            }
+    def _clear(self, data: Path) -> None:
         present = files.contents(self.path)
-        if foreign := [
-            name for name in present if not OURS.fullmatch(name) and name not in own_data
-        ]:
-            raise InputError(
-                f"holds other files, such as {foreign[0]}, so it is not cleared", self.path
-            )
+        if foreign := [name for name in present if not OURS.fullmatch(name)]:
+            cause = f"holds other files, such as {foreign[0]}, so it is not cleared"
+            raise InputError(cause, self.path)
+        check_destination(self.path / "data", overwrite=True)
         (self.path / "result.json").unlink(missing_ok=True)  # first, in case this is cut short
-        for entry in {name.split("/")[0] for name in present} - {"run.json"}:
-            path = self.path / entry
-            if not path.is_dir():
-                path.unlink(missing_ok=True)
-            elif not (given_data and given_data.resolve() == path.resolve()):
-                shutil.rmtree(path)
+        for entry in {self.path / name.split("/")[0] for name in present if name != "run.json"}:
+            if not entry.is_dir():
+                entry.unlink(missing_ok=True)
+            elif data.resolve() != entry.resolve():
+                shutil.rmtree(entry)
+
+    def keep_data(self, dataset: Dataset) -> Dataset:
+        check_destination(own := self.path / "data", overwrite=True)
+        with files.whole_folder(own) as copy:
+            shutil.copytree(dataset.folder, copy, dirs_exist_ok=True)
+        return Dataset(own, dataset.manifest)
 
     def keep_vocabulary(self, dataset: Dataset) -> None:
-        grammar = dataset.record["options"].get("grammar")
+        grammar = dataset.manifest.options.get("grammar")
         for name in filter(None, ("bin/dict.src.txt", "bin/dict.tgt.txt", MANIFEST, grammar)):
             with files.whole_file(self.vocabulary / Path(name).name) as scratch:
                 shutil.copyfile(dataset.folder / name, scratch)

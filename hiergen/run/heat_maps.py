@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from hiergen.files import whole_file
 
 if TYPE_CHECKING:
-    from hiergen.fairseq_plugins.checkpoints import AttentionMap
+    from hiergen.fairseq_plugins.training.checkpoints import AttentionMap
 
 FORMATS = (".png", ".svg", ".pdf")
 TITLES = {

@@ -1,26 +1,31 @@
 """Carry out an experiment file: make each dataset once, search the grid, and do what is missing."""
 
-import re
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hiergen import environment, files
 from hiergen.errors import InputError
-from hiergen.preprocess.dataset import MANIFEST, Dataset
-from hiergen.run.experiment import Progress, checked_flags, split_options
-from hiergen.sweep.jobs import FAILURE, DataJob, RunJob
-from hiergen.sweep.plan import Plan, Run, read_plan, resolved
+from hiergen.options.fields import Values
+from hiergen.preprocess.dataset import Dataset
+from hiergen.provenance import ModelStage, Provenance
+from hiergen.run.folder import FAILURE, RunFolder
+from hiergen.run.listing import ListedRun, read_listing, write_listing
+from hiergen.sweep.jobs import DataJob, RunJob
+from hiergen.sweep.plan import DataSource, Plan, PlannedRun, read_plan
 from hiergen.sweep.slurm import Cluster, check_slurm
-from hiergen.sweep.tables import Entry, Outcome, outcome_in, recorded_outcomes, write_tables
 from hiergen.sweep.workers import Workers
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hiergen.run.training import Progress
+
+log = logging.getLogger(__name__)
 Execute = Callable[[Sequence[RunJob]], Iterable[tuple[RunJob, str | None]]]
 WRITE_EVERY = 5.0  # seconds between rewrites of the tables
 
@@ -32,7 +37,7 @@ def sweep(
     jobs: int | None = None,
     slurm: bool = False,
     dry_run: bool = False,
-    progress: Progress | None = None,
+    progress: "Progress | None" = None,
 ) -> "pd.DataFrame":
     """Do an experiment's missing runs, and return runs.csv; with `dry_run`, only list them.
 
@@ -43,183 +48,199 @@ def sweep(
     environment.require_fairseq()
     plan = read_plan(Path(file))
     if dry_run:
-        varied = plan.varied
         return pd.DataFrame(
-            [
-                plan.labels(r, varied)
-                | {"seed": r.seed, "if_selected": bool(r.grid) and not r.searches}
-                for r in plan.runs
-            ]
+            {
+                "task": r.data.task.name,
+                "arch": r.arch,
+                "recipe": r.training.recipe,
+                "seed": r.training.seed,
+            }
+            | plan.labels(r.written)
+            | {"if_selected": not r.searches}
+            for r in plan.runs
         )
     if out is None or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs --out, and at least one job")
-    out = Path(out).resolve()
-    present = files.contents(out)
-    if (
-        present
-        and "runs.csv" not in present
-        and not all(name.startswith("data/") for name in present)
-    ):
-        raise InputError(f"holds other files, such as {present[0]}; choose an empty folder", out)
+    present = files.contents(out := Path(out).resolve())
+    if "runs.csv" not in present and (foreign := [n for n in present if not n.startswith("data/")]):
+        raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
     if slurm:
         check_slurm(out)
     with files.locked(out, wait=True), closing(Workers(jobs)) as workers:
-        state = _Sweep(plan, Path(file).resolve().parent, out, progress or (lambda *_: None))
-        state.make_data(workers)
-        state.find_finished()
+        state = _Sweep(plan, out, progress or (lambda *_: None))
+        state.find_finished(state.make_data(workers))
         execute: Execute = Cluster(out / "slurm", plan.slurm).each if slurm else workers.each
         try:
-            state.do(
-                [n for n, run in enumerate(plan.runs) if run.searches or not run.grid], execute
-            )
-            state.do(state.listed(), execute)
+            state.do([run for run in plan.runs if run.searches], execute)
+            state.do(state.chosen(), execute)
         finally:
-            state.write()
-        frame = pd.DataFrame([entry.row for entry in state.entries()])
-    numbers = [
-        column for column in ("seed", "valid_loss", "updates", "cpu_seconds") if column in frame
-    ]
-    return frame.assign(**{column: pd.to_numeric(frame[column]) for column in numbers})
+            listed = state.write()
+    return pd.DataFrame([run.row for run in listed])
 
 
 class _Sweep:
-    """Runs are known by their number in the plan."""
+    def __init__(self, plan: Plan, out: Path, progress: "Progress") -> None:
+        self.plan, self.out, self.progress = plan, out, progress
+        self.listed: dict[PlannedRun, ListedRun] = {}
+        self.jobs: dict[PlannedRun, RunJob] = {}
 
-    def __init__(self, plan: Plan, home: Path, out: Path, progress: Progress) -> None:
-        self.plan, self.home, self.out, self.progress, self.varied = (
-            plan,
-            home,
-            out,
-            progress,
-            plan.varied,
-        )
-        self.jobs: dict[int, RunJob] = {}
-        self.outcomes: dict[int, Outcome] = {}
-
-    def _data_folder(self, run: Run) -> Path:
-        return self.out / "data" / run.data if run.data else Path(run.subject)
-
-    def make_data(self, workers: Workers) -> None:
-        options = [
-            split_options({"arch": r.arch, "seed": r.seed, **resolved(r.options, self.home)})
-            for r in self.plan.runs
-        ]
-        wanted = {
-            self._data_folder(r): DataJob(r.subject, self._data_folder(r), data.changed())
-            for r, (data, _) in zip(self.plan.runs, options, strict=True)
-        }
-        missing = [job for folder, job in wanted.items() if not (folder / MANIFEST).exists()]
-        failures = {}
-        self.progress("generating the data", 0, len(missing))
-        for done, (job, failure) in enumerate(workers.each(missing), 1):
-            failures[job.out] = failure
-            self.progress("generating the data", done, len(missing))
-        datasets = {folder: Dataset.open(folder) for folder in wanted if not failures.get(folder)}
-        for number, (run, (_, training)) in enumerate(zip(self.plan.runs, options, strict=True)):
-            data = self._data_folder(run)
-            if data not in datasets:
-                self.outcomes[number] = Outcome({"status": "failed", "error": failures[data]})
-                continue
-            # The name holds all that decides the result, so a changed setting is another run.
-            deciding = [
-                run.data,
-                datasets[data].signature,
-                checked_flags(datasets[data], training),
-                training.changed(),
-                environment.versions()["hiergen"],
-            ]
-            name = re.sub(
-                r"[^\w-]",
-                "_",
-                f"{run.task}-{run.arch}-seed{run.seed}-{files.fingerprint(deciding, 10)}",
-            )
-            module = run.subject if run.subject.endswith(".py") else None
-            self.jobs[number] = RunJob(data, module, self.out / "runs" / name, training.changed())
-
-    def find_finished(self) -> None:
-        recorded = recorded_outcomes(self.out)
-        for name in recorded.keys() - {job.out.name for job in self.jobs.values()}:
-            if not (self.out / "runs" / name).exists():
-                raise InputError(
-                    f"holds the only record of the run {name}, which this experiment "
-                    "does not have; choose another folder",
-                    self.out / "runs.csv",
+    def make_data(self, workers: Workers) -> dict[DataSource, Dataset | str]:
+        """Each dataset, or why it could not be made."""
+        found: dict[DataSource, Dataset | str] = {}
+        missing: dict[Path, tuple[DataJob, list[DataSource]]] = {}
+        for source in dict.fromkeys(run.data for run in self.plan.runs):
+            task = source.task
+            made = (Dataset.made_by(task, folder) for folder in sorted(self.out.glob("data/*")))
+            if dataset := source.dataset or next(filter(None, made), None):
+                found[source] = dataset
+            else:
+                stamp = files.fingerprint([task.provenance.plain(), task.options.changed()])
+                job = DataJob(
+                    source.subject,
+                    self.out / "data" / f"{task.name}-{stamp}",
+                    task.options.changed(),
                 )
-        for number, job in self.jobs.items():
-            if outcome := outcome_in(job.out) if job.out.exists() else recorded.get(job.out.name):
-                self.outcomes[number] = outcome
+                missing.setdefault(job.out, (job, []))[1].append(source)
+        self.progress("generating the data", 0, len(missing))
+        for done, (job, failure) in enumerate(
+            workers.each([job for job, _ in missing.values()]), 1
+        ):
+            found |= dict.fromkeys(missing[job.out][1], failure or Dataset.open(job.out))
+            self.progress("generating the data", done, len(missing))
+        return found
 
-    def winners(self) -> dict[str, dict[str, Any]]:
+    def _list(self, run: PlannedRun, dataset: Dataset | str) -> ListedRun:
+        """The run as it stands before anything is known of its result."""
+        from hiergen.fairseq_plugins.training.job import TrainingJob
+
+        task, written = run.data.task, run.written
+        model = ModelStage.of_format_1(run.arch, run.training.for_provenance())
+        provenance = Provenance.of_signature(task.name, "").but(model=model.but(settings=written))
+        with suppress(InputError):  # the run will fail for it, and stop no other
+            if isinstance(dataset, Dataset):
+                job = TrainingJob.of(run.arch, run.training, dataset, task)
+                written = written | {k: v for k, v in job.overrides.items() if k in written}
+                provenance = job.provenance
+        assert provenance.model
+        return ListedRun(
+            task=task.name,
+            **provenance.model.model_dump(include={"arch", "recipe", "seed"}),
+            labels=self.plan.labels(written),
+            status="missing",
+            options=written,
+            grid=" ".join(run.grid),
+            run=provenance.run_name,
+            provenance=provenance,
+        )
+
+    def find_finished(self, datasets: dict[DataSource, Dataset | str]) -> None:
+        """A run is known by its provenance, whatever its folder is called."""
+        recorded = read_listing(self.out) if (self.out / "runs.csv").exists() else []
+        records = {run.run: run for run in recorded if run.finished}
+        known = {run.run: run.provenance for run in records.values()}
+        known |= {
+            f.name: held
+            for f in sorted(self.out.glob("runs/*"))
+            if (held := RunFolder(f).provenance())
+        }
+        alike = defaultdict(list)
+        for name in sorted(known, key=lambda name: name not in records):
+            alike[known[name].data.text, known[name].model.seed].append(name)  # type: ignore[union-attr]
+        for run in self.plan.runs:
+            listed, dataset = self._list(run, datasets[run.data]), datasets[run.data]
+            wanted = listed.provenance
+            same = (
+                n for n in alike[wanted.data.text, listed.seed] if not known[n].differences(wanted)
+            )
+            self.listed[run] = listed = listed.but(run=next(same, listed.run))
+            folder, record = RunFolder(self.out / "runs" / listed.run), records.get(listed.run)
+            if isinstance(dataset, str):
+                self.listed[run] = listed.but(status="failed", error=dataset)
+                continue
+            job = RunJob(
+                dataset.folder, run.data.module, run.arch, run.options, folder.path, wanted
+            )
+            if (
+                folder.log.exists() and not folder.provenance()
+            ):  # damaged, but its name vouches for it
+                folder.record(known.get(listed.run, wanted))
+            mendable = folder.predictions("valid") if folder.result() else folder.checkpoint
+            if job.is_done():
+                self.listed[run] = listed.with_result(folder) or listed
+            elif record and not mendable.exists():
+                self.listed[run] = self._kept(record, listed)
+            else:
+                self.jobs[run] = job
+        for name in records.keys() - {run.run for run in self.listed.values()}:
+            if not RunFolder(self.out / "runs" / name).result():
+                cause = (
+                    f"holds the only record of the run {name}, which this experiment does not have"
+                )
+                raise InputError(f"{cause}; choose another folder", self.out / "runs.csv")
+
+    def _kept(self, record: ListedRun, planned: ListedRun) -> ListedRun:
+        """A run of which the CSV files alone are left, so that it cannot be scored again."""
+        then, task = record.provenance, planned.provenance.task
+        if not then.has_rules_of(task):
+            cause = f"holds the only record of runs that were scored before {task.name} changed"
+            if then.task.rules and not task.built_in:
+                raise InputError(f"{cause}; choose another folder", self.out / "runs.csv")
+            if not task.built_in or then.task.rules:
+                log.warning("%s: %s, if it has", self.out / "runs.csv", cause)
+        own = planned.model_dump(include={"seed", "labels", "options", "grid"})
+        known = then.task.but(built_in=task.built_in)
+        return record.but(**own, provenance=then.but(task=known, data=planned.provenance.data))
+
+    def winners(self) -> dict[str, Values]:
         """For each cell whose search is over, the options with the least valid loss."""
         candidates = defaultdict(list)
-        for number, run in enumerate(self.plan.runs):
+        for run in self.plan.runs:
             if run.grid and run.searches:
-                candidates[run.cell].append(number)
-        winners = {}
-        for cell, numbers in candidates.items():
-            if all(n in self.outcomes and self.outcomes[n].finished for n in numbers):
-                losses = [
-                    (float(loss), n)
-                    for n in numbers
-                    if (loss := self.outcomes[n].facts["valid_loss"]) not in (None, "")
-                ]
-                winners[cell] = self.plan.runs[min(losses, default=(0, numbers[0]))[1]].options
-        return winners
+                candidates[run.cell].append(run)
 
-    def listed(self) -> list[int]:
+        def loss(run: PlannedRun) -> float:
+            return float("inf") if (found := self.listed[run].valid_loss) is None else found
+
+        over = (c for c, runs in candidates.items() if all(self.listed[r].finished for r in runs))
+        return {cell: min(candidates[cell], key=loss).written for cell in over}
+
+    def chosen(self) -> list[PlannedRun]:
         """All but the later seeds of settings that the search has not chosen."""
         winners = self.winners()
-        return [
-            n
-            for n, r in enumerate(self.plan.runs)
-            if not r.grid or r.searches or winners.get(r.cell) == r.options
-        ]
+        return [r for r in self.plan.runs if r.searches or winners.get(r.cell) == r.written]
 
-    def do(self, numbers: list[int], execute: Execute) -> None:
+    def do(self, runs: list[PlannedRun], execute: Execute) -> None:
         # Seed by seed, so that half a sweep has every cell.
-        missing = sorted(
-            (n for n in numbers if n not in self.outcomes), key=lambda n: self.plan.runs[n].seed
-        )
-        jobs = {
-            self.jobs[n].out: self.jobs[n] for n in missing
-        }  # two spellings of one run share a job
+        missing = sorted(filter(self.jobs.get, runs), key=lambda run: run.training.seed)
+        sharing = defaultdict(list)  # two spellings of one run share a job
+        for run in missing:
+            sharing[self.jobs[run].out].append(run)
+        jobs, written = [self.jobs[first] for first, *_ in sharing.values()], time.monotonic()
         self.write()
         self.progress("running", 0, len(jobs))
-        written = time.monotonic()
-        for done, (job, failure) in enumerate(execute(list(jobs.values())), 1):
-            outcome = None if failure else outcome_in(job.out)
-            if not outcome:
-                if not job.failure():
-                    job.record_failure(failure or "the run left no result")
-                outcome = Outcome(
-                    {
-                        "status": "failed",
-                        "error": f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})",
-                    }
-                )
-            self.outcomes |= {n: outcome for n in missing if self.jobs[n].out == job.out}
-            self.progress(f"{job.out.name}: {outcome.facts['status']}", done, len(jobs))
+        for done, (job, failure) in enumerate(execute(jobs), 1):
+            if failure and not job.failure():
+                job.record_failure(failure)
+            error = f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})"
+            for run in sharing[job.out]:
+                failed = self.listed[run].but(status="failed", error=error)
+                self.listed[run] = (
+                    not failure and failed.with_result(RunFolder(job.out))
+                ) or failed
+                del self.jobs[run]
+            self.progress(f"{job.out.name}: {self.listed[run].status}", done, len(jobs))
             if time.monotonic() - written > WRITE_EVERY:
                 self.write()
                 written = time.monotonic()
 
-    def entries(self) -> list[Entry]:
-        winners, entries = self.winners(), []
-        for number in self.listed():
-            run, job = self.plan.runs[number], self.jobs.get(number)
-            selected = not run.grid or winners.get(run.cell) == run.options
-            outcome = self.outcomes.get(number, Outcome({"status": "missing"}))
-            entries.append(
-                Entry(
-                    self.plan.labels(run, self.varied),
-                    run.options,
-                    run.grid,
-                    job.out.name if job else "",
-                    selected,
-                    outcome,
-                )
+    def write(self) -> list[ListedRun]:
+        winners, rows = self.winners(), {}
+        for run in self.chosen():
+            listed = self.listed[run].but(
+                selected=not run.grid or winners.get(run.cell) == run.written
             )
-        return entries
-
-    def write(self) -> None:
-        write_tables(self.out, self.varied, self.entries())
+            key = listed.task, listed.arch, listed.recipe, listed.seed, *listed.labels.values()
+            if key not in rows or listed.selected:  # --fairseq-args can make two runs one
+                rows[key] = listed
+        write_listing(self.out, self.plan.varied, listed_runs := list(rows.values()))
+        return listed_runs

@@ -1,5 +1,6 @@
 """The work that a sweep hands to a worker or to Slurm."""
 
+import logging
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,23 +8,23 @@ from typing import Any
 
 from hiergen import files
 from hiergen.errors import InputError, RunError
+from hiergen.options.fields import Values
 from hiergen.preprocess.generate import generate
+from hiergen.provenance import Provenance
 from hiergen.run.experiment import run
-from hiergen.run.folder import RunFolder
-
-FAILURE = "failure.txt"
+from hiergen.run.folder import FAILURE, RunFolder
 
 
 @dataclass(frozen=True)
 class DataJob:
     subject: str
     out: Path
-    options: dict[str, Any]
+    options: Values
 
     def __call__(self) -> str | None:
         """What went wrong, if anything."""
         try:
-            generate(self.subject, self.out, **self.options)
+            generate(self.subject, self.out, overwrite=True, **self.options)
         except (InputError, OSError) as error:
             return str(error)
         return None
@@ -33,14 +34,19 @@ class DataJob:
 class RunJob:
     data: Path
     module: str | None
+    arch: str
+    options: Values
     out: Path
-    options: dict[str, Any]
+    provenance: Provenance
 
     def __call__(self) -> str | None:
+        logging.getLogger("hiergen.options").setLevel(logging.ERROR)  # the sweep has said it once
         try:
             with files.locked(self.out, wait=True):  # a worker of a killed sweep may still be here
                 (self.out / FAILURE).unlink(missing_ok=True)
-            run(self.data, out=self.out, task=self.module, **self.options)
+            run(self.data, self.arch, self.out, task=self.module, **self.options)
+            if not self.is_done():
+                raise RunError("its task or its model was edited while the sweep ran")
         except Exception as error:
             expected = isinstance(error, InputError | RunError | OSError)
             self.record_failure(str(error) if expected else traceback.format_exc())
@@ -54,7 +60,7 @@ class RunJob:
         return files.read_text(file).strip().splitlines()[-1] if file.exists() else None
 
     def is_done(self) -> bool:
-        return RunFolder(self.out).result() is not None
+        return RunFolder(self.out).holds_scores_of(self.provenance)
 
     def checkpoint(self) -> Any:
         """submitit's hook for a job that is pre-empted or out of time: queue it again."""

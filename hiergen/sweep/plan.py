@@ -1,40 +1,48 @@
 """Read an experiment file, and list its runs."""
 
-import json
+import logging
 import math
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from hiergen import files
 from hiergen.errors import InputError, did_you_mean
 from hiergen.grammars.catalog import task_names
-from hiergen.grammars.language import Language
-from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.generate import checked_task, task_identity
-from hiergen.preprocess.options import DataOptions, Options
-from hiergen.run.experiment import is_dataset_folder, split_options
+from hiergen.limits import MAX_RUNS
+from hiergen.options.data import DataOptions
+from hiergen.options.fields import Effect, Options, Values, ignore, option
+from hiergen.options.training import RUN_OPTIONS, TrainOptions, split_options
+from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.dataset import MANIFEST, Dataset
+from hiergen.preprocess.kinds import configure
+from hiergen.run.experiment import task_and_data
+from hiergen.run.listing import shown
 
+log = logging.getLogger(__name__)
 FORMAT = 1
-MAX_RUNS = 20_000
 LISTS = {"tasks": str, "archs": str, "seeds": int}
+PATHS = [
+    f.name for kind in (DataOptions, TrainOptions) for f in fields(kind) if f.type == Path | None
+]
 SLURM_WORD = r"^[\w.,:@+-]+$"  # these go into a shell script
 
 
+@dataclass(frozen=True, kw_only=True)
 class Slurm(Options):
-    partition: str | None = Field(default=None, pattern=SLURM_WORD)
-    account: str | None = Field(default=None, pattern=SLURM_WORD)
-    qos: str | None = Field(default=None, pattern=SLURM_WORD)
-    time: int | str = Field(default=60)  # minutes, or Slurm's [D-]H:MM:SS
-    memory: str | None = Field(default=None, pattern=r"^\d+[KMGT]B?$")
-    gpus: int = Field(default=0, ge=0)
-    max_parallel: int = Field(default=256, ge=1)
+    partition: str | None = option(None, "", "slurm", pattern=SLURM_WORD)
+    account: str | None = option(None, "", "slurm", pattern=SLURM_WORD)
+    qos: str | None = option(None, "", "slurm", pattern=SLURM_WORD)
+    time: int | str = option(60, "Minutes, or Slurm's [D-]H:MM:SS.", "slurm")
+    memory: str | None = option(None, "", "slurm", pattern=r"^\d+[KMGT]B?$")
+    gpus: int = option(0, "", "slurm", ge=0)
+    max_parallel: int = option(256, "", "slurm", ge=1)
 
     @property
     def minutes(self) -> int:
@@ -45,51 +53,47 @@ class Slurm(Options):
         return max(1, (days * 24 + hours) * 60 + minutes + (seconds > 0))
 
 
-@dataclass(frozen=True)
-class Run:
-    """`options` are as the file gives them, the grid's included."""
-
+@dataclass(frozen=True, eq=False)
+class DataSource:
+    named: str  # as the file has it
     subject: str  # a task's name, or the absolute path of a module or dataset folder
-    task: str
-    data: str  # names the dataset among the sweep's
+    module: str | None  # the task's, if it is the user's
+    task: ConfiguredTask[Any]
+    dataset: Dataset | None
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedRun:
+    data: DataSource
     arch: str
-    seed: int
-    options: dict[str, Any]
+    training: TrainOptions
+    written: Values  # its options as the file gives them, the grid's included
     grid: tuple[str, ...]
-    searches: bool  # whether this is the seed on which the grid is searched
+    searches: bool  # false for the seeds that wait for a grid search
 
     @property
-    def recipe(self) -> str:
-        return self.options.get("recipe", "fast")
+    def options(self) -> Values:
+        return self.training.changed()
 
-    @property
+    @cached_property
     def cell(self) -> str:
         """The same for all the runs among which the grid search chooses, and for their other seeds."""
-        fixed = {key: value for key, value in self.options.items() if key not in self.grid}
-        return files.fingerprint([self.subject, self.arch, fixed, self.grid])
+        fixed = {key: value for key, value in self.written.items() if key not in self.grid}
+        return files.fingerprint([self.data.subject, self.arch, fixed, self.grid])
 
 
 @dataclass(frozen=True)
 class Plan:
-    runs: list[Run]
+    runs: list[PlannedRun]
     slurm: Slurm
 
-    @property
+    @cached_property
     def varied(self) -> list[str]:
-        keys = {key for run in self.runs for key in run.options} - {"recipe"}
-        return sorted(
-            key for key in keys if len({shown(run.options.get(key)) for run in self.runs}) > 1
-        )
+        keys = {key for run in self.runs for key in run.written} - {"recipe"}
+        return sorted(k for k in keys if len({shown(run.written.get(k)) for run in self.runs}) > 1)
 
-    def labels(self, run: Run, varied: list[str]) -> dict[str, str]:
-        own = {"task": run.task, "arch": run.arch, "recipe": run.recipe, "seed": str(run.seed)}
-        return own | {key: shown(run.options.get(key)) for key in varied}
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, dict):
-        return ",".join(f"{key}={shown(item)}" for key, item in value.items())
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    def labels(self, written: Values) -> dict[str, str]:
+        return {key: shown(written.get(key)) for key in self.varied}
 
 
 def read_plan(file: Path) -> Plan:
@@ -121,7 +125,7 @@ def read_plan(file: Path) -> Plan:
         raise InputError(str(error), file, lines[0] if lines else None) from None
 
 
-def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+def _normalised(table: Values) -> Values:
     """Keys as Python spells them; `no-punctuation = true` is `punctuation = false`."""
     normal = {}
     for written, value in table.items():
@@ -138,13 +142,13 @@ def _axis(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _table(value: Any, name: str) -> dict[str, Any]:
+def _table(value: Any, name: str) -> Values:
     if not isinstance(value, dict):
         raise InputError(f'"{name}" must be a table')
     return _normalised(value)
 
 
-def _plan(table: dict[str, Any], folder: Path) -> Plan:
+def _plan(table: Values, folder: Path) -> Plan:
     if table.pop("format", FORMAT) != FORMAT:
         raise InputError(
             f'this release reads experiment files of "format" {FORMAT}; upgrade hiergen'
@@ -156,31 +160,33 @@ def _plan(table: dict[str, Any], folder: Path) -> Plan:
     total = sum(math.prod(map(len, axes.values())) for axes, _ in groups)
     if total > MAX_RUNS:
         raise InputError(f"its {total:,} runs are past the limit of {MAX_RUNS:,}")
-    runs = {}
+    runs, sources = {}, dict[str, DataSource]()
     for axes, grid in groups:
-        for run in _runs(axes, grid, folder):
-            runs[files.fingerprint([run.subject, run.arch, run.seed, run.options])] = run
-    modules = {(run.task, run.subject) for run in runs.values()}
-    if len(modules) > len({task for task, _ in modules}):
-        raise InputError(
-            'two of the "tasks" have one name, so their results could not be told apart'
-        )
-    return Plan(list(runs.values()), slurm)
+        for run in _runs(axes, grid, folder, sources):
+            runs[
+                files.fingerprint([run.data.subject, run.arch, run.training.seed, run.written])
+            ] = run
+    names = Counter(name for name, _ in {(s.task.name, s.subject) for s in sources.values()})
+    # Datasets or modules of one name are told apart by a column `data`.
+    labelled = [
+        replace(run, written=run.written | {"data": run.data.named})
+        if names[run.data.task.name] > 1
+        else run
+        for run in runs.values()
+    ]
+    return Plan(labelled, slurm)
 
 
-def _checked_group(group: dict[str, Any]) -> tuple[dict[str, list[Any]], tuple[str, ...]]:
-    from hiergen.fairseq_plugins.recipes import TrainOptions
-
+def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]]:
     grid = _table(group.pop("grid", {}), "grid")
-    training = TrainOptions.model_fields.keys() - {"arch", "seed"}
-    known = {*LISTS, *training, *DataOptions.model_fields, "data_seed"} - {"seed", "binaries"}
+    known = {*LISTS, *RUN_OPTIONS, "task"} - {"seed"}
     for key in (*group, *grid):
         if key not in known:
             raise InputError(
                 f'unknown key "{key}"{did_you_mean(key, [*known, "grid", "group", "slurm"])}'
             )
     for key in grid:
-        if key not in training:
+        if key not in TrainOptions.declared():
             raise InputError(
                 f'"{key}" cannot be in the grid: valid losses on different data do not compare'
             )
@@ -193,40 +199,51 @@ def _checked_group(group: dict[str, Any]) -> tuple[dict[str, list[Any]], tuple[s
     for key, values in axes.items():
         if not values or len({repr(value) for value in values}) < len(values):
             raise InputError(f'"{key}" is empty, or repeats a value')
+        if (
+            len(values) > 1
+            and key in RUN_OPTIONS
+            and RUN_OPTIONS[key].effect is Effect.NONE
+            and key not in PATHS
+        ):
+            log.warning("%s changes no result, so its values share their runs", key)
     return axes, tuple(sorted(grid))
 
 
-def _runs(axes: dict[str, list[Any]], grid: tuple[str, ...], folder: Path) -> Iterator[Run]:
-    from hiergen.fairseq_plugins.recipes import fairseq_task
+def _runs(
+    axes: dict[str, list[Any]], grid: tuple[str, ...], folder: Path, sources: dict[str, DataSource]
+) -> Iterator[PlannedRun]:
+    from hiergen.fairseq_plugins.training.job import checked
 
-    keys, names = [key for key in axes if key not in LISTS], task_names()
-    known: dict[str, tuple[str, str, str | None]] = {}
+    keys, modules = [key for key in axes if key not in (*LISTS, "task")], axes.get("task", [])
+    modules, used = [str(folder / str(module)) for module in modules], set()
     for named, arch, *values in product(axes["tasks"], axes["archs"], *(axes[key] for key in keys)):
-        options = dict(zip(keys, values, strict=True))
-        subject = named if named in names or not (folder / named).exists() else str(folder / named)
-        data, training = split_options({"arch": arch, **resolved(options, folder)})
-        key = files.fingerprint([subject, data.changed()])
-        if key not in known:
-            known[key] = _describe_data(subject, data)
-        task, identity, setup = known[key]
-        fairseq_task(training, setup)
+        written = dict(zip(keys, values, strict=True))
+        paths = {
+            key: folder / str(written[key]) for key in PATHS if key in written
+        }  # from the file
+        data, training = split_options(written | paths)
+        if (key := files.fingerprint([named, data.changed(), modules])) not in sources:
+            sources[key] = _source(named, folder, modules, data)
+        source = sources[key]
+        used.add(source.module)
+        training = checked(
+            arch, training, source.dataset.manifest.setup if source.dataset else source.task.setup
+        )
         for seed in axes["seeds"]:
-            split_options({"arch": arch, "seed": seed})
-            yield Run(subject, task, identity, arch, seed, options, grid, seed == axes["seeds"][0])
+            seeded = replace(training, seed=TrainOptions.of({"seed": seed}).seed)
+            yield PlannedRun(
+                source, arch, seeded, written, grid, not grid or seed == axes["seeds"][0]
+            )
+    for module in set(modules) - used:
+        ignore("task", f"names {module}, which made none of the dataset folders")
 
 
-def resolved(options: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A path in an experiment file is relative to that file."""
-    return options | (
-        {"grammar": str(folder / str(options["grammar"]))} if "grammar" in options else {}
-    )
-
-
-def _describe_data(subject: str, options: DataOptions) -> tuple[str, str, str | None]:
-    if subject not in task_names() and is_dataset_folder(subject):
-        options.refuse(tuple(DataOptions.model_fields), "is for new data, not a dataset folder")
-        dataset = Dataset.open(Path(subject))
-        return dataset._task().name, "", dataset.record.get("setup")
-    task = checked_task(subject, options)
-    setup = task._checked_setup(options.setup) if isinstance(task, Language) else None
-    return task.name, f"{task.name}-{task_identity(task, options)}", setup
+def _source(named: str, folder: Path, modules: list[str], options: DataOptions) -> DataSource:
+    if named in task_names():
+        return DataSource(named, named, None, configure(named, options), None)
+    subject = str(path) if (path := folder / named).exists() else named
+    module: str | None = subject
+    if (path / MANIFEST).is_file():
+        name = Dataset.open(path, verify=False).manifest.task
+        module = next((module for module in modules if Path(module).stem == name), None)
+    return DataSource(named, subject, module, *task_and_data(subject, module, options))

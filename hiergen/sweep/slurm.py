@@ -11,11 +11,13 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hiergen import files
 from hiergen.errors import InputError, RunError
-from hiergen.sweep.jobs import FAILURE, RunJob
+from hiergen.run.folder import FAILURE
+from hiergen.sweep.jobs import RunJob
 from hiergen.sweep.plan import Slurm
 
 ARRAY_SIZE = 1_000  # Slurm's default MaxArraySize is 1,001
@@ -37,9 +39,11 @@ class Cluster:
     def __init__(self, folder: Path, settings: Slurm) -> None:
         self.folder, self.settings, self.ledger = folder, settings, folder / "submitted.json"
         # Kept on disk, so that a sweep that is started again waits for the jobs of the last.
-        self.submitted: dict[str, str] = (
-            json.loads(files.read_text(self.ledger)) if self.ledger.exists() else {}
-        )
+        self.submitted: dict[str, str] = {}
+        with suppress(
+            InputError, ValueError
+        ):  # without it, a job may be submitted twice, harmlessly
+            self.submitted = json.loads(files.read_text(self.ledger))
 
     def each(self, jobs: Sequence[RunJob]) -> Iterator[tuple[RunJob, str | None]]:
         waiting, submissions, pause = list(jobs), Counter[str](), FIRST_POLL

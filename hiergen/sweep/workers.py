@@ -20,7 +20,7 @@ class Workers:
     """A pool that, unlike the standard library's, outlives a worker that is killed."""
 
     def __init__(self, count: int | None) -> None:
-        from hiergen.fairseq_plugins.recipes import gpu_count
+        from hiergen.fairseq_plugins.training.job import gpu_count
 
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = (visible.split(",") if visible else [str(n) for n in range(64)])[: gpu_count()]

@@ -1,0 +1,159 @@
+"""The recurrent encoder-decoder of Petty and Frank (2021): one cell, one attention, six presets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from fairseq.data import Dictionary
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.fairseq_plugins.architectures.encoder_decoder import (
+    Decoder,
+    Encoder,
+    EncoderDecoder,
+    EncoderDecoderConfig,
+    Maps,
+    State,
+)
+from hiergen.fairseq_plugins.architectures.model import flag, preset
+from hiergen.fairseq_plugins.kernels.recurrence import Recurrence, run_plainly
+from hiergen.fairseq_plugins.kernels.recurrence_tuned import run_tuned
+
+CELLS = ("gru", "lstm")
+FAST_BY_ATTENTION: dict[str, dict[str, float]] = {
+    # With no attention the whole sentence must survive in the state, which takes longest.
+    "none": {"lr": 2e-3, "memory_bias": 2.5, "validate_interval_updates": 250},
+    "additive": {"lr": 3e-3},
+    "multiplicative": {"lr": 8e-4},  # unscaled scores saturate at higher rates
+}
+
+
+@dataclass(frozen=True)
+class RecurrentConfig(EncoderDecoderConfig):
+    cell: str = flag("gru", "the recurrent unit", CELLS)
+    attention: str = flag("none", "how the decoder attends to the source", (*FAST_BY_ATTENTION,))
+    width: int = flag(256, "size of the embeddings and the hidden state")
+    memory_bias: float = flag(0.0, "added at the start to the bias of the forget or update gate")
+
+
+class Cell(nn.Module):
+    """An embedding and the weights of torch's GRU or LSTM, initialised as torch does."""
+
+    def __init__(self, config: RecurrentConfig, words: int, attends: bool) -> None:
+        def uniform(*shape: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(shape).uniform_(-(width**-0.5), width**-0.5))
+
+        super().__init__()
+        self.kind, width, is_gru = config.cell, config.width, config.cell == "gru"
+        gates = (3 if is_gru else 4) * width
+        self.embedding = nn.Embedding(words, width)
+        self.input, self.bias, self.recurrent = (
+            uniform(gates, width),
+            uniform(gates),
+            uniform(gates, width),
+        )
+        self.bias.data[width : 2 * width] += config.memory_bias
+        self.candidate_bias = uniform(width) if is_gru else None
+        self.context = uniform(gates, width) if attends else None
+
+    def over(self, tokens: Tensor, rectified: bool) -> Recurrence:
+        # A batch has few distinct words, so each is multiplied by the input weights only once.
+        distinct, words = tokens.T.unique(return_inverse=True)
+        embedded = self.embedding(distinct)
+        table = nn.functional.linear(
+            embedded.relu() if rectified else embedded, self.input, self.bias
+        )
+        return Recurrence(
+            self.kind, table, words, self.recurrent, self.candidate_bias, context=self.context
+        )
+
+
+class Attention(nn.Module):
+    """Additive: v·tanh(Wh + Us). Multiplicative: (W₁h + b₁)·(W₂s + b₂), unscaled.
+
+    h is an encoder state and s the decoder's previous one.
+    """
+
+    def __init__(self, config: RecurrentConfig) -> None:
+        super().__init__()
+        width, additive = config.width, config.attention == "additive"
+        self.key, self.query = (nn.Linear(width, width, bias=not additive) for _ in range(2))
+        self.vector = nn.Linear(width, 1, bias=False) if additive else None
+
+    def forward(self, states: Tensor, padding: Tensor) -> State:
+        """All that does not depend on s, once for the sentence."""
+        if self.vector:
+            keys, bias = self.key(states), states.new_zeros(padding.shape)
+        else:  # k·(W₂s + b₂) = (kW₂)·s + k·b₂, and the product of the two weights is small
+            query = torch.cat([self.query.weight, self.query.bias.unsqueeze(1)], dim=1)
+            both = nn.functional.linear(states, query.T @ self.key.weight, self.key.bias @ query)
+            keys, bias = both[:, :, :-1].contiguous(), both[:, :, -1]
+        bias = bias.masked_fill(padding, torch.finfo(bias.dtype).min)
+        return {"values": states, "keys": keys, "score_bias": bias}
+
+
+class RecurrentEncoder(Encoder):
+    def __init__(self, config: RecurrentConfig, dictionary: Dictionary) -> None:
+        super().__init__(dictionary)
+        self.plain, self.cell = config.plain, Cell(config, len(dictionary), attends=False)
+        self.attention = None if config.attention == "none" else Attention(config)
+
+    def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
+        padding, real = src_tokens == self.dictionary.pad(), None
+        if padding.any():  # padding goes first and leaves the state at zero
+            padding, order = padding.sort(dim=1, descending=True, stable=True)
+            src_tokens, real = src_tokens.gather(1, order), (~padding).T.unsqueeze(2).float()
+        recurrence = self.cell.over(src_tokens, rectified=False)._replace(real=real)
+        states, memory = run_plainly(recurrence)[:2] if self.plain else run_tuned(recurrence)
+        attended = (
+            self.attention(states.transpose(0, 1).contiguous(), padding) if self.attention else {}
+        )
+        return {"hidden": states[-1], "memory": memory, **attended}
+
+
+class RecurrentDecoder(Decoder):
+    """Its input is ReLU(embedding) joined with the context; it starts from the encoder's last state."""
+
+    def __init__(
+        self, config: RecurrentConfig, dictionary: Dictionary, attention: Attention | None
+    ) -> None:
+        super().__init__(dictionary)
+        self.plain, self.cell = config.plain, Cell(config, len(dictionary), attends=bool(attention))
+        self.output = nn.Linear(config.width, len(dictionary))
+        self.shared = [attention]  # in a list, so that the encoder alone owns the weights
+
+    def advance(
+        self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
+    ) -> tuple[Tensor, State]:
+        given: dict[str, Any] = source | (state or {})
+        recurrence = self.cell.over(tokens, rectified=True)._replace(**given)
+        if (attention := self.shared[0]) and attention.vector:
+            recurrence = recurrence._replace(
+                query=attention.query.weight, vector=attention.vector.weight[0]
+            )
+        if self.plain or maps is not None:
+            states, memory, weights = run_plainly(recurrence)
+            if maps is not None and weights is not None:
+                maps.append(("cross", weights.transpose(0, 1).unsqueeze(1)))
+        else:
+            states, memory = run_tuned(recurrence)
+        return self.output(states.transpose(0, 1)), {"hidden": states[-1], "memory": memory}
+
+
+@register_model("hg_recurrent")
+class Recurrent(EncoderDecoder):
+    Config = RecurrentConfig
+
+    def __init__(self, config: RecurrentConfig, task: Any) -> None:
+        super().__init__(config, task)
+        self.encoder = RecurrentEncoder(config, task.source_dictionary)
+        self.decoder = RecurrentDecoder(config, task.target_dictionary, self.encoder.attention)
+
+
+for _cell in CELLS:
+    for _attention, _fast in FAST_BY_ATTENTION.items():
+        _name = f"hg_{_cell}_{_attention}".removesuffix("_none")
+        _declared = Architecture(_name, fast=_fast, gains_by_bf16=True)
+        preset(Recurrent, _declared, cell=_cell, attention=_attention)

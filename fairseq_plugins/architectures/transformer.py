@@ -1,0 +1,142 @@
+"""The Transformer, as an encoder-decoder or as one stack that reads the source and goes on.
+
+Decoder-only, the source's keys and values are simply the target's past, so fairseq's generators
+see an encoder and a decoder in every case.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from fairseq.data import Dictionary
+from fairseq.models import register_model
+from torch import Tensor, nn
+
+from hiergen.errors import InputError
+from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.fairseq_plugins.architectures.encoder_decoder import (
+    Decoder,
+    Encoder,
+    EncoderDecoder,
+    EncoderDecoderConfig,
+    Maps,
+    State,
+)
+from hiergen.fairseq_plugins.architectures.layers import Stack, StackConfig, linear, split_heads
+from hiergen.fairseq_plugins.architectures.model import flag, preset
+from hiergen.fairseq_plugins.architectures.positions import Positions
+
+SEQ2SEQ, LM, PREFIX_LM = OBJECTIVES = ("seq2seq", "lm", "prefix-lm")
+
+
+@dataclass(frozen=True)
+class TransformerConfig(StackConfig, EncoderDecoderConfig):
+    objective: str = flag(
+        SEQ2SEQ,
+        "lm: decoder-only, and learns to predict the source too; "
+        "prefix-lm: decoder-only, and sees the source in both directions",
+        OBJECTIVES,
+    )
+    decoder_dropout: float = flag(-1.0, "the decoder's dropout, if it is not --dropout")
+
+
+class TransformerEncoder(Encoder):
+    def __init__(self, config: TransformerConfig, dictionary: Dictionary, stack: Stack) -> None:
+        super().__init__(dictionary)
+        self.config, self.stack = config, stack
+        if config.objective == SEQ2SEQ:  # for each layer of the decoder
+            self.keys_and_values = nn.ModuleList(
+                linear(config.width, 2 * config.width) for _ in range(config.layers)
+            )
+
+    def forward(
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor | None = None,
+        maps: Maps | None = None,
+        **_: Any,
+    ) -> State:
+        own: Maps | None = None if maps is None else []
+        states, seen = self.stack(src_tokens, causal=self.config.objective == LM, maps=own)
+        if maps is not None and own:
+            maps += [("source", weights) for _, weights in own]
+        if self.config.objective != SEQ2SEQ:
+            return seen | (
+                {"states": states} if self.config.objective == LM and self.training else {}
+            )
+        source = {"padding": seen["padding"]}
+        for n, projection in enumerate(self.keys_and_values):
+            source[f"k{n}"], source[f"v{n}"] = split_heads(projection(states), 2, self.config.heads)
+        return source
+
+    def max_positions(self) -> int:
+        return self.stack.positions.limit // (1 if self.config.objective == SEQ2SEQ else 2)
+
+
+class TransformerDecoder(Decoder):
+    def __init__(self, config: TransformerConfig, dictionary: Dictionary, stack: Stack) -> None:
+        super().__init__(dictionary)
+        self.stack, self.decoder_only = stack, config.objective != SEQ2SEQ
+        self.output = nn.Linear(config.width, len(dictionary))
+
+    def advance(
+        self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
+    ) -> tuple[Tensor, State]:
+        past, attended = (state or source, None) if self.decoder_only else (state, source)
+        states, state = self.stack(tokens, causal=True, past=past, source=attended, maps=maps)
+        return self.output(states), state
+
+    def max_positions(self) -> int:
+        return self.stack.positions.limit // (1 + self.decoder_only)
+
+
+@register_model("hg_transformer_model")
+class Transformer(EncoderDecoder):
+    Config = TransformerConfig
+
+    def __init__(self, config: TransformerConfig, task: Any) -> None:
+        def stack(words: Dictionary, rate: float, attends_to_source: bool) -> Stack:
+            embedding = nn.Embedding(len(words), config.width, padding_idx=words.pad())
+            nn.init.normal_(embedding.weight, std=config.width**-0.5)
+            # Encoder and decoder share learned positions, but each has its own relative biases.
+            own = (
+                Positions(config.positions, config.width, config.heads)
+                if attends_to_source and config.positions == "relative"
+                else positions
+            )
+            return Stack(config, embedding, own, rate, attends_to_source)
+
+        super().__init__(config, task)
+        source, target = task.source_dictionary, task.target_dictionary
+        positions = Positions(config.positions, config.width, config.heads)
+        first = second = stack(source, config.dropout, attends_to_source=False)
+        if config.objective == SEQ2SEQ:
+            rate = config.dropout if config.decoder_dropout < 0 else config.decoder_dropout
+            second = stack(target, rate, attends_to_source=True)
+        elif source.symbols != target.symbols:
+            raise InputError(
+                "a decoder-only model needs one dictionary for both sides (--joined-dictionary)"
+            )
+        self.encoder = TransformerEncoder(config, source, first)
+        self.decoder = TransformerDecoder(config, target, second)
+
+    def _logits(self, tokens: Tensor, source: State) -> Tensor:
+        logits = super()._logits(tokens, source)
+        if "states" not in source:
+            return logits
+        return torch.cat([self.decoder.output(source["states"][:, :-1]), logits], 1)
+
+    def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
+        """A language model is trained on each source word after the first, and then the target."""
+        if self.config.objective != LM or not self.training:
+            return sample["target"]
+        source, pad = sample["net_input"]["src_tokens"], self.decoder.dictionary.pad()
+        return torch.cat(
+            [source[:, 1:].masked_fill(source[:, :-1] == pad, pad), sample["target"]], 1
+        )
+
+
+for _objective in OBJECTIVES:
+    _name = f"hg_transformer_{_objective}".removesuffix("_seq2seq").replace("-", "_")
+    _declared = Architecture(_name, fast={"dropout": 0.0}, gains_by_bf16=True)
+    preset(Transformer, _declared, objective=_objective)

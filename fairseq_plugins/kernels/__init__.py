@@ -1,0 +1,1 @@
+"""Inner loops tuned for a CPU, each beside its plain twin."""

@@ -1,0 +1,1 @@
+"""Recipes, optimisers, stopping rules, the trainer and its checkpoints."""

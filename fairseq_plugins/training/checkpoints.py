@@ -1,0 +1,148 @@
+"""Load a trained model and question it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from fairseq import checkpoint_utils, tasks
+from fairseq.data import Dictionary
+from omegaconf import OmegaConf, open_dict
+
+from hiergen import files
+from hiergen.errors import InputError
+from hiergen.fairseq_plugins.architectures.catalog import find_architecture
+from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
+from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
+from hiergen.fairseq_plugins.objectives.trees import ShapedPairs, TreeTranslation
+from hiergen.grammars.trees import Tokens
+from hiergen.preprocess.escapes import escaped, unescaped
+from hiergen.records import Json
+
+EOS = "</s>"
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        state = checkpoint_utils.load_checkpoint_to_cpu(str(path))
+    except Exception as error:  # torch raises a different kind for each way of being cut short
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:160]
+        raise InputError(
+            f"is not a whole checkpoint, or holds more than data ({cause})", path
+        ) from None
+    return state
+
+
+def progress_of(state: dict[str, Any]) -> Json:
+    """How far a checkpoint's training got. `stopped` is None if it has further to go."""
+    stopping = state["task_state"]["stopping"]
+    return {
+        "updates": state["optimizer_history"][-1]["num_updates"],
+        "stopped": stopping["reason"],
+        "valid_loss": stopping["loss"],
+        "valid_accuracy": stopping["accuracy"],
+    }
+
+
+def keep_weights(last: Path, kept: Path) -> Json:
+    """Copy a checkpoint without its optimiser's state, which is twice the size of the rest."""
+    state = read_checkpoint(last)
+    state.pop("last_optimizer_state", None)
+    state["cfg"] = OmegaConf.to_container(state["cfg"], enum_to_str=True)
+    with files.whole_file(kept) as scratch, scratch.open("wb") as file:
+        torch.save(state, file)
+    return progress_of(state)
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    kind: str  # "source": within the source; "self": within the decoder; "cross": between them
+    layer: int
+    queries: Tokens
+    keys: Tokens
+    weights: Any  # a numpy array (head, query, key)
+
+
+@dataclass(frozen=True)
+class Trained:
+    task: Supervised
+    model: Any
+
+    @classmethod
+    def load(cls, checkpoint: Path, binaries: Path, gpu: bool = False) -> "Trained":
+        """`binaries` need hold only the dictionaries, unless whole splits are to be predicted."""
+        state = read_checkpoint(checkpoint)
+        config = state["cfg"]
+        if not issubclass(tasks.TASK_REGISTRY.get(config.task._name, object), Supervised):
+            raise InputError(
+                "was not trained by `hiergen run`; decode it with fairseq-generate", checkpoint
+            )
+        with open_dict(config):
+            config.task.data = str(binaries).replace("${", "\\${")
+            config.task.source_lang, config.task.target_lang = "src", "tgt"
+        try:
+            find_architecture(config.model._name)
+            task = tasks.setup_task(config.task)
+            task.load_state_dict(state["task_state"])
+            model = task.build_model(config.model)
+            model.load_state_dict(state["model"], model_cfg=config.model)
+        except InputError as error:
+            raise InputError(str(error), checkpoint) from None
+        return cls(task, model.cuda().eval() if gpu else model.eval())
+
+    @property
+    def seen_words(self) -> set[str]:
+        words = self.task.src_dict
+        return {
+            unescaped(word)
+            for word, count in list(zip(words.symbols, words.count, strict=True))[words.nspecial :]
+            if count
+        }
+
+    @property
+    def needs_shapes(self) -> bool:
+        return isinstance(self.task, TreeTranslation)
+
+    def _pairs(self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()) -> Pairs:
+        def side(lines: Sequence[Tokens], words: Dictionary) -> TokenLines:
+            return TokenLines.of(
+                [[*(words.index(escaped(word)) for word in line), words.eos()] for line in lines]
+            )
+
+        source = side([source for source, _ in rows], self.task.src_dict)
+        target = side([target for _, target in rows], self.task.tgt_dict)
+        if shapes:
+            return ShapedPairs(source, target, self.task.pad, [pair.split() for pair in shapes])
+        return self.task.pairs(source, target if self.task.cfg.forced_prefix else None)
+
+    def predict(
+        self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()
+    ) -> list[Tokens]:
+        """Of each row's target the model is given only the forced prefix, or the length of its shape."""
+        return self.task.predict(self.model, self._pairs(rows, shapes))
+
+    @torch.no_grad()
+    def attention(self, source: Tokens, prefix: Tokens) -> list[AttentionMap]:
+        if not hasattr(self.model, "attention_maps"):
+            return []
+        tokens = self._pairs([(source, prefix)]).collater([0])["net_input"]["src_tokens"]
+        written: Tokens
+        if isinstance(self.model, EncoderOnly):
+            maps, read, written = self.model.attention_maps(tokens), source, ()
+        else:
+            read, written = (*source, EOS), (*prefix, *self.predict([(source, prefix)])[0], EOS)
+            words = self.task.tgt_dict
+            previous = torch.tensor(
+                [[words.eos(), *(words.index(escaped(w)) for w in written[:-1])]]
+            )
+            maps = self.model.attention_maps(tokens, previous)
+        found: list[AttentionMap] = []
+        for kind, weights in maps:
+            # A decoder's row is labelled with the word that it predicts, a column with its input.
+            queries = read if kind == "source" else written
+            keys = (*read, EOS, *written[:-1])[-weights.size(3) :] if kind == "self" else read
+            layer = 1 + sum(earlier.kind == kind for earlier in found)
+            found.append(AttentionMap(kind, layer, queries, keys, weights[0].numpy()))
+        return found

@@ -1,0 +1,1 @@
+"""Grammars as such: their notation, and how trees are drawn, counted and parsed."""

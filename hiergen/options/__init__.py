@@ -1,0 +1,1 @@
+"""Every option, declared once. Its flag, keyword, experiment key and provenance follow from that."""

@@ -1,0 +1,75 @@
+"""Score the predictions in a run folder, and the points of its learning curve."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from hiergen import files
+from hiergen.eval.score import Score, score_corpus
+from hiergen.eval.summary import LEARNED
+from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.readers.predictions import check_count, predictions_from
+from hiergen.records import Json
+from hiergen.run.folder import Result, RunFolder
+from hiergen.spreadsheets import write_csv
+
+if TYPE_CHECKING:
+    from hiergen.fairseq_plugins.training.job import TrainingJob
+
+EXAMPLES = 2  # of each category
+CURVE_COLUMNS = ("update", "split", "metric", "value")
+
+
+def _score(lines: list[str], corpus: Corpus) -> Score:
+    return score_corpus(corpus, predictions_from(lines, corpus, matched=True))
+
+
+def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
+    """The result with the scores that the task now gives."""
+    dataset, task, made = job.dataset, job.task, job.provenance
+    result = result.but(format=Result.FORMAT, signature=made.signature, provenance=made)
+    if result.status != "done":
+        return result
+    splits, examples, warnings, curve = {}, {}, list[str](), []
+    seen = {w for side in ("src", "tgt") for w in " ".join(dataset.lines("train", side)).split()}
+    for name in (name for name in dataset.splits if name != "train"):
+        corpus, lines = dataset.corpus(task, name), files.read_lines(folder.predictions(name))
+        check_count(len(lines), folder.predictions(name), corpus)
+        score = _score(lines, corpus)
+        splits[name], examples[name] = score.record, _examples(score)
+        if name == "test" and score.record.overall < LEARNED:
+            learned = f"TEST is only {score.record.overall:.1%}: the model has not learned the task"
+            warnings.insert(0, f"{learned}, so its GEN scores say little")
+        if unseen := {word for row in corpus.rows for word in row.source} - seen:
+            what = f'{len(unseen)} words that the model has never seen, such as "{min(unseen)}"'
+            warnings.append(f"{name} has {what}")
+        for file in folder.path.glob(f"curve/*/{name}.txt"):
+            lines = files.read_lines(file)
+            metrics = _score(lines, corpus.part(range(len(lines)))).record.metrics
+            curve += [(int(file.parent.name), name, *point) for point in metrics.items()]
+    if curve:
+        curve.sort(key=lambda point: (point[0], f"{point[1]}.txt"))
+        write_csv(folder.path / "curve.csv", CURVE_COLUMNS, curve)
+    dose, share = (
+        dataset.options.dose,
+        (result.updates or 0) * job.effective["batch_size"] / dataset.manifest.sizes["train"],
+    )
+    if (
+        dose and share < 1
+    ):  # valid holds no disambiguating rows, so early stopping does not wait for them
+        warnings.append(
+            f"training ended within its first epoch, so the model has seen about {dose * share:,.0f} of "
+            f"the {dose:,} disambiguating rows; --no-early-stopping and --max-updates make it go on"
+        )
+    return result.but(splits=splits, examples=examples, warnings=warnings)
+
+
+def _examples(score: Score) -> list[Json]:
+    """The first short rows of each category, or of the errors where there are no categories."""
+    counts, chosen = Counter[tuple[str, bool]](), []
+    for verdict in score.verdicts:
+        category = verdict.get("category", "")
+        kind = category, verdict["correct"] or category not in ("", "identity", "undecidable")
+        if counts[kind] < EXAMPLES and len(verdict["source"]) < 400:
+            counts[kind] += 1
+            chosen.append(verdict)
+    return chosen

@@ -1,0 +1,1 @@
+"""The data of sentence tasks. Its sibling is `strings`."""

@@ -1,0 +1,131 @@
+"""A sentence task under its data options."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from random import Random
+from typing import Any
+
+from hiergen.errors import require_choice
+from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.reading import Reading
+from hiergen.grammars.syntax.grammar import Grammar
+from hiergen.grammars.syntax.sampler import Sampler
+from hiergen.grammars.task import Task, name_of
+from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.preprocess.configured import Call, ConfiguredTask
+from hiergen.preprocess.findings import Findings
+from hiergen.preprocess.readers.layouts import RawRows
+from hiergen.preprocess.rows import Row, Splits, laid_out, unpunctuated
+from hiergen.preprocess.sentences.corpus import SentenceCorpus, sentence_rows
+from hiergen.preprocess.sentences.findings import SentenceFindings
+from hiergen.preprocess.sentences.parsing import RowParser
+from hiergen.preprocess.sentences.rule_counts import RuleCounts
+from hiergen.preprocess.sentences.shapes import shapes_of
+from hiergen.preprocess.sentences.splits import SplitSampler
+from hiergen.records import Json
+
+DRAWS, EXAMPLES, TRIALS = 3_000, 2, 60
+
+
+class SentenceTask(ConfiguredTask[Task]):
+    kind, setup, is_drawn = "sentences", SENTENCES, True
+
+    @cached_property
+    def task(self) -> Task:
+        if (variant := self.options.variant) is None:
+            return self.named
+        require_choice(f"variant of {self.name}", variant, self.named.variants)
+        return replace(self.named, **self.named.variants[variant])
+
+    @property
+    def markers(self) -> Tokens:
+        return self.task.markers
+
+    @property
+    def has_controls(self) -> bool:
+        return bool(self.task.diagnostics or self.task.controlled or self.grammar.recursive)
+
+    @cached_property
+    def grammars(self) -> list[Grammar]:
+        task = self.task
+        variants = [changes.get("grammar") for changes in task.variants.values()]
+        others = [task.controlled_grammar, *task.other_grammars, *variants] * (
+            not self.options.grammar
+        )
+        return [self.grammar, *map(task.load_grammar, filter(None, dict.fromkeys(others)))]
+
+    def sample(self) -> tuple[Splits, Findings, Json]:
+        sampler, dose = SplitSampler(self.task, self.grammar, self.options), []
+        grown = sampler.sample()
+        splits = {name: split.rows for name, split in grown.items()}
+        splits = splits if self.options.punctuation else unpunctuated(splits)
+        for line in sampler.dose_lines:
+            source, target = laid_out(splits["train"][line - 1], self.markers, self.options.marker)
+            dose.append({"line": line, "source": " ".join(source), "target": " ".join(target)})
+        counts = {name: split.counts for name, split in grown.items()}
+        return splits, SentenceFindings(self.task, splits, counts), {"dose_rows": dose}
+
+    def _readings(self, count: int) -> Iterator[Reading]:
+        sampler, rng = Sampler(self.grammar, self.task.max_depth), Random(1)
+        return (Reading(self.task, sampler.sample(rng)) for _ in range(count))
+
+    def show(self) -> Json:
+        task, found = self.task, dict[str, Json](agree={}, differ={})
+        for reading in self._readings(DRAWS):
+            if not reading.held_out or (reading.decisive and reading.meets(task.narrow)):
+                examples = found["differ" if reading.held_out else "agree"]
+                if len(examples) < EXAMPLES:
+                    outputs = {name_of(rule): " ".join(reading.output(rule)) for rule in task.rules}
+                    examples[reading.tree.text] = {"source": reading.tree.text, "outputs": outputs}
+        return {
+            "markers": self.markers,
+            "target": name_of(task.target),
+            "rivals": [name_of(rule) for rule in task.rivals],
+            "diagnostics": [name_of(d.rule) for d in task.probed_diagnostics],
+            "holdout": name_of(task.holdout) if task.holdout else "some rival disagrees",
+            "probe": name_of(task.probe),
+            "variants": list(task.variants),
+            "examples": {kind: list(examples.values()) for kind, examples in found.items()},
+        }
+
+    def trial_calls(self) -> Iterator[Call]:
+        task = self.task
+        probes = [task.probe, *(d.probe for d in task.probed_diagnostics)]
+        for reading in self._readings(TRIALS):
+            conditions = task.holdout, task.narrow, task.controlled, *task.subsets
+            yield from ((f, reading.tree) for f in (*task.rules, *conditions) if f)
+            outputs = [without_punctuation(reading.output(rule)) for rule in task.rules]
+            outputs += [outputs[0][1:], outputs[0][:-2], outputs[0][::-1]]
+            for probe in (*dict.fromkeys(probes), *(table.cell for table in task.tables.values())):
+                yield from ((probe, reading.tree, output) for output in outputs)
+
+    def corpus(self, rows: list[Row], **place: Any) -> SentenceCorpus:
+        parser = place.pop("parser", None) or RowParser.covering(self.task, self.grammars, rows)
+        return SentenceCorpus(task=self, grammar=parser.grammar, rows=rows, parser=parser, **place)
+
+    def read(self, raw: RawRows, **place: Any) -> SentenceCorpus:
+        parser, rows = sentence_rows(raw, self.task, self.grammars)
+        return self.corpus(rows, parser=parser, setup=SENTENCES, **place)
+
+    def audit(self, corpora: Mapping[str, SentenceCorpus]) -> Findings:
+        counts = {name: RuleCounts(self.task, constructions=True) for name in corpora}
+        for name, corpus in corpora.items():
+            listed = corpus.dataset.manifest.dose_rows if corpus.dataset and name == "train" else []
+            dose = {entry["line"] for entry in listed}
+            for line, parsed in zip(corpus.lines, corpus.parser.each(corpus.rows), strict=True):
+                counts[name].add(*parsed, f"{corpus.file.name}:{line}: ", line in dose)
+        findings = SentenceFindings(self.task, {n: c.rows for n, c in corpora.items()}, counts)
+        for name, corpus in corpora.items():
+            findings.splits[name]["grammar"] = corpus.grammar.name
+        return findings
+
+    def with_shapes(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
+        whole, shapes = [], []
+        for row, reading in RowParser.covering(self.task, self.grammars, rows).each(rows):
+            gold = row.target or (reading.gold if reading and row.transformed else row.source)
+            whole.append(
+                row._replace(target=gold if self.options.punctuation else without_punctuation(gold))
+            )
+            shapes.append(shapes_of(whole[-1], reading, self.options.marker))
+        return whole, shapes

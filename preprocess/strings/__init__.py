@@ -1,0 +1,1 @@
+"""The data of formal languages. Its sibling is `sentences`."""
