@@ -11,7 +11,7 @@ from hiergen.errors import blaming
 from hiergen.files import code_hash, fingerprint, read_text
 
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_brought: set[str] = set()  # by the last task, whose rules may still want to import them
+_brought: dict[str, ModuleType] = {}  # by the last task, whose rules may still want to import them
 
 
 def run_module(path: Path) -> tuple[ModuleType, str]:
@@ -20,7 +20,9 @@ def run_module(path: Path) -> tuple[ModuleType, str]:
     module = ModuleType(f"hiergen_task_{fingerprint(str(path.resolve()))}")
     module.__file__ = str(path.resolve())
     while _brought:
-        sys.modules.pop(_brought.pop(), None)
+        name, earlier = _brought.popitem()
+        if sys.modules.get(name) is earlier:
+            del sys.modules[name]
     neighbours = {found.name for found in pkgutil.iter_modules([str(folder)])}
     namesakes = {n: sys.modules.pop(n) for n in _users_modules() if n.split(".")[0] in neighbours}
     known, bytecode = set(sys.modules), sys.dont_write_bytecode
@@ -36,7 +38,7 @@ def run_module(path: Path) -> tuple[ModuleType, str]:
         sys.path.remove(str(folder))
         sys.dont_write_bytecode = bytecode
         brought = {name: file for name, file in _users_modules().items() if name not in known}
-        _brought.update(brought.keys() - namesakes.keys())
+        _brought.update({name: sys.modules[name] for name in brought})
         sys.modules.update(namesakes)
     return module, code_hash({path.resolve(), *brought.values()})
 

@@ -95,21 +95,14 @@ class Dataset:
 
     @classmethod
     def made_by(cls, task: ConfiguredTask[Any], folder: Path) -> "Dataset | None":
-        """The folder, if it is whole and holds what the task would give again."""
-        try:
-            dataset = cls.open(folder, verify=False)
-            apart = {
-                "grammar": None,
-                "trees": None,
-            }  # the one counts by its hash, the other not at all
-            same = dataset.options.changed() | apart == task.options.changed() | apart
-            return (
-                cls.open(folder)
-                if same and dataset.provenance.has_rules_of(task.provenance)
-                else None
-            )
-        except InputError:
+        """The folder, if it holds all that the task would give again. An edited one is refused."""
+        if not (manifest := Manifest.read_if_whole(folder / MANIFEST)):
             return None
+        dataset, apart = cls(folder, manifest), {"grammar": None}  # which counts by its hash
+        same = dataset.options.changed() | apart == task.options.changed() | apart
+        whole = all((folder / name).exists() for name in manifest.files)
+        fits = same and whole and dataset.provenance.has_rules_of(task.provenance)
+        return cls.open(folder) if fits else None
 
     def verify(self) -> None:
         for name, expected in self.manifest.files.items():

@@ -2,6 +2,7 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import csv
 import json
 import subprocess
 import sys
@@ -80,6 +81,25 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """sweep(text, name) does an experiment in this process. `sweep.trained` counts its trainings."""
+    from hiergen.fairseq_plugins.training import trainer
+    from hiergen.sweep.workers import Workers
+
+    def counted(*arguments, train=trainer.train):
+        call.trained += 1
+        train(*arguments)
+
+    def call(text, name="out"):
+        return hiergen.sweep(write(tmp_path / f"{name}.toml", text), tmp_path / name)
+
+    call.trained = 0
+    monkeypatch.setattr(Workers, "each", lambda _, jobs: ((job, job()) for job in jobs))
+    monkeypatch.setattr(trainer, "train", counted)
+    return call
+
+
+@pytest.fixture
 def public():
     folder = ROOT.parent / "shared" / "public"
     if not folder.is_dir():
@@ -102,3 +122,7 @@ def write(file, text):
         text = "".join(f"{line if isinstance(line, str) else ' '.join(line)}\n" for line in text)
     file.write_text(text, encoding="utf-8")
     return file
+
+
+def rows(file):
+    return list(csv.DictReader(lines(file)))

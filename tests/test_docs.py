@@ -3,6 +3,7 @@
 Full-size data and training are cut down to seconds; the tutorial runs as it stands.
 """
 
+import inspect
 import json
 import os
 import re
@@ -11,12 +12,17 @@ import subprocess
 
 import pytest
 from conftest import ROOT, command, write
+from fairseq import options
 from update_docs import PAGES
 
 import hiergen
 from hiergen.cli import app
+from hiergen.fairseq_plugins.architectures.catalog import DECLARED
 
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
+OF_OTHER_PROGRAMS = (
+    "--no-index --find-links --no-cache-dir --no-cache --rounds --warmup-updates".split()
+)
 
 
 def cut_down(words):
@@ -84,11 +90,24 @@ def test_each_help_has_an_example_whose_flags_exist(name, cli):
     assert set(re.findall(r"--[\w-]+", example)) <= set(re.findall(r"^  (--[\w-]+)", about, re.M))
 
 
+def test_every_flag_that_the_docs_name_exists(cli):
+    helps = "".join(cli(shell.name, "--help").out for shell in app.registered_commands)
+    ours = (f"--{name.replace('_', '-')}" for arch in DECLARED.values() for name in arch.flags)
+    parsers = options.get_training_parser(), options.get_generation_parser()
+    known = {*re.findall(r"--[\w-]+", helps + cli("--help").out), *ours, *OF_OTHER_PROGRAMS}
+    known.update(flag for parser in parsers for flag in parser._option_string_actions)
+    for page in PAGES:
+        assert set(re.findall(r"(?<![\w<!-])--[a-z][\w-]*", page.read_text())) <= known, page.name
+
+
 def test_public_functions_are_documented_and_versions_agree():
     page = (ROOT / "docs/python.md").read_text()
-    assert [
-        name for name in hiergen.__all__ if name not in page or not getattr(hiergen, name).__doc__
-    ] == []
+    shown = dict(re.findall(r"`(?:hiergen\.)?(\w+)(?:\((.*?)\))?`", page)[::-1])
+    for name in hiergen.__all__:
+        assert name in shown and getattr(hiergen, name).__doc__, name
+    for name, arguments in re.findall(r"`(\w+)\((.*?)\)`", page):
+        keywords = set(re.findall(r"(\w+)=", arguments))
+        assert keywords <= set(inspect.signature(getattr(hiergen, name)).parameters), name
     assert f"version: {hiergen.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 

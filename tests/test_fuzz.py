@@ -1,6 +1,7 @@
-"""Whatever a parser is given, it returns a result or raises our own error."""
+"""Whatever a parser is given, it returns a result or raises our own error; and it does both."""
 
-from contextlib import suppress
+from collections import Counter
+from contextlib import contextmanager
 from random import Random
 
 import pytest
@@ -36,6 +37,23 @@ def file(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "file"
 
 
+@pytest.fixture
+def attempt():
+    """Counts the inputs that are read and those that are refused; there must be many of each."""
+    outcomes = Counter()
+
+    @contextmanager
+    def counted():
+        try:
+            yield
+            outcomes["read"] += 1
+        except InputError:
+            outcomes["refused"] += 1
+
+    yield counted
+    assert min(outcomes["read"], outcomes["refused"]) >= 0.05 * outcomes.total(), outcomes
+
+
 @settings(max_examples=600)
 @given(
     content=damaged(
@@ -45,9 +63,9 @@ def file(tmp_path_factory):
         pieces=["->", "|", "[", "]", "[0]", "[1e308]", "S", "A", "'", "\\", "?n", "/", "<", ","],
     )
 )
-def test_a_grammar_loads_and_parses_what_it_draws(file, content):
+def test_a_grammar_loads_and_parses_what_it_draws(file, attempt, content):
     file.write_bytes(content)
-    with suppress(InputError):
+    with attempt():
         grammar = load_grammar([file])
         tree = Sampler(grammar, 2).sample(Random(0))
         assert tree in Parser(grammar).parses(tree.words)
@@ -64,9 +82,9 @@ def test_a_grammar_loads_and_parses_what_it_draws(file, content):
         pieces=[",", ";", "QUEST", "source", "target", "{", "}", "[]", "1", "#", "/"],
     ),
 )
-def test_data_is_scored_and_audited(file, task, content):
+def test_data_is_scored_and_audited(file, attempt, task, content):
     file.write_bytes(content)
-    with suppress(InputError):
+    with attempt():
         rows = hiergen.audit(task, mixed=file)["splits"]["mixed"]["n"]
         assert hiergen.score(task, file).summary["n"] == rows > 0
 
@@ -80,11 +98,11 @@ def test_data_is_scored_and_audited(file, task, content):
         pieces=["H-0\t", "D-1\t", "S-", "9", "<unk>", "prediction", ","],
     )
 )
-def test_predictions_are_scored(file, content):
+def test_predictions_are_scored(file, attempt, content):
     data = file.with_name("data")
     data.write_text("the yak does swim . QUEST\tdoes the yak swim ?\n")
     file.write_bytes(content)
-    with suppress(InputError):
+    with attempt():
         assert sum(hiergen.score("question", data, file).summary["categories"].values()) == 1
 
 
@@ -95,6 +113,8 @@ def test_predictions_are_scored(file, content):
             'tasks = ["anbn"]\narchs = ["hg_encoder_lstm"]\nseeds = [1]\nsize = {train = 3}\nrange = "2-9"\n'
             "[grid]\nlr = [0.1]\n[slurm]\ntime = 5\n[[group]]\nwidth = 4\n"
         ),
+        'tasks = ["anbn"]\narchs = ["hg_encoder_lstm"]\nseeds = [1]\n'
+        + "# a remark, in which anything may go\n" * 6,
         pieces=[
             "[",
             "]",
@@ -110,7 +130,7 @@ def test_predictions_are_scored(file, content):
         ],
     )
 )
-def test_an_experiment_file_is_planned(file, content):
+def test_an_experiment_file_is_planned(file, attempt, content):
     file.write_bytes(content)
-    with suppress(InputError):
+    with attempt():
         assert read_plan(file).runs

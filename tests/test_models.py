@@ -183,6 +183,8 @@ def test_recurrent_model_is_the_papers_written_with_torchs_cells(arch, data):
 def test_transformer_is_torchs(data):
     task, model = build(data("question"), "hg_transformer")
     inputs = batch(task, [0])["net_input"]
+    for weight in model.parameters():  # at the start every bias is 0, and every norm the same
+        weight.data += 0.3 * torch.randn_like(weight)
 
     def embedded(stack, tokens):
         waves = [
@@ -203,10 +205,12 @@ def test_transformer_is_torchs(data):
             layer.expand,
             layer.contract,
         )
+        for number, norm in enumerate(layer.norms, 1):
+            setattr(theirs, f"norm{number}", norm)
         if keys_and_values:
-            theirs.multihead_attn.in_proj_weight.data = torch.cat(
-                [layer.cross_query.weight, keys_and_values.weight]
-            )
+            for part in ("weight", "bias"):
+                ours = [getattr(linear, part) for linear in (layer.cross_query, keys_and_values)]
+                getattr(theirs.multihead_attn, f"in_proj_{part}").data = torch.cat(ours)
             theirs.multihead_attn.out_proj = layer.cross_out
         return theirs
 

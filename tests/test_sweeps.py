@@ -1,14 +1,16 @@
-import csv
 import os
 import shutil
 import subprocess
 import time
+from contextlib import closing
+from functools import partial
 
 import pytest
-from conftest import BIN, ROOT, command, lines, write
+from conftest import BIN, ROOT, command, lines, rows, write
 
 import hiergen
 from hiergen import InputError
+from hiergen.sweep.workers import Workers
 
 EXPERIMENT = """\
 tasks = ["anbn"]
@@ -26,10 +28,6 @@ partition = "test"
 time = "0:10:00"
 memory = "1G"
 """
-
-
-def rows(file):
-    return list(csv.DictReader(lines(file)))
 
 
 def finished(out):
@@ -146,6 +144,28 @@ def test_bad_experiment_is_refused_before_anything_starts(line, message, tmp_pat
 def test_our_experiment_files_list_their_runs(file, cli):
     runs = cli("sweep", file, "--dry-run", "--json").json["runs"]
     assert len(runs) == 280 if file.stem == "petty-frank-2021" else runs
+
+
+def test_a_worker_that_dies_fails_its_own_job_and_no_other():
+    with closing(Workers(1)) as workers:
+        jobs = [os.getpid, partial(os._exit, 9), os.getpid, os.getpid]
+        first, death, second, third = (answer for _, answer in workers.each(jobs))
+    assert "the worker died with exit status 9" in death
+    assert first != second == third != os.getpid()  # a new worker, which then stays warm
+
+
+def test_a_run_whose_worker_died_is_listed_as_failed_and_is_tried_again(sweep, monkeypatch):
+    text = 'tasks = ["anbn"]\narchs = ["hg_encoder_lstm"]\nseeds = [1, 2]\nmax_updates = 2'
+
+    def dying(_, jobs):
+        for job in jobs:
+            yield job, "the worker died" if "seed1" in job.out.name else job()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Workers, "each", dying)
+        frame = sweep(text)
+    assert (list(frame.status), "worker died" in frame.error[0]) == (["failed", "done"], True)
+    assert (list(sweep(text).status), sweep.trained) == (["done", "done"], 2)
 
 
 def queued(*flags):

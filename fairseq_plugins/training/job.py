@@ -21,8 +21,8 @@ from hiergen.fairseq_plugins.architectures.user_dir import (
     outside_code,
 )
 from hiergen.fairseq_plugins.training import recipes, trainer
-from hiergen.options.fields import Values, ignore
-from hiergen.options.training import MODEL, TrainOptions
+from hiergen.options.fields import Values, flag_of, ignore
+from hiergen.options.training import OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
 from hiergen.provenance import ModelStage, Provenance
@@ -38,8 +38,11 @@ def gpu_count() -> int:
 
 
 def as_arguments(flags: Flags) -> list[str]:
-    pairs = ((f"--{name.replace('_', '-')}", value) for name, value in flags.items())
-    return [w for flag, v in pairs if v is not False for w in [flag, str(v)][: 2 - (v is True)]]
+    arguments = []
+    for name, value in flags.items():
+        if value is not False:
+            arguments += [flag_of(name)] if value is True else [flag_of(name), str(value)]
+    return arguments
 
 
 def _extra(options: TrainOptions) -> list[str]:
@@ -100,16 +103,14 @@ class TrainingJob:
     def overrides(self) -> Values:
         """The options to which --fairseq-args gives another value."""
         before, found = self._read(self.flags) | {"seed": self.options.seed}, {}
-        names = {
-            o.fairseq or (n if o.group == MODEL else ""): n
-            for n, o in TrainOptions.declared().items()
-        }
         for key, value in self.effective.items():
             if value != before.get(key) and key in OURS_TO_SET:
                 raise InputError(f"--fairseq-args cannot set {key}: a run keeps its own files")
-            if value != before.get(key) and (name := "arch" if key == "arch" else names.get(key)):
+            if value != before.get(key) and (
+                name := (OPTION_OF_SETTING | {"arch": "arch"}).get(key)
+            ):
                 found[name] = value[0] if key == "lr" else value
-                if name in ("arch", *self.options.changed()):
+                if name in ("arch", "seed", *self.options.changed()):
                     ignore(name, f"gives way to --fairseq-args, which makes it {found[name]}")
         return found
 
@@ -118,18 +119,16 @@ class TrainingJob:
         effective, options = self.effective, self.options
         usual = self._read({key: effective[key] for key in CHOSEN})
         settings = {k: v for k, v in effective.items() if k in CHOSEN or v != usual.get(k)}
-        parts = [
-            models.ARCH_MODEL_REGISTRY[effective["arch"]],
-            models.ARCH_CONFIG_REGISTRY[effective["arch"]],
-        ]
-        parts += [tasks.TASK_REGISTRY[effective["task"]]]
-        parts += [registry.REGISTRIES[key]["registry"][effective[key]] for key in CHOSEN[2:]]
+        registries = {key: known["registry"] for key, known in registry.REGISTRIES.items()}
+        registries |= {"arch": models.ARCH_CONFIG_REGISTRY, "task": tasks.TASK_REGISTRY}
+        parts = [self.arch.model, *(registries[key][effective[key]] for key in CHOSEN)]
+        trees = self.arch.sees_structure and self.task.with_shapes(self.dataset.rows("valid"))[1]
         starts = [Path(settings[key]) for key in WEIGHTS if key in settings]
         weights = sorted(f for path in starts for f in (path, *path.glob("*")) if f.is_file())
         settings |= dict.fromkeys(UNRECORDED) | {
             "code": outside_code(parts),
             "weights": files.fingerprint(list(map(files.digest, weights))) if weights else None,
-            "trees": self.task.provenance.rules if self.arch.sees_structure else None,
+            "trees": files.fingerprint(trees) if trees else None,
             # As they were asked for, so that a run is the same run on another machine.
             **{key: options.changed().get(key) for key in ("precision", "device")},
         }
@@ -183,19 +182,19 @@ class TrainingJob:
         config = trainer.parse(self.arguments(Path()))
         with torch.random.fork_rng([]), blaming_outside(self.arch.model):
             model = tasks.setup_task(config.task).build_model(config.model)
-        limits = model.max_positions()
-        for side, limit in zip(
-            ("src", "tgt"), limits if isinstance(limits, tuple) else [], strict=False
-        ):
-            for split in self.dataset.splits if limit <= self.dataset.manifest.longest else []:
-                if (
-                    longest := max(len(s.split()) for s in self.dataset.lines(split, side))
-                ) >= limit:
-                    raise InputError(
-                        f"{split}.{side} has a row of {longest:,} tokens, and the positions of "
-                        f"{self.arch.name} stop at {limit - 1:,}; choose other --positions, or shorter rows"
-                    )
+        if isinstance(limits := model.max_positions(), tuple):
+            self._check_lengths("src", limits[0] - 1)  # </s> takes a position too
+            self._check_lengths("tgt", limits[1] - 1)
         return sum(weight.numel() for weight in model.parameters())
+
+    def _check_lengths(self, side: str, limit: int) -> None:
+        for split in self.dataset.splits if limit < self.dataset.manifest.longest else []:
+            longest = max(len(line.split()) for line in self.dataset.lines(split, side))
+            if longest > limit:
+                raise InputError(
+                    f"{split}.{side} has a row of {longest:,} tokens, and the positions of "
+                    f"{self.arch.name} stop at {limit:,}; choose other --positions, or shorter rows"
+                )
 
 
 def hardware(config: Any) -> Values:

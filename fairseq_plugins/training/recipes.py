@@ -9,7 +9,7 @@ from hiergen.fairseq_plugins.architectures.catalog import Architecture, Flags
 from hiergen.fairseq_plugins.architectures.model import Model
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
 from hiergen.options.fields import flag_of
-from hiergen.options.training import MODEL, TrainOptions
+from hiergen.options.training import MODEL, OPTION_OF_SETTING, TrainOptions
 from hiergen.papers.paper import Paper, papers
 from hiergen.preprocess.dataset import Manifest
 from hiergen.preprocess.rows import is_gen
@@ -67,11 +67,8 @@ def recipe_flags(arch: Architecture, options: TrainOptions, data: Manifest) -> F
     if data.setup == NEXT_SYMBOL:
         flags["positions"] = data.training["positions"]
     flags = {k: v for k, v in flags.items() if k in arch.flags or k not in MODEL_OPTIONS}
-    for name, option in TrainOptions.declared().items():
-        if (value := getattr(options, name)) is not None and (
-            option.fairseq or option.group == MODEL
-        ):
-            flags[option.fairseq or name] = value
+    given = {setting: getattr(options, name) for setting, name in OPTION_OF_SETTING.items()}
+    flags |= {setting: value for setting, value in given.items() if value is not None}
     if not options.early_stopping:
         flags |= dict.fromkeys(["stop_accuracy", "stop_loss", "stop_patience", "stop_delta"])
     flags |= _schedule(flags, options, data.sizes["train"]) | {"seed": None}

@@ -44,7 +44,7 @@ def run(
     arch: Annotated[
         str,
         typer.Option(
-            help="hg_transformer, hg_gru_multiplicative, or any other that fairseq knows."
+            help="hg_transformer, hg_gru_multiplicative, any other of fairseq's, or your own."
         ),
     ],
     out: OutFolder,

@@ -50,13 +50,12 @@ def takes(options: type[Options], *groups: str, **renamed: str) -> Callable[[She
     def attach(shell: Shell) -> Shell:
         for field in fields(options):
             declared, usual = field.metadata["option"], getattr(options(), field.name)
-            kind = next(
-                (k for k in (bool, int, float, Path) if k in (field.type, *get_args(field.type))),
-                str,
-            )
+            types = {field.type, *get_args(field.type)} & {bool, int, float, Path}
             if declared.group in groups and declared.help:
                 name = renamed.get(field.name, field.name)
-                flag = _parameter(name, str if declared.parse else kind, declared.help, usual)
+                flag = _parameter(
+                    name, str if declared.parse or not types else types.pop(), declared.help, usual
+                )
                 vars(shell).setdefault("flags", {})[flag.name] = flag
         return shell
 

@@ -70,8 +70,12 @@ class DataOptions(Options):
     size: dict[str, Annotated[int, Ge(0)]] = option(
         {}, "Rows in each split, as train=1000,valid=100,test=100,gen=100.", SAMPLING, parse=_sizes
     )
-    grammar: Path | None = option(None, "A .cfg, .pcfg, .fcfg or .gr file to use instead.", READING)
-    ignore_undefined: bool = option(False, "Drop undefined symbols, as tags.", READING, UNDEFINED)
+    grammar: Path | None = option(
+        None, "A .cfg, .pcfg, .fcfg or .gr grammar in place of the task's own.", READING
+    )
+    ignore_undefined: bool = option(
+        False, "Take the grammar's undefined symbols for tags, and drop them.", READING, UNDEFINED
+    )
     marker: Literal["end", "start", "decoder"] = option(
         "end", "Where the marker goes: end (the default), start or decoder.", LAYOUT, MARKED
     )
@@ -81,14 +85,26 @@ class DataOptions(Options):
     )
     binaries: bool = option(True, "Write text only, without torch.", WRITING, effect=Effect.NONE)
 
-    variant: str | None = option(None, "As `hiergen show` lists.", READING, SENTENCES, VARYING)
-    dose: int = option(0, "Disambiguating rows that replace others.", SAMPLING, SENTENCES, ge=0)
-    max_depth: int | None = option(None, "The deepest recursion.", SAMPLING, SENTENCES, RECURSIVE)
+    variant: str | None = option(
+        None, "A variant of the task; `hiergen show` lists them.", READING, SENTENCES, VARYING
+    )
+    dose: int = option(
+        0, "So many disambiguating rows replace training rows.", SAMPLING, SENTENCES, ge=0
+    )
+    max_depth: int | None = option(
+        None, "How deep a recursive category may nest.", SAMPLING, SENTENCES, RECURSIVE
+    )
     controlled: bool = option(
-        True, "No gen-controlled or gen-deep.", SPLITTING, CONTROLLED, effect=Effect.INCIDENTAL
+        True,
+        "Leave out both controlled GEN splits.",
+        SPLITTING,
+        CONTROLLED,
+        effect=Effect.INCIDENTAL,
     )
 
-    setup: str | None = option(None, "classify, next-symbol or transduce.", READING, LANGUAGES)
+    setup: str | None = option(
+        None, "Formal languages: classify, next-symbol or transduce.", READING, LANGUAGES
+    )
     negatives: Literal["random", "near"] = option(
         "random", "classify: random (the default) or near.", SAMPLING, LANGUAGES, CLASSIFYING
     )
@@ -99,7 +115,12 @@ class DataOptions(Options):
         None, "The sizes of the GEN splits, as 51-100,101-150.", SAMPLING, LANGUAGES, parse=_ranges
     )
     shares: Numbers | None = option(
-        None, "Of train, valid and test, as 70,15,15.", SAMPLING, LANGUAGES, BY_SHARES, parse=_items
+        None,
+        "The shares of train, valid and test, as 70,15,15.",
+        SAMPLING,
+        LANGUAGES,
+        BY_SHARES,
+        parse=_items,
     )
     valid_sizes: Numbers | None = option(
         None, "The sizes that go to valid, as 5,15,25.", SPLITTING, LANGUAGES, parse=_items

@@ -19,14 +19,18 @@ MIXING = Fit(
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
-    seed: int = option(1, "Of training; 1 by default.", TRAINING, fairseq="seed", ge=0, lt=2**31)
+    seed: int = option(
+        1, "The seed of training; 1 by default.", TRAINING, fairseq="seed", ge=0, lt=2**31
+    )
     recipe: str = option("fast", "fast (the default) or paper.", TRAINING)
     lr: float | None = option(None, "The learning rate.", TRAINING, fairseq="lr", gt=0, lt=1e38)
     weight_decay: float | None = option(
         None, "The optimiser's weight decay.", TRAINING, fairseq="weight_decay", ge=0, lt=1e38
     )
     batch_size: int | None = option(None, "Rows in a batch.", TRAINING, fairseq="batch_size", ge=1)
-    max_updates: int | None = option(None, "The budget.", TRAINING, fairseq="max_update", ge=1)
+    max_updates: int | None = option(
+        None, "Stop after so many updates at the latest.", TRAINING, fairseq="max_update", ge=1
+    )
     validate_every: int | None = option(None, "Validate after so many examples.", TRAINING, ge=1)
     early_stopping: bool = option(True, "Train to the end of the budget.", TRAINING)
     curve_every: int = option(
@@ -34,7 +38,7 @@ class TrainOptions(Options):
     )
     curve_rows: int = option(
         500,
-        "Of each split, for the curve; 500 by default.",
+        "Rows of each split for the curve; 500 by default.",
         TRAINING,
         CURVED,
         effect=INCIDENTAL,
@@ -53,7 +57,9 @@ class TrainOptions(Options):
     teacher_forcing: float | None = option(
         None, "The share of batches that are fed the gold output.", MODEL, ge=0, le=1
     )
-    pretrained: str | None = option(None, "A Hugging Face model or its folder.", MODEL)
+    pretrained: str | None = option(
+        None, "For --arch hg_pretrained: a Hugging Face model or its folder.", MODEL
+    )
     fairseq_args: str = option("", "More flags for fairseq-train, in one string.", TRAINING)
     user_dir: Path | None = option(  # the code in it that a run uses does decide
         None,
@@ -71,6 +77,11 @@ class TrainOptions(Options):
     threads: int = option(1, "CPU threads; 1 by default.", TRAINING, effect=Effect.NONE, ge=1)
 
 
+OPTION_OF_SETTING = {
+    declared.fairseq or name: name
+    for name, declared in TrainOptions.declared().items()
+    if declared.fairseq or declared.group == MODEL
+}
 # In a run, `seed` is the training's.
 DATA_OF_A_RUN = {
     "data_seed" if name == "seed" else name: name

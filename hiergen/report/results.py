@@ -144,9 +144,7 @@ def studies_of(runs: Iterable[ListedRun]) -> list[Study]:
 
 def fixed_options(run: ListedRun) -> Values:
     """Its dataset's too. A grid's choice is a result, not a setting."""
-    options = run.options | {
-        k: v for k, v in run.provenance.options.items() if k not in run.options
-    }
+    options = run.options | run.provenance.options | run.options  # in the file's order and spelling
     return {k: v for k, v in options.items() if k not in ("recipe", *run.grid.split())}
 
 
@@ -155,29 +153,18 @@ def _labelled(pools: list[list[ListedRun]]) -> list[Condition]:
     firsts = [pool[0] for pool in pools]
     fixed = list(map(fixed_options, firsts))
     keys = sorted({k for own in fixed for k in own if len({shown(f.get(k)) for f in fixed}) > 1})
-    facts = [
-        {
-            "dataset": run.provenance.data.text,
-            "rules": run.provenance.task.rules,
-            "run": run.run[-10:],
-        }
-        | run.provenance.options
-        | run.options
-        for run in firsts
-    ]
+    facts = [run.provenance.options | run.options for run in firsts]
     settings = [{key: own[key] for key in keys if key in own} for own in facts]
-    for key in (
-        *sorted({k for run in firsts for k in run.grid.split()}),
-        "dataset",
-        "rules",
-        "run",
-    ):
-        labels = [(run.arch, str(setting)) for run, setting in zip(firsts, settings, strict=True)]
-        for label, setting, own in zip(labels, settings, facts, strict=True):
-            if own.get(key) and any(
-                o.get(key) != own[key]
-                for o, other in zip(facts, labels, strict=True)
-                if other == label
-            ):
-                setting[key] = own[key]
+    for run, own in zip(firsts, facts, strict=True):
+        own.update(
+            dataset=run.provenance.data.text, rules=run.provenance.task.rules, run=run.run[-10:]
+        )
+    searched = sorted({key for run in firsts for key in run.grid.split()})
+    for key in (*searched, "dataset", "rules", "run"):
+        namesakes = defaultdict(list)
+        for run, setting, own in zip(firsts, settings, facts, strict=True):
+            namesakes[run.arch, str(setting)].append((setting, own.get(key)))
+        for group in (group for group in namesakes.values() if len({v for _, v in group}) > 1):
+            for setting, value in group:
+                setting |= {key: value} if value else {}
     return list(map(Condition, settings, pools))

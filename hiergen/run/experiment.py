@@ -53,7 +53,9 @@ def run(
     training = checked(arch, training, dataset.manifest.setup if dataset else configured.setup)
     progress = progress or (lambda *_: None)
     with files.scratch_folder() as scratch:
-        if not (dataset := dataset or Dataset.made_by(configured, folder.path / "data")):
+        if not (dataset or overwrite):
+            dataset = Dataset.made_by(configured, folder.path / "data")
+        if not dataset:
             progress("generating the data", 0, None)
             dataset = make_dataset(configured, scratch / "data")
         job = TrainingJob.of(arch, training, dataset, configured)

@@ -1,6 +1,5 @@
 """Carry out an experiment file: make each dataset once, search the grid, and do what is missing."""
 
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +13,8 @@ from hiergen.options.fields import Values
 from hiergen.preprocess.dataset import Dataset
 from hiergen.provenance import ModelStage, Provenance
 from hiergen.run.folder import FAILURE, RunFolder
-from hiergen.run.listing import ListedRun, read_listing, write_listing
+from hiergen.run.listing import ListedRun, write_listing
+from hiergen.sweep.earlier import EarlierRuns
 from hiergen.sweep.jobs import DataJob, RunJob
 from hiergen.sweep.plan import DataSource, Plan, PlannedRun, read_plan
 from hiergen.sweep.slurm import Cluster, check_slurm
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
     from hiergen.run.training import Progress
 
-log = logging.getLogger(__name__)
 Execute = Callable[[Sequence[RunJob]], Iterable[tuple[RunJob, str | None]]]
+OWN_FOLDERS = ("data", "runs", "slurm", "report")
 WRITE_EVERY = 5.0  # seconds between rewrites of the tables
 
 
@@ -49,20 +49,13 @@ def sweep(
     plan = read_plan(Path(file))
     if dry_run:
         return pd.DataFrame(
-            {
-                "task": r.data.task.name,
-                "arch": r.arch,
-                "recipe": r.training.recipe,
-                "seed": r.training.seed,
-            }
-            | plan.labels(r.written)
-            | {"if_selected": not r.searches}
-            for r in plan.runs
+            [r.keys | plan.labels(r.written) | {"if_selected": not r.searches} for r in plan.runs]
         )
     if out is None or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs --out, and at least one job")
     present = files.contents(out := Path(out).resolve())
-    if "runs.csv" not in present and (foreign := [n for n in present if not n.startswith("data/")]):
+    foreign = [name for name in present if name.partition("/")[0] not in OWN_FOLDERS]
+    if foreign and "runs.csv" not in present:
         raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
     if slurm:
         check_slurm(out)
@@ -87,109 +80,59 @@ class _Sweep:
     def make_data(self, workers: Workers) -> dict[DataSource, Dataset | str]:
         """Each dataset, or why it could not be made."""
         found: dict[DataSource, Dataset | str] = {}
-        missing: dict[Path, tuple[DataJob, list[DataSource]]] = {}
+        jobs, waiting = {}, defaultdict(list)
         for source in dict.fromkeys(run.data for run in self.plan.runs):
-            task = source.task
+            task, options = source.task, source.task.options.changed()
             made = (Dataset.made_by(task, folder) for folder in sorted(self.out.glob("data/*")))
             if dataset := source.dataset or next(filter(None, made), None):
                 found[source] = dataset
             else:
-                stamp = files.fingerprint([task.provenance.plain(), task.options.changed()])
-                job = DataJob(
-                    source.subject,
-                    self.out / "data" / f"{task.name}-{stamp}",
-                    task.options.changed(),
-                )
-                missing.setdefault(job.out, (job, []))[1].append(source)
-        self.progress("generating the data", 0, len(missing))
-        for done, (job, failure) in enumerate(
-            workers.each([job for job, _ in missing.values()]), 1
-        ):
-            found |= dict.fromkeys(missing[job.out][1], failure or Dataset.open(job.out))
-            self.progress("generating the data", done, len(missing))
+                name = f"{task.name}-{files.fingerprint([task.provenance.plain(), options])}"
+                jobs[name] = DataJob(source.subject, self.out / "data" / name, options)
+                waiting[name].append(source)
+        self.progress("generating the data", 0, len(jobs))
+        for done, (job, failure) in enumerate(workers.each(list(jobs.values())), 1):
+            found |= dict.fromkeys(waiting[job.out.name], failure or Dataset.open(job.out))
+            self.progress("generating the data", done, len(jobs))
         return found
 
-    def _list(self, run: PlannedRun, dataset: Dataset | str) -> ListedRun:
+    def _planned(self, run: PlannedRun, dataset: Dataset | str) -> ListedRun:
         """The run as it stands before anything is known of its result."""
         from hiergen.fairseq_plugins.training.job import TrainingJob
 
-        task, written = run.data.task, run.written
-        model = ModelStage.of_format_1(run.arch, run.training.for_provenance())
-        provenance = Provenance.of_signature(task.name, "").but(model=model.but(settings=written))
+        written, keys, task = run.written, run.keys, run.data.task
+        model = ModelStage(**keys, options=run.training.for_provenance(), settings=written)
+        made = Provenance.of_signature(task.name, "").but(model=model)
         with suppress(InputError):  # the run will fail for it, and stop no other
             if isinstance(dataset, Dataset):
                 job = TrainingJob.of(run.arch, run.training, dataset, task)
-                written = written | {k: v for k, v in job.overrides.items() if k in written}
-                provenance = job.provenance
-        assert provenance.model
-        return ListedRun(
-            task=task.name,
-            **provenance.model.model_dump(include={"arch", "recipe", "seed"}),
-            labels=self.plan.labels(written),
-            status="missing",
-            options=written,
-            grid=" ".join(run.grid),
-            run=provenance.run_name,
-            provenance=provenance,
-        )
+                made, overrides = job.provenance, job.overrides
+                written, keys = (
+                    {k: overrides.get(k, v) for k, v in d.items()} for d in (written, keys)
+                )
+        own: Values = {
+            "labels": self.plan.labels(written),
+            "options": written,
+            "grid": " ".join(run.grid),
+        }
+        return ListedRun(**keys | own, status="missing", provenance=made)
 
     def find_finished(self, datasets: dict[DataSource, Dataset | str]) -> None:
-        """A run is known by its provenance, whatever its folder is called."""
-        recorded = read_listing(self.out) if (self.out / "runs.csv").exists() else []
-        records = {run.run: run for run in recorded if run.finished}
-        known = {run.run: run.provenance for run in records.values()}
-        known |= {
-            f.name: held
-            for f in sorted(self.out.glob("runs/*"))
-            if (held := RunFolder(f).provenance())
-        }
-        alike = defaultdict(list)
-        for name in sorted(known, key=lambda name: name not in records):
-            alike[known[name].data.text, known[name].model.seed].append(name)  # type: ignore[union-attr]
+        earlier = EarlierRuns(self.out)
         for run in self.plan.runs:
-            listed, dataset = self._list(run, datasets[run.data]), datasets[run.data]
-            wanted = listed.provenance
-            same = (
-                n for n in alike[wanted.data.text, listed.seed] if not known[n].differences(wanted)
-            )
-            self.listed[run] = listed = listed.but(run=next(same, listed.run))
-            folder, record = RunFolder(self.out / "runs" / listed.run), records.get(listed.run)
-            if isinstance(dataset, str):
-                self.listed[run] = listed.but(status="failed", error=dataset)
-                continue
-            job = RunJob(
-                dataset.folder, run.data.module, run.arch, run.options, folder.path, wanted
-            )
-            if (
-                folder.log.exists() and not folder.provenance()
-            ):  # damaged, but its name vouches for it
-                folder.record(known.get(listed.run, wanted))
-            mendable = folder.predictions("valid") if folder.result() else folder.checkpoint
-            if job.is_done():
-                self.listed[run] = listed.with_result(folder) or listed
-            elif record and not mendable.exists():
-                self.listed[run] = self._kept(record, listed)
+            planned = self._planned(run, data := datasets[run.data])
+            out = earlier.folder_for(wanted := planned.provenance).path
+            self.listed[run] = planned = planned.but(run=out.name)
+            if isinstance(data, str):
+                self.listed[run] = planned.but(status="failed", error=data)
+            elif finished := earlier.finished(planned):
+                self.listed[run] = finished
             else:
-                self.jobs[run] = job
-        for name in records.keys() - {run.run for run in self.listed.values()}:
-            if not RunFolder(self.out / "runs" / name).result():
-                cause = (
-                    f"holds the only record of the run {name}, which this experiment does not have"
+                options = run.training.changed()
+                self.jobs[run] = RunJob(
+                    data.folder, run.data.module, run.arch, options, out, wanted
                 )
-                raise InputError(f"{cause}; choose another folder", self.out / "runs.csv")
-
-    def _kept(self, record: ListedRun, planned: ListedRun) -> ListedRun:
-        """A run of which the CSV files alone are left, so that it cannot be scored again."""
-        then, task = record.provenance, planned.provenance.task
-        if not then.has_rules_of(task):
-            cause = f"holds the only record of runs that were scored before {task.name} changed"
-            if then.task.rules and not task.built_in:
-                raise InputError(f"{cause}; choose another folder", self.out / "runs.csv")
-            if not task.built_in or then.task.rules:
-                log.warning("%s: %s, if it has", self.out / "runs.csv", cause)
-        own = planned.model_dump(include={"seed", "labels", "options", "grid"})
-        known = then.task.but(built_in=task.built_in)
-        return record.but(**own, provenance=then.but(task=known, data=planned.provenance.data))
+        earlier.check_kept(run.run for run in self.listed.values())
 
     def winners(self) -> dict[str, Values]:
         """For each cell whose search is over, the options with the least valid loss."""
@@ -224,9 +167,8 @@ class _Sweep:
             error = f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})"
             for run in sharing[job.out]:
                 failed = self.listed[run].but(status="failed", error=error)
-                self.listed[run] = (
-                    not failure and failed.with_result(RunFolder(job.out))
-                ) or failed
+                finished = None if failure else failed.with_result(RunFolder(job.out))
+                self.listed[run] = finished or failed
                 del self.jobs[run]
             self.progress(f"{job.out.name}: {self.listed[run].status}", done, len(jobs))
             if time.monotonic() - written > WRITE_EVERY:
@@ -236,9 +178,8 @@ class _Sweep:
     def write(self) -> list[ListedRun]:
         winners, rows = self.winners(), {}
         for run in self.chosen():
-            listed = self.listed[run].but(
-                selected=not run.grid or winners.get(run.cell) == run.written
-            )
+            selected = not run.grid or winners.get(run.cell) == run.written
+            listed = self.listed[run].but(selected=selected)
             key = listed.task, listed.arch, listed.recipe, listed.seed, *listed.labels.values()
             if key not in rows or listed.selected:  # --fairseq-args can make two runs one
                 rows[key] = listed

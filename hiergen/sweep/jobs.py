@@ -1,6 +1,5 @@
 """The work that a sweep hands to a worker or to Slurm."""
 
-import logging
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +39,6 @@ class RunJob:
     provenance: Provenance
 
     def __call__(self) -> str | None:
-        logging.getLogger("hiergen.options").setLevel(logging.ERROR)  # the sweep has said it once
         try:
             with files.locked(self.out, wait=True):  # a worker of a killed sweep may still be here
                 (self.out / FAILURE).unlink(missing_ok=True)

@@ -31,6 +31,7 @@ LISTS = {"tasks": str, "archs": str, "seeds": int}
 PATHS = [
     f.name for kind in (DataOptions, TrainOptions) for f in fields(kind) if f.type == Path | None
 ]
+INERT = {key for key, option in RUN_OPTIONS.items() if option.effect is Effect.NONE} - {*PATHS}
 SLURM_WORD = r"^[\w.,:@+-]+$"  # these go into a shell script
 
 
@@ -72,8 +73,9 @@ class PlannedRun:
     searches: bool  # false for the seeds that wait for a grid search
 
     @property
-    def options(self) -> Values:
-        return self.training.changed()
+    def keys(self) -> Values:
+        own = {"task": self.data.task.name, "arch": self.arch}
+        return own | {"recipe": self.training.recipe, "seed": self.training.seed}
 
     @cached_property
     def cell(self) -> str:
@@ -160,21 +162,17 @@ def _plan(table: Values, folder: Path) -> Plan:
     total = sum(math.prod(map(len, axes.values())) for axes, _ in groups)
     if total > MAX_RUNS:
         raise InputError(f"its {total:,} runs are past the limit of {MAX_RUNS:,}")
-    runs, sources = {}, dict[str, DataSource]()
-    for axes, grid in groups:
-        for run in _runs(axes, grid, folder, sources):
-            runs[
-                files.fingerprint([run.data.subject, run.arch, run.training.seed, run.written])
-            ] = run
-    names = Counter(name for name, _ in {(s.task.name, s.subject) for s in sources.values()})
-    # Datasets or modules of one name are told apart by a column `data`.
-    labelled = [
-        replace(run, written=run.written | {"data": run.data.named})
-        if names[run.data.task.name] > 1
-        else run
-        for run in runs.values()
-    ]
-    return Plan(labelled, slurm)
+    sources: dict[str, DataSource] = {}
+    runs = [run for axes, grid in groups for run in _runs(axes, grid, folder, sources)]
+    names, distinct = (
+        Counter(n for n, _ in {(s.task.name, s.subject) for s in sources.values()}),
+        {},
+    )
+    for run in runs:
+        if names[run.data.task.name] > 1:  # datasets or modules of one name get a column `data`
+            run = replace(run, written=run.written | {"data": run.data.named})
+        distinct[files.fingerprint([run.keys, run.written])] = run
+    return Plan(list(distinct.values()), slurm)
 
 
 def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]]:
@@ -199,12 +197,7 @@ def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]
     for key, values in axes.items():
         if not values or len({repr(value) for value in values}) < len(values):
             raise InputError(f'"{key}" is empty, or repeats a value')
-        if (
-            len(values) > 1
-            and key in RUN_OPTIONS
-            and RUN_OPTIONS[key].effect is Effect.NONE
-            and key not in PATHS
-        ):
+        if len(values) > 1 and key in INERT:
             log.warning("%s changes no result, so its values share their runs", key)
     return axes, tuple(sorted(grid))
 
@@ -218,22 +211,18 @@ def _runs(
     modules, used = [str(folder / str(module)) for module in modules], set()
     for named, arch, *values in product(axes["tasks"], axes["archs"], *(axes[key] for key in keys)):
         written = dict(zip(keys, values, strict=True))
-        paths = {
-            key: folder / str(written[key]) for key in PATHS if key in written
-        }  # from the file
+        paths = {key: folder / str(written[key]) for key in PATHS if key in written}
         data, training = split_options(written | paths)
         if (key := files.fingerprint([named, data.changed(), modules])) not in sources:
             sources[key] = _source(named, folder, modules, data)
         source = sources[key]
         used.add(source.module)
-        training = checked(
-            arch, training, source.dataset.manifest.setup if source.dataset else source.task.setup
-        )
+        setup = source.dataset.manifest.setup if source.dataset else source.task.setup
+        training = checked(arch, training, setup)
         for seed in axes["seeds"]:
             seeded = replace(training, seed=TrainOptions.of({"seed": seed}).seed)
-            yield PlannedRun(
-                source, arch, seeded, written, grid, not grid or seed == axes["seeds"][0]
-            )
+            searches = not grid or seed == axes["seeds"][0]
+            yield PlannedRun(source, arch, seeded, written, grid, searches)
     for module in set(modules) - used:
         ignore("task", f"names {module}, which made none of the dataset folders")
 

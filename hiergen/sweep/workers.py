@@ -75,6 +75,7 @@ def _serve(connection: Connection, gpu: str | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the sweep's to handle
     os.dup2(2, 1)  # stdout is for the sweep's own result
     logging.getLogger("hiergen").addHandler(logging.StreamHandler())
+    logging.getLogger("hiergen.options").setLevel(logging.ERROR)  # the sweep has said it once
     os.environ["OMP_NUM_THREADS"] = "1"
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
