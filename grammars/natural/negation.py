@@ -3,6 +3,8 @@
 "because the cat will swim the bird will sing ." -> "because the cat will swim the bird will not sing ."
 """
 
+from collections.abc import Container
+
 from hiergen.grammars import (
     Task,
     Tokens,
@@ -42,12 +44,30 @@ def starts_with_adverbial_clause(tree: Tree) -> bool:
     return position(tree, path(main_clause(tree), "NP")) > 0
 
 
+def joins_two_clauses(source: Tree, kept: Container[int], verb: int) -> bool:
+    """Whether the output jumps to this verb from an earlier clause, whose own verb it has lost.
+
+    "because the cat will not sing" has the main verb of "because the cat will swim the bird will
+    sing", but no main clause.
+    """
+    sentence = path(source, "S")
+    earlier = [at for v in find_all(sentence, "V") if (at := position(sentence, v)) < verb]
+    return bool(earlier) and not any(at in kept for at in range(earlier[-1], verb - 1))
+
+
 def negated_verbs(source: Tree, output: Tokens) -> tuple[int | None, ...]:
     """For each "not", the place in the source of the word that it stands before."""
     affirmative = tuple(word for word in output if word != "not")
-    places = {at: place for place, at in enumerate(align(path(source, "S").words, affirmative))}
+    words = path(source, "S").words
+    places = {at: place for place, at in enumerate(align(words, affirmative)) if at >= 0}
+
+    def negated(at: int) -> int | None:
+        if (place := places.get(at)) is None or words[place - at : place] == affirmative[:at]:
+            return place
+        return None if joins_two_clauses(source, places.values(), place) else place
+
     nots = [at for at, word in enumerate(output) if word == "not"]
-    return tuple(places.get(at - earlier) for earlier, at in enumerate(nots))
+    return tuple(negated(at - earlier) for earlier, at in enumerate(nots))
 
 
 TASK = Task(
