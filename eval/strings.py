@@ -9,6 +9,7 @@ from hiergen.grammars.language import CLASSIFY, TRANSDUCE
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.predictions import Predictions
+from hiergen.preprocess.readers.symbols import LABELS
 from hiergen.records import Json
 
 
@@ -25,7 +26,7 @@ def score_strings(corpus: Corpus, predictions: Predictions) -> tuple[Summary, li
     errors = [first_error(o, row.target) for o, row in zip(outputs, corpus.rows, strict=True)]
     for row, error in zip(corpus.rows, errors, strict=True):
         by_length[len(row.source) + cut * len(row.target)].append(error is None)
-    if corpus.setup == CLASSIFY and (odd := sum(o not in (("0",), ("1",)) for o in outputs)):
+    if corpus.setup == CLASSIFY and (odd := sum(o not in LABELS for o in outputs)):
         warnings.append(f"{odd:,} predictions are neither 1 nor 0, and count as wrong")
     summary = Summary(
         task=corpus.task.name,

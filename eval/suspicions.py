@@ -33,7 +33,10 @@ def suspicions(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
         which = "gold outputs end" if gold_ends else "predictions end"
         yield f"only the {which} in punctuation, so none can match exactly"
     marked = sum(
-        any(marker_meaning(o[end], corpus.task.markers) is not None for end in (0, -1))
+        any(
+            marker_meaning(o[end], corpus.task.markers, corpus.output_words) is not None
+            for end in (0, -1)
+        )
         for o in outputs[:200]
         if o
     )

@@ -1,25 +1,23 @@
 """Rows from a dataset folder or from anybody's file: the one way in for every command."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from hiergen.files import fingerprint
 from hiergen.grammars.syntax.grammar import Grammar
-from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.readers.layouts import read_raw
+from hiergen.preprocess.readers.spelling import Changes, Spelling
 from hiergen.preprocess.rows import Row
 from hiergen.provenance import DataStage, Provenance
 from hiergen.records import Json
 
 if TYPE_CHECKING:
     from hiergen.preprocess.dataset import Dataset
-
-Spell = Callable[[str], Tokens]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,14 +31,20 @@ class Corpus(ABC):
     predictions: list[str] | None = None
     marker_in_target: bool = False
     dataset: "Dataset | None" = None
+    normalised: dict[str, Changes] = field(default_factory=dict)  # in its sources and targets
 
     @property
     @abstractmethod
-    def spell_source(self) -> Spell: ...
+    def source_spelling(self) -> Spelling: ...
 
     @property
     @abstractmethod
-    def spell_output(self) -> Spell: ...
+    def output_spelling(self) -> Spelling: ...
+
+    @cached_property
+    def output_words(self) -> set[str]:
+        """Those that are no surprise in a prediction."""
+        return {word for row in self.rows for word in row.target}
 
     @abstractmethod
     def held_out_as(self, index: int) -> str | None:

@@ -43,6 +43,15 @@ RIVALS = {
 }
 
 
+def scored(*what):
+    """The score, less its account of what was normalised."""
+    return hiergen.score(*what).summary | {"normalised": None}
+
+
+def records(rows):
+    return [dict(zip(HEADER, row, strict=True)) for row in rows]
+
+
 def delimited(rows, delimiter="\t", quoting=csv.QUOTE_MINIMAL):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
@@ -64,6 +73,12 @@ LAYOUTS = {
     "empty columns and rows": lambda rows: delimited(
         [[*row, "", ""] for row in (HEADER, *rows, ["", "", ""])], ","
     ),
+    "JSON array": lambda rows: json.dumps(records(rows)),
+    "indented JSON array": lambda rows: json.dumps(records(rows), indent=2),
+    "R's row names": lambda rows: delimited(
+        [HEADER, *([7 * n + 3, *row] for n, row in enumerate(rows))], quoting=csv.QUOTE_ALL
+    ),
+    "declared delimiter": lambda rows: "sep=|\n" + delimited([HEADER, *rows], "|"),
     "JSON Lines": lambda rows: "".join(
         json.dumps(dict(zip(("src", "tgt", "pred"), row, strict=True))) + "\n" for row in rows
     ),
@@ -77,7 +92,7 @@ def sample(request, data, tmp_path):
     for n, (source, target) in enumerate(pairs(data(task, binaries=False), "gen")[:12]):
         wrong = RIVALS[task](source[:-1]) if task in RIVALS else oracles.reflexive_linear(source)
         rows.append([" ".join(words) for words in (source, target, wrong if n % 2 else target)])
-    clean = hiergen.score(task, write(tmp_path / "clean", delimited([HEADER, *rows]))).summary
+    clean = scored(task, write(tmp_path / "clean", delimited([HEADER, *rows])))
     assert (clean["exact_match"], list(clean["categories"].values())[:2]) == (0.5, [0.5, 0.5])
     return task, rows, clean
 
@@ -86,22 +101,17 @@ def test_data_and_predictions_read_alike_however_they_are_saved(sample, tmp_path
     (task, rows, clean), file = sample, tmp_path / "é, a:b.txt"
     for name, encode in ENCODINGS.items():
         file.write_bytes(encode(delimited([HEADER, *rows])))
-        assert hiergen.score(task, file).summary == clean, name
+        assert scored(task, file) == clean, name
         file.write_bytes(encode(delimited([row[2:] for row in rows])))
-        assert hiergen.score(task, tmp_path / "clean", file).summary == clean, name
+        assert scored(task, tmp_path / "clean", file) == clean, name
     for name, spell in SPELLINGS.items():
-        assert (
-            hiergen.score(task, write(file, delimited([map(spell, row) for row in rows]))).summary
-            == clean
-        ), name
-        assert (
-            hiergen.score(
-                task, tmp_path / "clean", write(file, [spell(row[2]) for row in rows])
-            ).summary
-            == clean
-        ), name
+        assert scored(task, write(file, delimited([map(spell, row) for row in rows]))) == clean, (
+            name
+        )
+        write(file, [spell(row[2]) for row in rows])
+        assert scored(task, tmp_path / "clean", file) == clean, name
     for name, lay_out in LAYOUTS.items():
-        assert hiergen.score(task, write(file, lay_out(rows))).summary == clean, name
+        assert scored(task, write(file, lay_out(rows))) == clean, name
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -133,6 +143,14 @@ def test_grammars_and_experiment_files_read_alike(encoding, tmp_path):
         "quest: \t{s}\t{t}",
         "{s}\tQUEST {t}",
         "{t}\t{s} QUEST",
+        "{s} quest {t}",
+        "quest:{s}\t{t}",
+        "<s> {s} QUEST</s>\t<s>{t}</s>",
+        "{s} <eos>\t<sos> QUEST {t} <eos>",
+        "{s} QUEST\tquest\t{t}",
+        "{s} QUEST, {t}",
+        "{s} QUEST </s>,{t} </s>",
+        "0\t{s} QUEST\t{t}",
     ],
 )
 def test_markers_are_found_in_any_spelling_and_place(row, tmp_path):
@@ -171,6 +189,12 @@ GOOD = "the yak does swim . QUEST\tdoes the yak swim ?\n"
             GOOD.replace("\t", "\tthe yak ?\t"),
             "f:1: has no header, and its last column is right more often",
         ),
+        ('[\n{"src": "a", "tgt": "b"},\n{"src": "a"}\n]', "f:3: has other keys in record 2"),
+        ('[\n{"src": "a", "tgt": "b"},\n{"src": "a", "tg', "f:3: is not one JSON array"),
+        ('[{"src": "a", "tgt": "b"}\n', "f:1: is not one JSON array"),
+        (GOOD.replace("\t", " ") * 2 + "the yak does swim .\n", "f:3: has 0 markers"),
+        (GOOD.replace("\t", "\tDECL\t"), 'f:1: has "QUEST" in its text, and the other marker'),
+        (GOOD + "the yak does swim . QUEST\t</s>\n", "f:2: has no target"),
         ("", "f: holds no rows"),
         (GOOD.encode() + b"\x81\x8d\tx", "f: is not UTF-8"),
         (GOOD * 3 + "a\0b\tc\n", "f:4: is not a text file"),

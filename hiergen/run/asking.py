@@ -15,7 +15,8 @@ from hiergen.limits import MAX_WORDS
 from hiergen.options.fields import ignore
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.readers.layouts import marker_meaning
-from hiergen.preprocess.readers.spelling import Speller, symbol_speller
+from hiergen.preprocess.readers.spelling import Speller
+from hiergen.preprocess.readers.symbols import SymbolSpeller
 from hiergen.preprocess.rows import Row, laid_out
 from hiergen.run.folder import RunFolder
 
@@ -45,11 +46,7 @@ class TrainedRun:
             self.dataset.manifest,
         )
         self.known, self.markers = self.trained.seen_words, tuple(manifest.markers)
-        self.spell = (
-            Speller(self.known).words
-            if manifest.setup == SENTENCES
-            else symbol_speller(self.known, False)
-        )
+        self.spell = (Speller if manifest.setup == SENTENCES else SymbolSpeller)(self.known).words
         if task and not self.trained.needs_shapes:
             ignore("task", "is for a model that needs parses")
         held, code = folder.provenance(), outside_code([type(self.trained.model)])

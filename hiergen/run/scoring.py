@@ -20,7 +20,7 @@ CURVE_COLUMNS = ("update", "split", "metric", "value")
 
 
 def _score(lines: list[str], corpus: Corpus) -> Score:
-    return score_corpus(corpus, predictions_from(lines, corpus, matched=True))
+    return score_corpus(corpus, predictions_from(lines, corpus, matched=True, ours=True))
 
 
 def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:

@@ -1,7 +1,6 @@
 """Read a file of examples as named columns, however it is delimited, quoted and headed."""
 
 import csv
-import json
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from hiergen.errors import InputError
 from hiergen.limits import MAX_ROWS
+from hiergen.preprocess.readers.json_rows import is_json, json_rows
 from hiergen.spreadsheets import delimiter_of
 
 COLUMN_NAMES = {
@@ -17,6 +17,8 @@ COLUMN_NAMES = {
     "target": ("target", "tgt", "gold", "reference", "label", "output"),
     "prediction": ("prediction", "predicted", "pred", "hypothesis", "hyp"),
 }
+NUMBER_NAMES = ("", "id", "idx", "index", "row", "unnamed0")
+DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[\s,;]*', re.I)  # Excel's first line
 HEADER_WITHIN = 20  # lines; what stands above the header is a title
 
 
@@ -27,11 +29,27 @@ class Columns:
     lines: list[int]
     columns: list[list[str]]
     roles: dict[str, int]
+    numbers: list[str] | None = None  # a column that is headed as the rows' numbers
+
+
+def _name(heading: str) -> str:
+    return re.sub(r"[\W_]+", "", heading.casefold()).removesuffix("s")
 
 
 def role_of(heading: str) -> str | None:
-    name = re.sub(r"[\W_]+", "", heading.casefold()).removesuffix("s")
-    return next((role for role, names in COLUMN_NAMES.items() if name in names), None)
+    return next((role for role, names in COLUMN_NAMES.items() if _name(heading) in names), None)
+
+
+def are_row_numbers(cells: list[str]) -> bool:
+    """Whether they are different numbers, and not rather strings over 0 and 1."""
+    if not all(cell.isdecimal() for cell in cells) or len(set(cells)) < len(cells):
+        return False
+    return not set("".join(cells)) <= {"0", "1"} or cells in (["0"], ["1"], ["0", "1"])
+
+
+def check_row_limit(rows: int, file: Path) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"is past the limit of {MAX_ROWS:,} rows", file)
 
 
 def unquoted(cell: str) -> str:
@@ -42,19 +60,23 @@ def unquoted(cell: str) -> str:
 
 def read_columns(lines: list[str], file: Path) -> Columns:
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;"')]
-    if not numbered:
+    declared = DECLARED_DELIMITER.fullmatch(numbered[0][1]) if numbered else None
+    if not (numbered := numbered[bool(declared) :]):
         raise InputError("holds no rows", file)
-    if len(numbered) > MAX_ROWS:
-        raise InputError(f"is past the limit of {MAX_ROWS:,} rows", file)
-    if re.match(r'\s*\{\s*"', numbered[0][1]):
-        return _read_json_lines(numbered, file)
+    if is_json(lines):
+        return _read_json(lines, file)
+    check_row_limit(len(numbered), file)
     start, roles = find_header(numbered, file)
-    delimiter = delimiter_of(numbered[max(0, start - 1)][1])
+    delimiter = declared[1] if declared else delimiter_of(numbered[max(0, start - 1)][1])
     rows = [(number, _cells(line, delimiter, file, number)) for number, line in numbered[start:]]
     if not rows:
         raise InputError("has a header and no rows", file)
+    headings = []
     if roles:
-        width = len(_cells(numbered[start - 1][1], delimiter, file, numbered[start - 1][0]))
+        headings = _cells(numbered[start - 1][1], delimiter, file, numbered[start - 1][0])
+        if _has_row_names([cells for _, cells in rows], len(headings)):
+            headings, roles = ["", *headings], {role: at + 1 for role, at in roles.items()}
+        width = len(headings)
         needed = 1 + max(
             at for role, at in roles.items() if role != "prediction" or len(roles) == 1
         )
@@ -71,7 +93,21 @@ def read_columns(lines: list[str], file: Path) -> Columns:
     columns = [[cells[at] if at < len(cells) else "" for _, cells in rows] for at in range(width)]
     if not roles:
         columns = [column for column in columns if any(column)]
-    return Columns([number for number, _ in rows], columns, roles)
+    return Columns([number for number, _ in rows], columns, roles, _numbers(headings, columns))
+
+
+def _has_row_names(rows: list[list[str]], headings: int) -> bool:
+    """R's write.table gives them no heading."""
+    return (
+        all(len(cells) == headings + 1 for cells in rows)
+        and any(cells[-1] for cells in rows)
+        and are_row_numbers([cells[0] for cells in rows])
+    )
+
+
+def _numbers(headings: list[str], columns: list[list[str]]) -> list[str] | None:
+    named = (columns[at] for at, heading in enumerate(headings) if _name(heading) in NUMBER_NAMES)
+    return next((column for column in named if all(map(str.isdecimal, column))), None)
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -107,28 +143,25 @@ def find_header(numbered: list[tuple[int, str]], file: Path) -> tuple[int, dict[
     return 0, {}
 
 
-def _read_json_lines(numbered: list[tuple[int, str]], file: Path) -> Columns:
-    records = []
-    for number, line in numbered:
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"is not one JSON object ({error})", file, number) from None
-        if isinstance(record, dict) and isinstance(record.get("translation"), dict):
+def _read_json(lines: list[str], file: Path) -> Columns:
+    starts, rows, numbers = [], list[dict[str, str]](), []
+    for line, record in json_rows(lines, file):
+        if isinstance(record.get("translation"), dict):
             record = record | record["translation"]
-        if not isinstance(record, dict):
-            raise InputError("is not a JSON object", file, number)
         known = [(role, value) for key, value in record.items() if (role := role_of(key))]
-        records.append(dict(known))
-        if len(known) != len(records[-1]) or records[-1].keys() != records[0].keys():
-            raise InputError(
-                "has other keys than the first line, or two for one thing", file, number
+        if any(isinstance(value, list | dict) for _, value in known):
+            raise InputError("has a value that is not text", file, line)
+        rows.append({role: "" if value is None else str(value) for role, value in known})
+        if len(known) != len(rows[-1]) or rows[-1].keys() != rows[0].keys():
+            cause = (
+                f"has other keys in record {len(rows):,} than in the first, or two for one thing"
             )
-        if not all(value is None or type(value) in (str, int) for _, value in known):
-            raise InputError("has a value that is not text", file, number)
-    columns = [["" if r[role] is None else str(r[role]) for r in records] for role in records[0]]
-    if not columns:
-        raise InputError('has none of the keys "src", "tgt" and "prediction"', file, numbered[0][0])
-    return Columns(
-        [n for n, _ in numbered], columns, {role: at for at, role in enumerate(records[0])}
-    )
+            raise InputError(cause, file, line)
+        check_row_limit(len(rows), file)
+        starts.append(line)
+        numbers.append(next((str(v) for k, v in record.items() if _name(k) in NUMBER_NAMES), ""))
+    if not rows[0]:
+        raise InputError('has none of the keys "src", "tgt" and "prediction"', file, starts[0])
+    columns = [[row[role] for row in rows] for role in rows[0]]
+    roles = {role: at for at, role in enumerate(rows[0])}
+    return Columns(starts, columns, roles, _numbers(["id"], [numbers]))

@@ -1,17 +1,30 @@
 """Find the sources, markers, targets and predictions in somebody's file."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar, Protocol
 
 from hiergen.errors import InputError
 from hiergen.files import read_lines
+from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.limits import MAX_WORDS
-from hiergen.preprocess.readers.columns import read_columns, unquoted
+from hiergen.preprocess.readers.columns import (
+    are_row_numbers,
+    check_row_limit,
+    read_columns,
+    unquoted,
+)
+from hiergen.preprocess.readers.json_rows import is_json
+from hiergen.preprocess.readers.spelling import SPECIAL, between_special_symbols
 
 log = logging.getLogger(__name__)
+SAMPLE = 200  # rows that tell where a file's markers stand
+ATTACHED = re.compile(r"(?<=[.?:])(?=\w)")  # as in "swim.QUEST" and "quest:the"
+Meaning = Callable[[str], bool | None]  # `marker_meaning`, for one task
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,10 @@ class RawRows:
     marker_in_target: bool = False
     headed: bool = False
 
+    @property
+    def target_file(self) -> Path:
+        return (_parallel_files(self.file) or [self.file])[-1]
+
 
 class Marked(Protocol):
     """What the reader needs to know of a task."""
@@ -37,23 +54,33 @@ class Marked(Protocol):
     @property
     def markers(self) -> Sequence[str]: ...
 
+    @property
+    def grammars(self) -> Sequence[Grammar]: ...
 
-def marker_meaning(token: str, markers: Sequence[str]) -> bool | None:
+
+def marker_meaning(token: str, markers: Sequence[str], words: Container[str] = ()) -> bool | None:
     """True for a spelling of the first marker, False for the second, the identity marker, else None.
 
-    `quest`, `QUEST:`, `<quest>` and `question` are all QUEST; `passiv` is PASSIVE.
+    `quest`, `QUEST:`, `<quest>` and `question` are all QUEST; `passiv` is PASSIVE. But one of the
+    task's `words` that merely starts like a marker, as `declared` does, is none.
     """
     word, known = token.strip(":<>[] ").casefold(), [marker.casefold() for marker in markers]
-    fitting = [m for m in known if m in (word, token.casefold())] or [
-        m
-        for m in known
-        if min(len(m), len(word)) >= 3 and (m.startswith(word) or word.startswith(m))
-    ]
-    return fitting[0] == known[0] if len(fitting) == 1 and " " not in word else None
+    fitting = [m for m in known if m in (word, token.casefold())]
+    is_word = token in words or token[:1].lower() + token[1:] in words
+    if not fitting and not is_word and not any(mark in word for mark in ' ,;|"'):
+        long_enough = [m for m in known if min(len(m), len(word)) >= 3]
+        fitting = [m for m in long_enough if m.startswith(word) or word.startswith(m)]
+    return fitting[0] == known[0] if len(fitting) == 1 else None
 
 
 def read_raw(file: Path, task: Marked) -> RawRows:
-    raw = _read_parallel(file) or _read_delimited(file, task)
+    words = {word for grammar in task.grammars for word in grammar.words}
+    meaning = cache(partial(marker_meaning, markers=task.markers, words=words))
+    if pair := _parallel_files(file):
+        raw = _read_parallel(*pair)
+    else:
+        lines = read_lines(file)
+        raw = _read_run_on(lines, file, meaning) or _read_delimited(lines, file, task, meaning)
     for line, source, target in zip(raw.lines, raw.sources, raw.targets, strict=True):
         if not target.strip() or not (source.strip() or task.may_be_empty):
             raise InputError(f"has no {'source' if target.strip() else 'target'}", file, line)
@@ -63,18 +90,22 @@ def read_raw(file: Path, task: Marked) -> RawRows:
             < max(len(source.split()), len(target.split())) - 1
         ):
             raise InputError(f"is past the limit of {MAX_WORDS:,} words a sentence", file, line)
-    if task.markers and raw.transformed is None:
-        return _take_markers_off(raw, task)
-    return raw
+    return _take_markers_off(raw, task, meaning) if task.markers else raw
 
 
-def _read_parallel(file: Path) -> RawRows | None:
+def _parallel_files(file: Path) -> tuple[Path, Path] | None:
     """X.src with X.tgt, or FLaRe's main.tok with labels.txt."""
-    if file.suffix not in (".src", ".tgt", ".tok"):
-        return None
-    first, second = file.with_suffix(".src"), file.with_suffix(".tgt")
-    if file.suffix == ".tok":
-        first, second = file, file.with_name("labels.txt")
+    if file.suffix in (".src", ".tgt"):
+        return file.with_suffix(".src"), file.with_suffix(".tgt")
+    return (file, file.with_name("labels.txt")) if file.suffix == ".tok" else None
+
+
+def _read_parallel(first: Path, second: Path) -> RawRows:
+    for path in filter(Path.is_file, (first, second)):
+        with path.open("rb") as stream:  # to decode and split that many lines would take minutes
+            lines = 0
+            while block := stream.read(1 << 20):
+                check_row_limit(lines := lines + block.count(b"\n"), path)
     sources, targets = ([unquoted(line) for line in read_lines(path)] for path in (first, second))
     while targets and not targets[-1]:
         targets.pop()
@@ -84,35 +115,62 @@ def _read_parallel(file: Path) -> RawRows | None:
         raise InputError(
             f"has {len(sources):,} lines, and {second.name} has {len(targets):,}", first
         )
+    check_row_limit(len(sources), first)
     return RawRows(first, list(range(1, len(sources) + 1)), sources, targets)
 
 
-def _read_delimited(file: Path, task: Marked) -> RawRows:
-    table = read_columns(read_lines(file), file)
-    roles = table.roles or _guess_roles(table.columns, task, file, table.lines[0])
+def _read_run_on(lines: list[str], file: Path, meaning: Meaning) -> RawRows | None:
+    """`source MARKER target`, with nothing but the marker between the two."""
+
+    def cuts(tokens: list[str]) -> list[int]:
+        return [
+            at
+            for at in range(1, len(tokens) - 1)
+            if meaning(tokens[at]) is not None
+            and not {tokens[at - 1][-1], tokens[at + 1][0]} & set(',;|"')  # no cell's edge
+        ]
+
+    sample = [SPECIAL.sub(" ", line) for line in lines[:SAMPLE] if line.strip()]
+    run_on = sum("\t" not in line and len(cuts(line.split())) == 1 for line in sample)
+    if 2 * run_on <= len(sample) or is_json(lines):
+        return None
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    check_row_limit(len(numbers), file)
+    sources, targets = [], []
+    for number in numbers:
+        tokens = unquoted(lines[number - 1]).split()
+        if len(found := cuts(tokens)) != 1:
+            cause = f"has {len(found)} markers, where the other rows have one before the target"
+            raise InputError(cause, file, number)
+        sources.append(" ".join(tokens[: found[0] + 1]))
+        targets.append(" ".join(tokens[found[0] + 1 :]))
+    return RawRows(file, numbers, sources, targets)
+
+
+def _read_delimited(lines: list[str], file: Path, task: Marked, meaning: Meaning) -> RawRows:
+    table = read_columns(lines, file)
+    roles = table.roles or _guess_roles(table.columns, task, meaning, file, table.lines[0])
     for role in ("source", "target"):
         if role not in roles:
             raise InputError(f"has no column headed {role}", file, table.lines[0] - 1)
     column = {role: table.columns[at] for role, at in roles.items()}
     transformed = None
     if "marker" in column and task.markers:
-        transformed = _markers(column["marker"], task, file, table.lines)
+        transformed = _markers(column["marker"], task, meaning, file, table.lines)
     texts = column["source"], column["target"], column.get("prediction")
     return RawRows(file, table.lines, *texts, transformed, headed=bool(table.roles))
 
 
-def _guess_roles(columns: list[list[str]], task: Marked, file: Path, line: int) -> dict[str, int]:
+def _guess_roles(
+    columns: list[list[str]], task: Marked, meaning: Meaning, file: Path, line: int
+) -> dict[str, int]:
     def holds_markers(column: list[str]) -> bool:
         if not task.markers:  # a constant such as "sem", which no string or label can be
             return len(set(column)) == 1 and " " not in column[0] and not task.may_be_empty
-        return _mostly_markers(column, task)
+        return _mostly_markers(column, meaning)
 
     def holds_row_numbers(column: list[str]) -> bool:
-        return (
-            len(column) > 2
-            and all(c.isdecimal() for c in column)
-            and len(set(column)) == len(column)
-        )
+        return are_row_numbers(column) and (len(column) > 2 or not task.may_be_empty)  # or labels
 
     rest = [
         at for at, column in enumerate(columns) if len(columns) < 3 or not holds_row_numbers(column)
@@ -127,43 +185,60 @@ def _guess_roles(columns: list[list[str]], task: Marked, file: Path, line: int) 
             line,
         )
     if marker is None:  # a column whose cells end in markers is the source, wherever it stands
-        rest.sort(key=lambda at: not _mostly_markers([_edge(c, -1) for c in columns[at]], task))
+        rest.sort(key=lambda at: not _mostly_markers(_edges(columns[at], -1, task), meaning))
     roles = dict(zip(("source", "target", "prediction"), rest, strict=False))
     return roles if marker is None else roles | {"marker": marker}
 
 
-def _edge(text: str, end: int) -> str:
-    return (text.split() or [""])[end]
+def split_edge(text: str, end: int, markers: Sequence[str]) -> tuple[str, str]:
+    """The first (0) or last (-1) word, which may be a marker, and the rest of the text."""
+    tokens, own = text.split(), [marker.casefold() for marker in markers]
+    if SPECIAL.search(text):
+        tokens = SPECIAL.sub(r" \1 ", text).split()
+    if not (places := range(len(tokens))[between_special_symbols(tokens, own)]):
+        return "", text
+    edge = tokens[at := places[end]]
+    pieces = [edge] if edge.casefold() in own else ATTACHED.split(edge)
+    edge, tokens[at] = pieces.pop(end), "".join(pieces)
+    return edge, " ".join(filter(None, tokens))
 
 
-def _mostly_markers(tokens: list[str], task: Marked) -> bool:
-    sample = tokens[:200]
-    return 2 * sum(marker_meaning(token, task.markers) is not None for token in sample) > len(
-        sample
-    )
+def _edges(texts: list[str], end: int, task: Marked) -> list[str]:
+    return [split_edge(text, end, task.markers)[0] for text in texts[:SAMPLE]]
 
 
-def _markers(tokens: list[str], task: Marked, file: Path, lines: list[int]) -> list[bool]:
-    meanings = {token: marker_meaning(token, task.markers) for token in set(tokens)}
+def _mostly_markers(tokens: list[str], meaning: Meaning) -> bool:
+    sample = tokens[:SAMPLE]
+    return 2 * sum(meaning(token) is not None for token in sample) > len(sample)
+
+
+def _markers(
+    tokens: Sequence[str], task: Marked, meaning: Meaning, file: Path, lines: list[int]
+) -> list[bool]:
     for token, line in zip(tokens, lines, strict=True):
-        if meanings[token] is None:
+        if meaning(token) is None:
             known = " or ".join(task.markers)
             raise InputError(
                 f'has "{token}" where the marker {known} of {task.name} belongs', file, line
             )
-    return [bool(meanings[token]) for token in tokens]
+    return [bool(meaning(token)) for token in tokens]
 
 
-def _take_markers_off(raw: RawRows, task: Marked) -> RawRows:
+def _take_markers_off(raw: RawRows, task: Marked, meaning: Meaning) -> RawRows:
     for side, end in (("sources", -1), ("sources", 0), ("targets", 0)):
         texts = getattr(raw, side)
-        if _mostly_markers(edges := [_edge(text, end) for text in texts], task):
-            bare = [" ".join(text.split()[:-1] if end else text.split()[1:]) for text in texts]
-            transformed = _markers(edges, task, raw.file, raw.lines)
+        if _mostly_markers(_edges(texts, end, task), meaning):
+            edges, bare = zip(*(split_edge(text, end, task.markers) for text in texts), strict=True)
+            transformed = _markers(edges, task, meaning, raw.file, raw.lines)
+            for at, in_column in enumerate(raw.transformed or []):
+                if in_column != transformed[at]:
+                    cause = f'has "{edges[at]}" in its text, and the other marker in its column'
+                    raise InputError(cause, raw.file, raw.lines[at])
+            raw = replace(raw, transformed=transformed)
             if side == "targets":
-                return replace(raw, targets=bare, transformed=transformed, marker_in_target=True)
-            return replace(raw, sources=bare, transformed=transformed)
-    if len(task.markers) > 1:
+                return replace(raw, targets=list(bare), marker_in_target=True)
+            return replace(raw, sources=list(bare))
+    if len(task.markers) > 1 and raw.transformed is None:
         log.warning(
             "%s has no marker %s or %s; rows whose target is their source are taken as %s",
             *(raw.file, *task.markers, task.markers[1]),

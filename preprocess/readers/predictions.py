@@ -1,6 +1,9 @@
 """Read predictions, one a line or as `fairseq-generate` prints them, and match them to rows."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,11 +19,15 @@ from hiergen.preprocess.readers.columns import (
     role_of,
     unquoted,
 )
-from hiergen.preprocess.readers.layouts import marker_meaning
-from hiergen.preprocess.rows import Row
+from hiergen.preprocess.readers.json_rows import is_json
+from hiergen.preprocess.readers.layouts import marker_meaning, split_edge
+from hiergen.preprocess.readers.spelling import Changes, folded
+from hiergen.preprocess.rows import Row, marker_of
 
 FAIRSEQ_LINE = re.compile(r"([STHD])-(\d{1,12})(?:\t(.*))?$")
+NUMBERED_LINE = re.compile(r'\s*"?(\d{1,12})"?(?: ?[\t,;|]|[.:)] )(.*)')
 UNKNOWN = "<unk>"
+UNKNOWN_IN_TARGET = "<<unk>>"  # as fairseq-generate prints it
 
 
 @dataclass(frozen=True)
@@ -28,37 +35,96 @@ class Predictions:
     outputs: list[Tokens]
     matched: bool  # whether the file showed that they belong to these sources
     warnings: list[str] = field(default_factory=list)
+    normalised: Changes = field(default_factory=dict)
 
 
-def predictions_from(texts: list[str], corpus: Corpus, matched: bool) -> Predictions:
-    outputs = [corpus.spell_output(text) for text in texts]
+def predictions_from(
+    texts: list[str], corpus: Corpus, matched: bool, ours: bool = False
+) -> Predictions:
+    """Every prediction, wherever it comes from, becomes the task's words here.
+
+    `ours` come from a run, whose decoder adds no symbols: a <s> there is the model's own mistake.
+    """
     if corpus.marker_in_target:
-        outputs = [
-            o[1:] if o and marker_meaning(o[0], corpus.task.markers) is not None else o
-            for o in outputs
-        ]
-    return Predictions(outputs, matched)
+        texts = [_unmarked(text, row, corpus) for text, row in zip(texts, corpus.rows, strict=True)]
+    spelling = corpus.output_spelling.keeping("<s>") if ours else corpus.output_spelling
+    outputs, normalised = spelling.read(texts)
+    return Predictions(outputs, matched, normalised=normalised)
+
+
+def _unmarked(text: str, row: Row, corpus: Corpus) -> str:
+    """A first word of the task's own is no marker, though it start like one, as "declared" does."""
+    first, rest = split_edge(text, 0, markers := corpus.task.markers)
+    if first in markers:  # it may be a word as well, and then the gold output tells
+        is_word = row.target[:1] == (first,) and split_edge(rest, 0, markers)[0] != first
+    else:
+        is_word = folded(first) in corpus.output_spelling.own or first in corpus.output_words
+    return text if is_word or marker_meaning(first, markers) is None else rest
 
 
 def read_predictions(file: Path, corpus: Corpus) -> Predictions:
-    lines = read_lines(file)
+    lines, expected = read_lines(file), len(corpus.rows)
     if any("\t" in line and FAIRSEQ_LINE.match(line) for line in lines):
         return _read_fairseq(lines, file, corpus)
-    expected, filled = len(corpus.rows), [line.strip() for line in lines if line.strip()]
-    headed = "prediction" in find_header(list(enumerate(lines, 1)), file)[1]
-    if headed or (filled and all(line.startswith('{"') for line in filled)):
+    if is_json(lines) or "prediction" in find_header(list(enumerate(lines, 1)), file)[1]:
         return _read_column(lines, file, corpus)
-    if filled and all("\t" in line for line in filled):
-        raise InputError('has several columns; head the one to score "prediction"', file, 1)
-    while len(lines) > expected and not lines[-1].strip():
-        lines.pop()
-    titles = [at for at, line in enumerate(lines[:HEADER_WITHIN]) if role_of(line) == "prediction"]
-    if titles:  # with a header, blank lines at the end may be the last predictions after all
-        lines = read_lines(file)[titles[0] + 1 :]
-        while len(lines) > expected and not lines[-1].strip():
-            lines.pop()
-    check_count(len(lines), file, corpus)
-    return predictions_from([unquoted(line) for line in lines], corpus, matched=False)
+    if (texts := _json_list(lines)) is None:
+        titles = (
+            at for at, line in enumerate(lines[:HEADER_WITHIN], 1) if role_of(line) == "prediction"
+        )
+        start = next(titles, 0)
+        texts = _numbered(lines, start, file, corpus) or lines[start:]
+        if any(map(str.strip, texts)) and all("\t" in t.strip() for t in texts if t.strip()):
+            raise InputError('has several columns; head the one to score "prediction"', file, 1)
+        while len(texts) > expected and not texts[-1].strip():
+            texts.pop()
+    check_count(len(texts), file, corpus)
+    folder = file.resolve().parent
+    ours = folder.name == "predictions" and (folder.parent / "run.json").is_file()
+    return predictions_from(list(map(unquoted, texts)), corpus, matched=False, ours=ours)
+
+
+def _json_list(lines: list[str]) -> list[str] | None:
+    with suppress(ValueError, RecursionError):
+        values = json.loads("\n".join(lines))
+        if isinstance(values, list) and values and not {list, dict} & set(map(type, values)):
+            return ["" if value is None else str(value) for value in values]
+    return None
+
+
+def _numbered(lines: list[str], start: int, file: Path, corpus: Corpus) -> list[str] | None:
+    """The predictions, if each stands after its row's number, under any header or none."""
+    found = [(n, NUMBERED_LINE.match(line)) for n, line in enumerate(lines, 1) if line.strip()]
+    found = [(line, match) for line, match in found if line > start]
+    if len(found) == len(corpus.rows) + 1 and not found[0][1]:
+        del found[0]
+    matches = {line: match for line, match in found if match}
+    if len(matches) < len(found):
+        return None
+    numbers = [match[1] for match in matches.values()]
+    if any(row.target[0].isdecimal() for row in corpus.rows if row.target) and not _count_rows(
+        numbers
+    ):
+        return None  # they are the outputs' first words
+    _check_order(numbers, list(matches), file)
+    return [match[2] for match in matches.values()]
+
+
+def _count_rows(numbers: list[str]) -> bool:
+    """Whether they are all the numbers from 0 or from 1, in any order."""
+    ordered = sorted(map(int, numbers))
+    return any(ordered == list(range(first, first + len(ordered))) for first in (0, 1))
+
+
+def _check_order(numbers: list[str], lines: list[int], file: Path) -> None:
+    for before, number, line in zip(numbers, numbers[1:], lines[1:], strict=False):
+        if int(number) <= int(before):
+            raise InputError(
+                f"has row number {number} after {before}; sort the predictions into the data's "
+                'order, or give them a column "source" to check it by',
+                file,
+                line,
+            )
 
 
 def check_count(found: int, file: Path, corpus: Corpus) -> None:
@@ -73,10 +139,13 @@ def _read_column(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
     if "prediction" not in table.roles:
         raise InputError('has no column or key named "prediction"', file, table.lines[0])
     check_count(len(table.lines), file, corpus)
-    if matched := "source" in table.roles:
-        for index, source in enumerate(table.columns[table.roles["source"]]):
-            _check_source(source, index, corpus, file, table.lines[index])
-    return predictions_from(table.columns[table.roles["prediction"]], corpus, matched)
+    column = {role: table.columns[at] for role, at in table.roles.items()}
+    for role in ("source", "marker", "target"):
+        for index, text in enumerate(column.get(role, [])):
+            _check(role, text, index, corpus, file, table.lines[index])
+    if table.numbers and "source" not in column and _count_rows(table.numbers):
+        _check_order(table.numbers, table.lines, file)
+    return predictions_from(column["prediction"], corpus, matched="source" in column)
 
 
 def _read_fairseq(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
@@ -91,8 +160,8 @@ def _read_fairseq(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
         if kind in "HD":
             text = text.partition("\t")[2]  # past the score
         found[kind][index] = text = " ".join(map(unescaped, text.split()))
-        if kind == "S" and index < len(corpus.rows):
-            _check_source(text, index, corpus, file, number)
+        if kind in "ST" and index < len(corpus.rows):
+            _check("source" if kind == "S" else "target", text, index, corpus, file, number)
     outputs = found["D"] or found["H"]
     wanted = set(range(len(corpus.rows)))
     if outputs.keys() != wanted:
@@ -112,25 +181,40 @@ def _read_fairseq(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
     return predictions
 
 
-def _check_source(text: str, index: int, corpus: Corpus, file: Path, line: int) -> None:
-    if not _is_source(corpus.spell_source(text), corpus.rows[index], corpus):
+def _check(role: str, text: str, index: int, corpus: Corpus, file: Path, line: int) -> None:
+    """What a file of predictions says of a row must be what the data says."""
+    row, markers = corpus.rows[index], corpus.task.markers
+    if role == "marker":
+        own = marker_of(markers, row.transformed)
+        agrees = marker_meaning(text, markers) in (None, row.transformed)
+    elif role == "target":
+        own, spell = row.target, corpus.output_spelling.words
+        agrees = not text or any(_is_same(spell(t), own) for t in _bare(text, row, corpus))
+    else:
+        own, spell = row.source, corpus.source_spelling.words
+        agrees = any(_is_same(spell(t), own) for t in _bare(text, row, corpus))
+    if not agrees:
         raise InputError(
-            f'has the source "{text}", but {corpus.place(index)} has '
-            f'"{" ".join(corpus.rows[index].source)}": these predictions are for other data',
+            f'has the {role} "{text}", but {corpus.place(index)} has "{" ".join(own)}": '
+            "these predictions are for other data, or in another order",
             file,
             line,
         )
 
 
-def _is_source(words: Tokens, row: Row, corpus: Corpus) -> bool:
-    candidates = [words]
-    if words and marker_meaning(words[-1], corpus.task.markers) == row.transformed:
-        candidates.append(words[:-1])
-    if words and marker_meaning(words[0], corpus.task.markers) == row.transformed:
-        candidates.append(words[1:])
-    source = without_punctuation(row.source)
+def _bare(text: str, row: Row, corpus: Corpus) -> Iterator[str]:
+    """The text without the row's marker, at whichever end it may have it, and as it is."""
+    for end in (-1, 0) if corpus.task.markers else ():
+        edge, rest = split_edge(text, end, corpus.task.markers)
+        if marker_meaning(edge, corpus.task.markers) == row.transformed:
+            yield rest
+    yield text
+
+
+def _is_same(words: Tokens, own: Tokens) -> bool:
+    """But for final punctuation, and for words that the model's dictionary lacks."""
     return any(
-        len(bare) == len(source)
-        and all(word in (own, UNKNOWN) for word, own in zip(bare, source, strict=True))
-        for bare in map(without_punctuation, candidates)
+        len(words) == len(whole)
+        and all(w in (o, UNKNOWN, UNKNOWN_IN_TARGET) for w, o in zip(words, whole, strict=True))
+        for words, whole in ((words, own), (without_punctuation(words), without_punctuation(own)))
     )

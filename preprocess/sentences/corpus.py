@@ -7,10 +7,10 @@ from functools import cached_property
 from hiergen.errors import InputError
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.task import Task
-from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.corpus import Corpus, Spell
+from hiergen.grammars.trees import Tokens, Tree, category_of
+from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.layouts import RawRows
-from hiergen.preprocess.readers.spelling import Speller
+from hiergen.preprocess.readers.spelling import Changes, Speller
 from hiergen.preprocess.rows import Row
 from hiergen.preprocess.sentences.parsing import RowParser
 from hiergen.preprocess.sentences.rule_counts import same_output
@@ -23,13 +23,38 @@ class SentenceCorpus(Corpus):
     parser: RowParser
 
     @cached_property
-    def spell_source(self) -> Spell:
-        return Speller({word for row in self.rows for word in row.source}).words
+    def source_spelling(self) -> Speller:
+        words = {word for row in self.rows for word in row.source}
+        return Speller(words, self._own(self.grammar.words, words))
 
     @cached_property
-    def spell_output(self) -> Spell:
-        words = {word for row in self.rows for word in row.target}
-        return Speller(words | _rule_vocabulary(self.parser, self.rows)).words
+    def output_spelling(self) -> Speller:
+        return Speller(self.output_words, self._own(self._rule_words, self.output_words))
+
+    @cached_property
+    def output_words(self) -> set[str]:
+        return {word for row in self.rows for word in row.target} | self._rule_words
+
+    @cached_property
+    def _rule_words(self) -> set[str]:
+        return _rule_vocabulary(self.parser, self.rows)
+
+    def _own(self, words: Iterable[str], in_rows: Iterable[str]) -> set[str]:
+        """A dataset's rows are taken as they stand, so all of their words are the task's."""
+        return {*words, *self.grammar.words, *self.task.markers, *(in_rows if self.dataset else ())}
+
+    @cached_property
+    def lacking(self) -> str:
+        """What the task's own grammar has and a --grammar has not, in words; or nothing."""
+        if self.dataset or not self.task.options.grammar:
+            return ""
+        task = self.parser.task
+        own, given = (
+            {name for s in g.alternatives for name in (category_of(s), *Tree(s, []).tags)}
+            for g in (task.load_grammar(task.grammar), self.grammar)
+        )
+        names = ", ".join(sorted(own - given))
+        return names and f"{self.grammar.name} lacks nodes or tags that the rules may need: {names}"
 
     def held_out_as(self, index: int) -> str | None:
         if not (row := self.rows[index]).transformed:
@@ -45,9 +70,11 @@ class SentenceCorpus(Corpus):
         return "gen" if len(readings) == 1 and readings[0].decisive else "undecidable"
 
 
-def sentence_rows(raw: RawRows, task: Task, grammars: list[Grammar]) -> tuple[RowParser, list[Row]]:
-    speller = Speller({word for grammar in grammars for word in grammar.words})
-    sources = [speller.words(text, learn=True) for text in raw.sources]
+def sentence_rows(
+    raw: RawRows, task: Task, grammars: list[Grammar]
+) -> tuple[RowParser, list[Row], dict[str, Changes]]:
+    words = {word for grammar in grammars for word in grammar.words}
+    sources, in_sources = Speller(words, learn=True).read(raw.sources)
     for line, source, target in zip(raw.lines, sources, raw.targets, strict=True):
         if not source or not target.strip():
             raise InputError("has a marker and no sentence", raw.file, line)
@@ -57,16 +84,18 @@ def sentence_rows(raw: RawRows, task: Task, grammars: list[Grammar]) -> tuple[Ro
         for s, t, mark in zip(sources, raw.targets, marks, strict=True)
     ]
     parser = RowParser.covering(task, grammars, draft)
-    speller = Speller(_rule_vocabulary(parser, draft))
-    rows = [
-        row._replace(target=speller.words(t, learn=True))
-        for row, t in zip(draft, raw.targets, strict=True)
-    ]
+    words = _rule_vocabulary(parser, draft)
+    copied = {word for row in draft if not row.transformed for word in row.source}
+    speller = Speller(words | copied, words | parser.grammar.words, learn=True)
+    targets, in_targets = speller.read(raw.targets)
+    if () in targets:
+        raise InputError("has no target", raw.file, raw.lines[targets.index(())])
+    rows = list(map(Row, sources, targets, marks))
     if raw.transformed is None and task.identity_marker:
         rows = [row._replace(transformed=row.source != row.target) for row in rows]
     if raw.predictions and not raw.headed:
         _refuse_swapped_columns(raw, parser, rows, map(speller.words, raw.predictions))
-    return parser, rows
+    return parser, rows, {"sources": in_sources, "targets": in_targets}
 
 
 def _refuse_swapped_columns(
@@ -97,7 +126,7 @@ def _rule_vocabulary(parser: RowParser, rows: Sequence[Row]) -> set[str]:
         ):
             seen.update(row.source, row.target)
             if not row.transformed:
-                words.update(row.source)
+                words.update(parser.grammar.words.intersection(row.source))
             for reading in parser.readings(row) if row.transformed else []:
                 words.update(*map(reading.output, parser.task.rules))
     return words

@@ -105,8 +105,8 @@ class SentenceTask(ConfiguredTask[Task]):
         return SentenceCorpus(task=self, grammar=parser.grammar, rows=rows, parser=parser, **place)
 
     def read(self, raw: RawRows, **place: Any) -> SentenceCorpus:
-        parser, rows = sentence_rows(raw, self.task, self.grammars)
-        return self.corpus(rows, parser=parser, setup=SENTENCES, **place)
+        parser, rows, normalised = sentence_rows(raw, self.task, self.grammars)
+        return self.corpus(rows, parser=parser, setup=SENTENCES, normalised=normalised, **place)
 
     def audit(self, corpora: Mapping[str, SentenceCorpus]) -> Findings:
         counts = {name: RuleCounts(self.task, constructions=True) for name in corpora}

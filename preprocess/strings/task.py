@@ -15,13 +15,13 @@ from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.configured import Call, ConfiguredTask
 from hiergen.preprocess.findings import Findings
 from hiergen.preprocess.readers.layouts import RawRows
-from hiergen.preprocess.readers.spelling import symbol_speller
 from hiergen.preprocess.rows import Row, Splits
 from hiergen.preprocess.strings.corpus import (
     StringCorpus,
     in_own_alphabet,
     language_facts,
     setup_of,
+    string_rows,
 )
 from hiergen.preprocess.strings.findings import StringFindings
 from hiergen.preprocess.strings.splits import row_for, string_splits
@@ -115,10 +115,9 @@ class StringTask(ConfiguredTask[Language]):
         return StringCorpus(task=self, grammar=self.grammar, rows=rows, **place)
 
     def read(self, raw: RawRows, **place: Any) -> StringCorpus:
-        setup = self._checked(self.options.setup or setup_of(raw.targets))
-        sources = map(symbol_speller({*self.task.alphabet, "0", "1"}, sets=False), raw.sources)
-        targets = map(symbol_speller(self.task.alphabet, sets=setup == NEXT_SYMBOL), raw.targets)
-        return self.corpus(list(map(Row, sources, targets)), setup=setup, **place)
+        setup = self._checked(self.options.setup or setup_of(raw, self.task))
+        rows, normalised = string_rows(raw, self.task, setup)
+        return self.corpus(rows, setup=setup, normalised=normalised, **place)
 
     def audit(self, corpora: Mapping[str, StringCorpus]) -> Findings:
         splits = {name: corpus.rows for name, corpus in corpora.items()}
