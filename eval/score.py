@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hiergen.environment import without_cycle_collection
 from hiergen.errors import InputError
+from hiergen.eval.oddities import oddities
 from hiergen.eval.sentences import score_sentences
 from hiergen.eval.strings import score_strings
 from hiergen.eval.summary import Summary
@@ -95,6 +96,11 @@ def _corpus(task: TaskLike, data: Path, split: str | None, options: DataOptions)
 def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
     with without_cycle_collection():
         summary, details = SCORERS[corpus.task.kind](corpus, predictions)
+    normalised = corpus.normalised | {"predictions": predictions.normalised}
+    summary = summary.but(
+        normalised={side: changes for side, changes in normalised.items() if changes},
+        warnings=[*summary.warnings, *oddities(corpus, predictions.outputs)],
+    )
     verdicts = [
         {
             "line": line,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hiergen.errors import InputError
 from hiergen.eval.overlap import Overlap
 from hiergen.eval.summary import Summary
 from hiergen.eval.suspicions import capped, suspicions
@@ -27,6 +28,7 @@ class Verdict:
     category: str | None = None  # of a transformed row that parses
     subsets: tuple[str, ...] = ()
     cells: tuple[tuple[str, str], ...] = ()  # one for each of the task's tables, if decisive
+    hidden: tuple[str, ...] = ()  # the diagnostics that would count as the target, if decisive
 
 
 def share(hits: Sequence[bool]) -> float | None:
@@ -53,25 +55,25 @@ def judge(corpus: SentenceCorpus, row: Row, prediction: Tokens) -> Verdict:
                 table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree
             )
     right_gold = same_output(row.target, reading.gold)
-    return Verdict(row, prediction, True, right_gold, category, subsets, tuple(cells))
+    hidden = tuple(map(name_of, reading.hidden_diagnostics)) if category != UNDECIDABLE else ()
+    return Verdict(row, prediction, True, right_gold, category, subsets, tuple(cells), hidden)
 
 
 def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> Json:
     """The measures that need no n-gram counts."""
     transformed = [v for v in verdicts if v.row.transformed]
-    counts = Counter(v.category for v in transformed)
-    categories = (
-        {name: counts[name] / len(transformed) for name in task.categories}
-        if parsed and transformed
-        else None
-    )
+    judged = [v for v in transformed if v.parsed] if parsed else []
+    decisive = [v for v in judged if v.category != UNDECIDABLE]
+    counts = Counter(v.category for v in judged)
+    hidden = Counter(name for v in decisive for name in v.hidden)
     summary: Json = {
         "n": len(verdicts),
         "exact_match": share([v.prediction == v.row.target for v in verdicts]),
         "first_word": share([v.prediction[:1] == v.row.target[:1] for v in transformed]),
-        "categories": categories,
+        "categories": {c: counts[c] / len(judged) for c in task.categories} if judged else None,
+        "unparsed": sum(not v.parsed for v in verdicts),
+        "indistinguishable": {c: hidden[c] / len(decisive) for c in task.categories if hidden[c]},
     }
-    decisive = [v for v in transformed if v.cells] if parsed else []
     for at, (name, table) in enumerate(task.tables.items()):
         cells = Counter(v.cells[at] for v in decisive)
         summary[name] = (
@@ -94,13 +96,20 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
         judge(corpus, row, output) for row, output in zip(corpus.rows, outputs, strict=True)
     ]
     unparsed = [at for at, verdict in enumerate(verdicts) if not verdict.parsed]
-    parsed = not any(verdicts[at].row.transformed for at in unparsed)
+    transformed = [verdict.parsed for verdict in verdicts if verdict.row.transformed]
+    # Where most do not parse, the few that happen to would be no sample of the rest.
+    parsed = 2 * sum(transformed) >= len(transformed)
     if unparsed:
         source = corpus.rows[unparsed[0]].source
         unknown = [w for w in without_punctuation(source) if w not in grammar.words]
+        cost = ", so there are no categories"
+        if parsed:
+            cost = f", so the categories are over {sum(transformed):,} rows" * (
+                not all(transformed)
+            )
         warnings.append(
             f"{grammar.name} cannot parse {len(unparsed):,} of {len(verdicts):,} sources"
-            f"{'' if parsed else ', so there are no categories'}. The first is "
+            f"{cost}. The first is "
             f'{corpus.place(unparsed[0])}, "{" ".join(source)}"'
             + (f', with the unknown word "{unknown[0]}"' if unknown else "")
             + ". Pass a --grammar that covers them"
@@ -110,6 +119,11 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
             f"the gold output is not that of {name_of(task.target)} on {len(wrong):,} rows, "
             f"first on {corpus.place(wrong[0])}; `hiergen audit` says more"
         )
+    if {v.category for v in verdicts} - {None} == {UNDECIDABLE} and corpus.lacking:
+        cause = f"no row tells {name_of(task.target)} from its rivals, and {corpus.lacking}"
+        if wrong:
+            raise InputError(f"the rules miss the gold output, {cause}", corpus.place(wrong[0]))
+        warnings.append(cause)
     overlap = Overlap(outputs, [row.target for row in corpus.rows])
 
     def summary(rows: list[int], more: str = "", **rest: Any) -> Summary:

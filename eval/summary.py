@@ -20,6 +20,8 @@ class Summary(Record):
     bleu: float | None = None
     chrf: float | None = None
     grammar: str = ""
+    unparsed: int = 0
+    indistinguishable: dict[str, float] = {}
     subsets: dict[str, "Summary"] = {}
 
     setup: str = ""
@@ -27,6 +29,7 @@ class Summary(Record):
     by_length: dict[str, Json] = {}
     first_error: dict[str, int] = {}
 
+    normalised: dict[str, dict[str, int]] = {}
     warnings: list[str] = []
 
     @property

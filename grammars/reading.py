@@ -103,6 +103,12 @@ class Reading:
         diagnostics = self.task.probed_diagnostics
         return not any(self.follows(self.gold, d.rule, d.probe) for d in diagnostics)
 
+    @property
+    def hidden_diagnostics(self) -> list[Rule]:
+        """Those whose own output would count as the target's."""
+        rules = (diagnostic.rule for diagnostic in self.task.probed_diagnostics)
+        return [rule for rule in rules if self.follows(self.output(rule), self.task.target)]
+
     def category(self, prediction: Tokens) -> str:
         if not self.decisive:
             return UNDECIDABLE

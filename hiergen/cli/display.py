@@ -122,8 +122,28 @@ def audit(payload: Payload) -> None:
     print("The audit passes." if payload["ok"] else "The audit fails.")
 
 
+def _share_of(category: str, part: Payload) -> str:
+    share = (part["categories"] or {}).get(category)
+    hidden = part.get("indistinguishable", {}).get(category) == 1  # an older run has no such key
+    return "n/a" if hidden and not share else percent(share)
+
+
+def _indistinguishable(parts: dict[str, Payload]) -> None:
+    places: dict[str, list[str]] = {}
+    for name, part in parts.items():
+        for rule, share in part.get("indistinguishable", {}).items():
+            what = f"{rule} cannot be told from {next(iter(part['categories']))}, and counts as it"
+            places.setdefault(what, []).append(f"{percent(share)} ({name})")
+    for what, shares in places.items():
+        print(f"  {what}, on this share of the decidable rows: {', '.join(shares)}.")
+
+
 def score(payload: Payload) -> None:
+    from hiergen.eval.summary import Summary
+
     print(payload["signature"])
+    for side, changes in payload["normalised"].items():
+        print(f"normalised in the {side}: " + ", ".join(f"{k} ({n:,})" for k, n in changes.items()))
     if "accuracy" in payload:
         print(f"accuracy {percent(payload['accuracy'])} of {payload['n']:,} strings\n")
         table(
@@ -151,12 +171,13 @@ def score(payload: Payload) -> None:
         [name, *(f"{p[name.lower()]:.1f}" for p in parts.values())] for name in ("BLEU", "chrF")
     ]
     for category in payload["categories"] or []:
-        rows.append(
-            [category, *(percent((p["categories"] or {}).get(category)) for p in parts.values())]
-        )
+        rows.append([category, *(_share_of(category, part) for part in parts.values())])
+    if payload["unparsed"]:
+        rows.insert(1, ["unparsed", *(f"{part['unparsed']:,}" for part in parts.values())])
     table(["", *parts], rows)
+    _indistinguishable(parts)
     for name, cells in payload.items():
-        if isinstance(cells, dict) and name not in ("categories", "subsets"):
+        if isinstance(cells, dict) and name not in Summary.model_fields:
             print(f"\n{name.replace('_', ' ')} (rows by columns):")
             table(
                 ["", *next(iter(cells.values()))],
@@ -209,8 +230,7 @@ def _verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
         "GEN has sentences kept from training, on which they differ. Which rule does the model follow?"
     )
     rows = [
-        [name, note, *(percent(s["categories"][name]) for s in gens.values())]
-        for name, note in notes.items()
+        [name, note, *(_share_of(name, s) for s in gens.values())] for name, note in notes.items()
     ]
     table(
         ["", "", *gens],
@@ -224,6 +244,7 @@ def _verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
         ],
         left=2,
     )
+    _indistinguishable(gens)
     if len(gens) > 1:
         print(
             "  (gen-controlled also rules out other shortcuts; gen-deep has deeper embedding than training.)"
