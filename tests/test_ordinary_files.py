@@ -78,6 +78,9 @@ LAYOUTS = {
     "R's row names": lambda rows: delimited(
         [HEADER, *([7 * n + 3, *row] for n, row in enumerate(rows))], quoting=csv.QUOTE_ALL
     ),
+    "R's row names, and an empty column": lambda rows: delimited(
+        [[*HEADER, ""], *([n, *row, ""] for n, row in enumerate(rows, 1))]
+    ),
     "declared delimiter": lambda rows: "sep=|\n" + delimited([HEADER, *rows], "|"),
     "JSON Lines": lambda rows: "".join(
         json.dumps(dict(zip(("src", "tgt", "pred"), row, strict=True))) + "\n" for row in rows

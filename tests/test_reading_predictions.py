@@ -87,12 +87,20 @@ def test_labels_as_floats_or_truth_values_and_strings_of_digits(tmp_path):
     assert (summary["setup"], summary["accuracy"]) == ("transduce", 2 / 3)
 
 
-@pytest.mark.parametrize("label", ["NaN", "0.5", "-1", "2"])
+@pytest.mark.parametrize("label", ["NaN", "0.5", "-1", "2", "#N/A", "#DIV/0!"])
 @pytest.mark.parametrize("good", [0, 1, 5])
 def test_a_gold_label_that_is_neither_1_nor_0_is_refused(label, good, tmp_path):
     rows = ["source,target,prediction", *["a a,1.0,1"] * good, f"a b,{label},0"]
     with pytest.raises(InputError, match=f'f:{good + 2}: has "{label}" where the label 1 or 0'):
         hiergen.score("ww", write(tmp_path / "f", rows))
+
+
+def test_a_row_of_totals_does_not_pass_for_a_string(tmp_path):
+    summary = hiergen.score(
+        "ww", write(tmp_path / "f", ["a a,1,1", "a b,0,0", "Total,1,1"])
+    ).summary
+    assert summary["unparsed"] == 1 and "f:3" in summary["warnings"][0]
+    assert not hiergen.score("ww", FAULTS / "digits.tsv").summary["unparsed"]
 
 
 def test_flares_numbered_brackets_are_audited_scored_and_split_by_depth(tmp_path):
@@ -118,6 +126,7 @@ def test_flares_brackets_are_told_from_ours_where_the_names_overlap(tmp_path):
         ",0\n0,{0}\n1,{1}\n",
         '"x"\n"1"\t"{0}"\n"2"\t"{1}"\n',
         "id,text\n17,{0}\n40,{1}\n",
+        '0;"{0}";;\n1;{1};;\n',
         "1. {0}\n2. {1}\n",
         '["{0}", "{1}"]',
         '[{{"id": 0, "prediction": "{0}"}}, {{"id": 1, "prediction": "{1}"}}]',

@@ -74,7 +74,7 @@ def read_columns(lines: list[str], file: Path) -> Columns:
     headings = []
     if roles:
         headings = _cells(numbered[start - 1][1], delimiter, file, numbered[start - 1][0])
-        if _has_row_names([cells for _, cells in rows], len(headings)):
+        if _has_row_names([cells for _, cells in rows], headings):
             headings, roles = ["", *headings], {role: at + 1 for role, at in roles.items()}
         width = len(headings)
         needed = 1 + max(
@@ -96,11 +96,11 @@ def read_columns(lines: list[str], file: Path) -> Columns:
     return Columns([number for number, _ in rows], columns, roles, _numbers(headings, columns))
 
 
-def _has_row_names(rows: list[list[str]], headings: int) -> bool:
+def _has_row_names(rows: list[list[str]], headings: list[str]) -> bool:
     """R's write.table gives them no heading."""
     return (
-        all(len(cells) == headings + 1 for cells in rows)
-        and any(cells[-1] for cells in rows)
+        all(len(cells) == len(headings) + 1 for cells in rows)
+        and any(len(_trimmed(cells)) > len(_trimmed(headings)) for cells in rows)
         and are_row_numbers([cells[0] for cells in rows])
     )
 

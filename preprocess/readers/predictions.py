@@ -107,7 +107,10 @@ def _numbered(lines: list[str], start: int, file: Path, corpus: Corpus) -> list[
     ):
         return None  # they are the outputs' first words
     _check_order(numbers, list(matches), file)
-    return [match[2] for match in matches.values()]
+    texts = [match[2] for match in matches.values()]
+    while texts and all(text.endswith(("\t", ",", ";")) for text in texts):  # empty columns
+        texts = [text[:-1] for text in texts]
+    return texts
 
 
 def _count_rows(numbers: list[str]) -> bool:

@@ -10,7 +10,7 @@ from hiergen.preprocess.readers.spelling import Spelling, folded
 
 LABELS = ("0",), ("1",)
 # Not whatever `float` takes for 0 or 1: "01" and "00" are strings.
-WHOLE_NUMBER = re.compile(r"([01])(?:[.,]0*(?:e[-+]0+)?)?")
+WHOLE_NUMBER = re.compile(r"([01])(?:[.,]0*)?(?:e[-+]0+)?")
 
 
 class SymbolSpeller(Spelling):

@@ -57,6 +57,16 @@ class StringCorpus(Corpus):
     def _own(self) -> Callable[[Tokens], Tokens]:
         return in_own_alphabet(self.task.task, self.rows)
 
+    @property
+    def unparsed(self) -> list[int]:
+        """The rows whose source has a symbol that the language lacks."""
+        symbols, alphabet = (
+            set[str]().union(*(r.source for r in self.rows)),
+            self.task.task.alphabet,
+        )
+        stray = {symbol for symbol in symbols if self._own((symbol,))[0] not in [*alphabet]}
+        return [at for at, row in enumerate(self.rows) if not stray.isdisjoint(row.source)]
+
     def held_out_as(self, index: int) -> str | None:
         row = self.rows[index]
         string = row.source + row.target if self.setup == TRANSDUCE else row.source
@@ -82,11 +92,11 @@ def _any_symbols(language: Language) -> set[str]:
 
 def setup_of(raw: RawRows, language: Language) -> str:
     """Targets that are neither labels nor strings, such as NaN, are taken for faulty labels."""
-    symbols, targets = _any_symbols(language), raw.targets[:SAMPLE]
+    symbols, targets = {*_any_symbols(language), END}, raw.targets[:SAMPLE]
     symbols.update(*map(SymbolSpeller(symbols).words, raw.sources[:SAMPLE]))
     label, string = LabelSpeller().words, SymbolSpeller(symbols).words
     others = [target for target in targets if label(target) not in LABELS]
-    strings = [t for t in others if END in t or not symbols.isdisjoint(string(t))]
+    strings = [t for t in others if symbols.intersection(string(t.partition("/")[0]))]
     if len(targets) - len(others) > len(strings) or not strings:
         return CLASSIFY
     return NEXT_SYMBOL if any(END in target for target in strings) else TRANSDUCE
