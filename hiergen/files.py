@@ -7,8 +7,8 @@ import re
 import shutil
 import tempfile
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -69,8 +69,14 @@ def whole_file(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        # A full disk names no file, and the scratch name means nothing to the user.
+        if error.strerror and error.filename in (None, str(scratch)):
+            error.filename = str(path)
+        raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -87,17 +93,38 @@ def write_json(path: Path, record: object) -> None:
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
-    if path.is_dir() or (path.exists() and not overwrite):
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise InputError("is a folder, a link or a device; choose another name", path)
+    if path.exists() and not overwrite:
         raise InputError("already exists; choose another name, or pass --overwrite", path)
 
 
-def contents(folder: Path) -> list[str]:
-    """The files below a folder, less our locks and scratch files and a file browser's own."""
+def _entries(folder: Path) -> dict[str, Path]:
+    """All below a folder, less our locks and scratch files and a file browser's own."""
     if folder.exists() and not folder.is_dir():
         raise InputError("is a file, not a folder", folder)
-    names = (p.relative_to(folder).as_posix() for p in folder.rglob("*") if not p.is_dir())
-    ours = re.compile(r"(^|/)(\.[^/]*\.partial(/|$)|\.hiergen-lock$|\.DS_Store$)")
-    return sorted(name for name in names if not ours.search(name))
+    named = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    litter = re.compile(r"(^|/)(\.[^/]*\.partial(/|$)|\.hiergen-lock$|\.DS_Store$)")
+    return {name: named[name] for name in sorted(named) if not litter.search(name)}
+
+
+def contents(folder: Path) -> list[str]:
+    """The files below a folder."""
+    return [name for name, path in _entries(folder).items() if not path.is_dir()]
+
+
+def foreign(folder: Path, is_ours: Callable[[str], object]) -> list[str]:
+    """What clearing a folder would destroy that we did not write. We never write a link.
+
+    `is_ours` gets the name of each file, and that of each empty folder with a final slash.
+    """
+    entries = _entries(folder)
+    filled = {path.parent for path in entries.values()}
+    return [
+        name
+        for name, path in entries.items()
+        if path.is_symlink() or not (path in filled or is_ours(name + "/" * path.is_dir()))
+    ]
 
 
 @contextmanager

@@ -21,11 +21,15 @@ def cell(value: object) -> str:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    files.write_text(path, csv_text(columns, rows, "\t" if path.suffix == ".tsv" else ","))
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
     text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t" if path.suffix == ".tsv" else ",", lineterminator="\n")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerow(map(cell, columns))
     writer.writerows(map(cell, row) for row in rows)
-    files.write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def delimiter_of(line: str) -> str:

@@ -8,7 +8,7 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike, task_names
 from hiergen.options.data import READING, DataOptions
 from hiergen.options.fields import ignore
-from hiergen.preprocess.corpus import corpus_of_file
+from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.kinds import configure
 from hiergen.records import Json
@@ -40,6 +40,8 @@ def audit(
             ignore("task", "is for a dataset folder; these files are read as the task named first")
         loaded = configure(subject, settings.within([READING], "is for making data"))
         corpora = {name: corpus_of_file(Path(file), loaded) for name, file in named.items() if file}
+        for corpus in corpora.values():
+            _refuse_partly_marked(corpus)
         return {"task": loaded.name, **loaded.audit(corpora).report()}
     if not isinstance(subject, str | Path) or (
         subject in task_names() and not Path(subject).is_dir()
@@ -54,3 +56,18 @@ def audit(
     except InputError as edited:  # no other command takes such a folder, but this one can judge it
         findings.warnings.insert(0, str(edited))
     return {"task": loaded.name, **findings.report()}
+
+
+def _refuse_partly_marked(corpus: Corpus) -> None:
+    """Where too few rows have the task's markers, they are left on, and then no source parses."""
+    task = corpus.task
+    markers = {m.casefold() for m in task.markers} - {w.casefold() for w in corpus.grammar.words}
+    for end in (-1, 0) if markers else ():
+        marked = [row.source[end].casefold() in markers for row in corpus.rows]
+        if any(marked) and not all(marked):
+            first, example = marked.index(False), corpus.lines[marked.index(True)]
+            raise InputError(
+                f'has "{corpus.rows[first].source[end]}" where the marker '
+                f"{' or '.join(task.markers)} of {task.name} belongs, as on line {example}",
+                corpus.place(first),
+            )

@@ -207,8 +207,8 @@ def check_destination(out: Path, overwrite: bool) -> Dataset | None:
     if MANIFEST in present and not overwrite:
         return Dataset.open(out)
     listed = old.files if (old := Manifest.read_if_whole(out / MANIFEST)) else None
-    ours = {MANIFEST, *(listed or filter(OURS.fullmatch, present))} if MANIFEST in present else ()
-    if foreign := [name for name in present if name not in ours]:
+    written = {MANIFEST, "bin/", "trees/", *(listed or filter(OURS.fullmatch, present))}
+    if foreign := files.foreign(out, lambda name: MANIFEST in present and name in written):
         raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
     return None
 

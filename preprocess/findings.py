@@ -1,7 +1,9 @@
 """An audit, as far as it is the same for every kind of task."""
 
+from collections import Counter
 from itertools import combinations
 
+from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.rows import Row, Splits
 from hiergen.records import Json
 
@@ -11,6 +13,7 @@ SHORTCUT_SHARE = 0.6  # a diagnostic or a baseline that gets more of a split tha
 class Findings:
     def __init__(self, splits: Splits) -> None:
         self.errors: list[str] = []
+        self.unchecked: list[str] = []  # no fault of the data, but the audit cannot pass
         self.warnings: list[str] = []
         self.verdict: list[str] = []
         self.splits = {name: _describe(rows) for name, rows in splits.items()}
@@ -41,12 +44,22 @@ class Findings:
                     f"{name} has {len(unseen)} words that train never shows: {listed}"
                 )
 
+    def judge_constant_answers(self, name: str, solved: Counter[Tokens], rows: int) -> None:
+        """`solved` says on how many rows of a GEN split each answer counts as right."""
+        for answer, count in solved.most_common(1):
+            if count > max(1, SHORTCUT_SHARE * rows):
+                self.warnings.append(
+                    f"{name} is solved by a constant answer on {count:,} of {rows:,} rows: "
+                    f'a model that always says "{" ".join(answer)}" scores {count / rows:.0%} there'
+                )
+
     def report(self) -> Json:
         return {
-            "ok": not self.errors,
-            "errors": self.errors,
+            "ok": not (self.errors or self.unchecked),
+            "errors": self.errors + self.unchecked,
+            "unchecked": self.unchecked,
             "warnings": self.warnings,
-            "verdict": self.verdict,
+            "verdict": self.verdict + [f"Could not be checked: {u}." for u in self.unchecked],
             "splits": self.splits,
             "overlap": self.overlap,
         }

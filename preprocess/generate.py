@@ -35,6 +35,6 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
     if findings.errors:
         cause = f"the data fails its audit: {findings.errors[0]}"
         raise InputError(cause, task.grammar.productions[0].file)
-    for warning in findings.warnings:
+    for warning in (*findings.unchecked, *findings.warnings):
         log.warning("%s", warning)
     return write_dataset(out, task, task.grammar, splits, facts, overwrite)

@@ -45,7 +45,7 @@ def import_data(
     if mixed:
         corpora, left_out = _split(first)
     findings = loaded.audit(corpora)
-    for finding in (*findings.errors, *findings.warnings):
+    for finding in (*findings.errors, *findings.unchecked, *findings.warnings):
         log.warning("%s", finding)
     if left_out:
         why = "rows are repeats or cannot tell the rules apart"
@@ -75,4 +75,6 @@ def _split(corpus: Corpus) -> tuple[dict[str, Corpus], list[str]]:
             seen.add(row)
     if not any(indices.values()):
         raise InputError("has only held-out rows that cannot tell the rules apart", corpus.file)
+    if empty := [name for name, kept in indices.items() if not kept]:
+        log.warning("%s gives no rows for %s", corpus.file, ", ".join(empty))
     return {name: corpus.part(kept) for name, kept in indices.items() if kept}, left_out

@@ -4,15 +4,28 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from nltk.featstruct import SLASH, TYPE, FeatStructReader, unify
 from nltk.grammar import FeatStructNonterminal
 
-from hiergen.errors import did_you_mean
-from hiergen.grammars.syntax.grammar import Grammar, Production, Symbol, check_size
-from hiergen.limits import MAX_FEATURE_CATEGORIES, MAX_FEATURE_NESTING, MAX_UNIFICATIONS
+from hiergen.errors import InputError
+from hiergen.grammars.syntax.grammar import (
+    Grammar,
+    Production,
+    Symbol,
+    check_size,
+    check_undefined,
+)
+from hiergen.limits import (
+    MAX_FEATURE_CATEGORIES,
+    MAX_FEATURE_LENGTH,
+    MAX_FEATURE_NESTING,
+    MAX_UNIFICATIONS,
+)
 
+READER = FeatStructReader((SLASH, TYPE), FeatStructNonterminal)
 Category = Any  # an NLTK feature structure
 Instance = tuple[int, str, tuple[Symbol | str, ...]]  # the rule's index, its left and right side
 
@@ -42,45 +55,60 @@ def expand_features(grammar: Grammar, ignore_undefined: bool) -> Grammar:
     return replace(plain, productions=tuple(p for p in plain.productions if p.left in used))
 
 
-def _read(text: str, production: Production) -> Category:
+def category_end(text: str, at: int) -> int | None:
+    """Where the category that begins here ends, if NLTK can read one."""
     try:
-        category = FeatStructReader((SLASH, TYPE), FeatStructNonterminal).fromstring(text)
-        if isinstance(category.get(TYPE), str):
-            return category
+        return int(READER.read_partial(text, at)[1])
     except Exception:  # NLTK's reader raises whatever it runs into
-        pass
-    raise production.error(f"cannot read the features of {text}")
+        return None
+
+
+def _read(text: str, production: Production) -> Category:
+    if category_end(text, 0) != len(text):
+        raise production.error(f"cannot read the features of {text}")
+    category = READER.fromstring(text)
+    if not (isinstance(category, dict) and isinstance(category.get(TYPE), str)):
+        raise production.error(f"{text} needs a name, right before its features: NP[NUM=sg]")
+    return category
+
+
+def _nesting(name: str) -> int:
+    return max(accumulate(1 if b in "[({" else -1 for b in re.findall(r"[][(){}]", name)))
 
 
 class _Expansion:
     def __init__(self, grammar: Grammar, ignore_undefined: bool) -> None:
         self.productions = grammar.productions
         self.known: dict[str, dict[str, Category]] = defaultdict(dict)
-        self.unifications, self.dropped = 0, False
+        self.unifications = 0
         self.lefts = [_read(p.left, p) for p in self.productions]
         self.rights: list[list[Category | str]] = []
-        defined = {left[TYPE] for left in self.lefts}
+        defined, undefined = {left[TYPE] for left in self.lefts}, dict[str, Production]()
         for production in self.productions:
             self.rights.append([])
             for item in production.right:
                 slot = item if isinstance(item, str) else _read(item.name, production)
                 if isinstance(slot, str) or slot[TYPE] in defined:
                     self.rights[-1].append(slot)
-                elif ignore_undefined:
-                    self.dropped = True
                 else:
-                    hint = did_you_mean(slot[TYPE], defined)
-                    raise production.error(f'"{slot[TYPE]}" is used but never defined{hint}')
+                    undefined.setdefault(slot[TYPE], production)
+        check_undefined(undefined, defined, grammar.words, ignore_undefined)
+        self.dropped = bool(undefined)
 
     def run(self) -> list[Instance]:
         instances: dict[Instance, None] = {}
         count = -1
         while count != (count := sum(map(len, self.known.values()))):
-            for rule, left in enumerate(self.lefts):
-                for right, bindings in list(self._fillings(rule, 0, {})):
-                    category = left.substitute_bindings(bindings)
-                    name = self._register(category, self.productions[rule])
-                    instances[rule, name, right] = None
+            for rule, production in enumerate(self.productions):
+                try:
+                    for right, bindings in list(self._fillings(rule, 0, {})):
+                        category = self.lefts[rule].substitute_bindings(bindings)
+                        instances[rule, self._register(category, production), right] = None
+                except InputError:
+                    raise
+                except Exception as error:  # as where a list meets a structure
+                    cause = f"NLTK cannot combine the features in {production}: {error}"
+                    raise production.error(cause) from error
         return list(instances)
 
     def _register(self, category: Category, production: Production) -> str:
@@ -89,7 +117,8 @@ class _Expansion:
         name = repr(category.rename_variables(vars=[], new_vars=names))
         self.known[category[TYPE]].setdefault(name, category)
         if (
-            len(re.findall(r"[\[(]", name)) > MAX_FEATURE_NESTING
+            len(name) > MAX_FEATURE_LENGTH
+            or _nesting(name) > MAX_FEATURE_NESTING
             or sum(map(len, self.known.values())) > MAX_FEATURE_CATEGORIES
         ):
             raise production.error(

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -163,6 +163,35 @@ def _refuse_duplicates(grammar: Grammar) -> None:
             )
 
 
+def check_undefined(
+    undefined: Mapping[str, Production],
+    defined: Collection[str],
+    words: Collection[str],
+    allowed: bool,
+) -> None:
+    """Symbols with no rule are slips, tags that may be dropped, or words that lack their quotes."""
+    if not undefined:
+        return
+    wordless = set(words) <= set(".,?!")
+    unquoted = [
+        name
+        for name, production in undefined.items()
+        if name[0].islower() or (name.istitle() and name.isalpha() and len(production.right) == 1)
+    ]
+    symbol, *others = unquoted + [name for name in undefined if name not in unquoted]
+    hint = "" if wordless else did_you_mean(symbol, defined)
+    also = f"; so are {', '.join(others[:30])}" if others else ""
+    cause = f'"{symbol}" is used but never defined{hint}{also}. '
+    quote = f"Words go in quotes, as in '{symbol}'"
+    if unquoted and (wordless or not allowed):
+        raise undefined[symbol].error(cause + quote)
+    if not allowed:
+        advice = quote if wordless else "If such symbols are mere tags, pass --ignore-undefined"
+        raise undefined[symbol].error(cause + advice)
+    if unquoted:
+        log.warning("%s", undefined[symbol].error(f'"{symbol}" is dropped as a tag. {quote}'))
+
+
 def _without_undefined(grammar: Grammar, allowed: bool) -> Grammar:
     defined = grammar.alternatives
     undefined: dict[str, Production] = {}
@@ -172,13 +201,7 @@ def _without_undefined(grammar: Grammar, allowed: bool) -> Grammar:
                 undefined.setdefault(symbol, production)
     if not undefined:
         return grammar
-    if not allowed:
-        symbol, *others = undefined
-        also = f"; so are {', '.join(others[:30])}" if others else ""
-        raise undefined[symbol].error(
-            f'"{symbol}" is used but never defined{did_you_mean(symbol, defined)}{also}. '
-            "If such symbols are mere tags, pass --ignore-undefined"
-        )
+    check_undefined(undefined, defined, grammar.words, allowed)
     tags = set(map(Symbol, undefined))
     kept = (
         replace(p, right=tuple(item for item in p.right if item not in tags))

@@ -118,7 +118,8 @@ def audit(payload: Payload) -> None:
     )
     if grammars := sorted({split["grammar"] for split in splits.values() if "grammar" in split}):
         print(f"\nParsed with {', '.join(grammars)}.")
-    print("", *payload["verdict"], *(f"Fault: {error}" for error in payload["errors"]), sep="\n")
+    faults = [f"Fault: {error}" for error in payload["errors"] if error not in payload["unchecked"]]
+    print("", *payload["verdict"], *faults, sep="\n")
     print("The audit passes." if payload["ok"] else "The audit fails.")
 
 

@@ -1,9 +1,11 @@
 """Write the report: index.html, which needs no other file, and figures/ and tables/ beside it."""
 
 import base64
+import os
 import re
-import shutil
 from collections import Counter
+from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 
 import jinja2
@@ -15,7 +17,7 @@ from hiergen.report import figures, tables
 from hiergen.report.markup import TextTable
 from hiergen.report.results import Study, read_sweeps, studies_of
 from hiergen.run.listing import ListedRun
-from hiergen.spreadsheets import write_csv
+from hiergen.spreadsheets import csv_text
 
 LISTING = "report.json"
 
@@ -33,19 +35,16 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
         raise InputError("name at least one sweep folder")
     runs = read_sweeps([Path(folder) for folder in folders])
     out = Path(out) if out else Path(folders[0], "report")
-    with files.scratch_folder() as scratch, figures.style():
-        _write(
-            scratch,
-            ", ".join(Path(folder).resolve().name for folder in folders),
-            runs,
-            studies_of(runs),
-        )
-        _move_in(scratch, out)
+    title = ", ".join(Path(folder).resolve().name for folder in folders)
+    with figures.style():
+        _write(out, _rendered(title, runs, studies_of(runs)))
     return out / "index.html"
 
 
-def _write(folder: Path, title: str, runs: list[ListedRun], studies: list[Study]) -> None:
+def _rendered(title: str, runs: list[ListedRun], studies: list[Study]) -> dict[str, bytes]:
+    """Each file, in memory: matplotlib's PDF writer hides a failed write behind its own error."""
     names: Counter[str] = Counter()
+    made: dict[str, bytes] = {}
 
     def file_name(kind: str, name: str) -> str:
         stem = f"{kind}/" + re.sub(r"\W+", "-", name.lower()).strip("-")
@@ -56,24 +55,19 @@ def _write(folder: Path, title: str, runs: list[ListedRun], studies: list[Study]
         kept = [table for table in candidates if table.rows]
         for table in kept:
             name = file_name("tables", table.name)
-            write_csv(
-                folder / f"{name}.csv",
-                table.header,
-                table.rows,
-            )
-            files.write_text(folder / f"{name}.md", table.markdown())
-            files.write_text(folder / f"{name}.tex", table.latex())
+            made[f"{name}.csv"] = csv_text(table.header, table.rows).encode()
+            made[f"{name}.md"] = table.markdown().encode()
+            made[f"{name}.tex"] = table.latex().encode()
         return kept
 
     def saved_plot(plot: figures.Plot) -> dict[str, object]:
         name = file_name("figures", plot.name)
-        (folder / "figures").mkdir(exist_ok=True)
-        plot.figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
-        plot.figure.savefig(folder / f"{name}.png", dpi=160)
-        png = base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
+        plot.figure.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None})
+        plot.figure.savefig(png := BytesIO(), format="png", dpi=160)
+        made[f"{name}.pdf"], made[f"{name}.png"] = pdf.getvalue(), png.getvalue()
         return {
             "caption": plot.caption,
-            "png": png,
+            "png": base64.b64encode(png.getvalue()).decode(),
             "width": round(100 * plot.figure.get_figwidth()),
         }
 
@@ -110,21 +104,22 @@ def _write(folder: Path, title: str, runs: list[ListedRun], studies: list[Study]
             tables.unfinished(runs), tables.grid_choices(runs), tables.provenance(runs)
         ),
     )
-    files.write_text(folder / "index.html", page)
+    return made | {"index.html": page.encode()}
 
 
-def _move_in(scratch: Path, out: Path) -> None:
-    """Replace an earlier report's files, and no others."""
-    new, present = files.contents(scratch), set(files.contents(out))
-    earlier = set(Written.read(out / LISTING).files if LISTING in present else [])
-    if clashes := (present - earlier) & set(new):
+def _write(out: Path, made: dict[str, bytes]) -> None:
+    """Replace an earlier report's files, and no others; if one cannot be written, replace none."""
+    present = files.contents(out)
+    listed = Written.read(out / LISTING).files if LISTING in present else []
+    earlier = {name for name in listed if not (out / name).is_symlink()}
+    if clashes := [name for name in made.keys() - earlier if os.path.lexists(out / name)]:
         raise InputError(
             "was not written by an earlier report; choose another --out", out / min(clashes)
         )
-    Written(format=Written.FORMAT, files=sorted({*new, *earlier})).write(out / LISTING)
-    for name in new:
-        with files.whole_file(out / name) as target:
-            shutil.copyfile(scratch / name, target)
-    for name in (earlier & present) - set(new):
+    with ExitStack() as all_or_none:
+        for name, content in made.items():
+            all_or_none.enter_context(files.whole_file(out / name)).write_bytes(content)
+        Written(format=Written.FORMAT, files=sorted({*made, *earlier})).write(out / LISTING)
+    for name in earlier.intersection(present) - made.keys():
         (out / name).unlink()
-    Written(format=Written.FORMAT, files=new).write(out / LISTING)
+    Written(format=Written.FORMAT, files=sorted(made)).write(out / LISTING)

@@ -19,6 +19,7 @@ OURS = re.compile(
     r"run\.json|result\.json|checkpoint\.pt|train\.(log|sh)|curve\.csv|failure\.txt|data/.*"
     r"|(predictions|curve/\d+)/[\w-]+\.txt|trees/[\w-]+\.shapes|training/(checkpoint|crash)\w*\.pt(\.tmp)?"
     r"|vocabulary/(dict\.(src|tgt)\.txt|dataset\.json|grammar[.\w]*)"
+    r"|(predictions|curve(/\d+)?|trees|training|vocabulary)/"  # as a stopped run may leave them
 )
 
 
@@ -134,7 +135,14 @@ class RunFolder:
 
     def _clear(self, data: Path) -> None:
         present = files.contents(self.path)
-        if foreign := [name for name in present if not OURS.fullmatch(name)]:
+
+        def stays(name: str) -> bool:
+            """An empty or linked folder beside ours, or the data in use, is never touched."""
+            entry = self.path / name
+            beside = "/" not in name and entry.is_dir() and not OURS.fullmatch(f"{name}/")
+            return beside or (name == "data" and entry.resolve() == data.resolve())
+
+        if foreign := [n for n in files.foreign(self.path, OURS.fullmatch) if not stays(n)]:
             cause = f"holds other files, such as {foreign[0]}, so it is not cleared"
             raise InputError(cause, self.path)
         check_destination(self.path / "data", overwrite=True)

@@ -1,6 +1,7 @@
 """Attention weights as labelled heat maps: a row of panels for each layer, a panel for each head."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,5 +45,7 @@ def draw_heat_maps(maps: Sequence["AttentionMap"], out: Path) -> None:
                 )
                 axis.set_label_text(name, fontsize=9)
         figure.colorbar(image, ax=panels, shrink=0.7, label="weight")
+    drawn = BytesIO()  # matplotlib's PDF writer hides a failed write behind an error of its own
+    figure.savefig(drawn, format=out.suffix[1:].lower(), dpi=130)
     with whole_file(out) as scratch:
-        figure.savefig(scratch, format=out.suffix[1:].lower(), dpi=130)
+        scratch.write_bytes(drawn.getvalue())

@@ -16,6 +16,7 @@ from hiergen.grammars.trees import Tokens, Tree
 from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, is_gen, stable_share
+from hiergen.preprocess.sentences.constructions import Constructions
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ DEFAULT_SIZES = {"train": 100_000, "valid": 1_000, "test": 10_000, "gen": 10_000
 CONTROL_SPLITS, CONTROL_SIZE = ("gen-controlled", "gen-deep"), 500
 SMALL_LANGUAGE = 20_000  # a language of no more trees is listed, so that its limits are exact
 WINDOW, LEAST_GAIN = 40_000, 80  # a split that gains fewer rows in so many draws is exhausted
+COMPARED = 2_000  # rows of train and of test, which give a share to within two points
 
 Key = tuple[Tokens, bool]
 
@@ -87,7 +89,7 @@ class SplitSampler:
             DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, usual * options.controlled) | options.size
         )
         self.splits = {
-            name: GrowingSplit(n, RuleCounts(task, diagnose=is_gen(name)))
+            name: GrowingSplit(n, RuleCounts(task, name, diagnose=is_gen(name)))
             for name, n in self.sizes.items()
         }
         self.repeatable: dict[Key, Row] = {}
@@ -114,6 +116,11 @@ class SplitSampler:
                 len(self.unclear),
                 min(map(" ".join, self.unclear), key=len),
             )
+        for name in ("train", "test"):
+            rows = self.splits[name].rows
+            spread = rows[:: 1 + (len(rows) - 1) // COMPARED] if rows else []
+            trees = (self.source.parser.parses(row.source)[0] for row in spread)
+            self.splits[name].counts.constructions = Constructions.of(trees)
         return {name: split for name, split in self.splits.items() if split.rows}
 
     def _rng(self, purpose: str) -> Random:
@@ -254,14 +261,15 @@ class SplitSampler:
             self._fill_held_out(
                 "gen-deep", deeper, lambda r: deeper.sampler.depth(r.tree) > self.max_depth
             )
-        for name in CONTROL_SPLITS:
-            if self.options.size.get(name):
+        possible = self.task.diagnostics or self.task.controlled, self.source.sampler.slots
+        for name, is_possible in zip(CONTROL_SPLITS, possible, strict=True):
+            if is_possible or self.options.size.get(name):
                 self._check_size(name)
 
     def _give_dose(self) -> None:
         train, dose = self.splits["train"], self.options.dose
         self.splits["dose"] = GrowingSplit(
-            min(dose, len(train.rows)), RuleCounts(self.task, diagnose=False)
+            min(dose, len(train.rows)), RuleCounts(self.task, "dose", diagnose=False)
         )
         self._fill_held_out("dose", self.source, lambda _: True)
         rows = self.splits.pop("dose").rows
@@ -287,7 +295,7 @@ class SplitSampler:
                 "and on which the probe tells the target from every rival",
                 self.grammar.productions[0].file,
             )
-        if name in self.options.size or not found:
+        if name in self.options.size or not (found or name in CONTROL_SPLITS):
             raise self._too_small(f"it gave only {found:,} rows for {name}, not {wanted:,}")
         log.warning(
             "%s gave only %d rows for %s, not the usual %d", self.grammar.name, found, name, wanted

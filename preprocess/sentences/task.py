@@ -1,24 +1,27 @@
 """A sentence task under its data options."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from random import Random
 from typing import Any
 
-from hiergen.errors import require_choice
+from hiergen.errors import InputError, require_choice
 from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.reading import Reading
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.sampler import Sampler
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import Call, ConfiguredTask
 from hiergen.preprocess.findings import Findings
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.rows import Row, Splits, laid_out, unpunctuated
 from hiergen.preprocess.sentences.corpus import SentenceCorpus, sentence_rows
 from hiergen.preprocess.sentences.findings import SentenceFindings
+from hiergen.preprocess.sentences.needs import UnmetNeeds, unmet_needs
 from hiergen.preprocess.sentences.parsing import RowParser
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 from hiergen.preprocess.sentences.shapes import shapes_of
@@ -55,16 +58,42 @@ class SentenceTask(ConfiguredTask[Task]):
         )
         return [self.grammar, *map(task.load_grammar, filter(None, dict.fromkeys(others)))]
 
+    @cached_property
+    def unmet_needs(self) -> UnmetNeeds:
+        """What the rules find in the grammar of the module that defines them, and not in this."""
+        task = self.task
+        home = getattr(task.target, "__globals__", {}).get("TASK")
+        if isinstance(home, Task) and home.grammar != task.grammar:
+            task = replace(task, grammar=home.grammar, origin=home.origin)
+        elif not self.options.grammar:
+            return UnmetNeeds()
+        own = SentenceTask(task, DataOptions())
+        try:
+            return unmet_needs(self.grammar, own.grammar, list(own._readings(TRIALS)))
+        except InputError:  # a user's task need not have a grammar of its own that works
+            return UnmetNeeds()
+
+    @contextmanager
+    def _naming_unmet_needs(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self.unmet_needs:
+                raise
+            raise InputError(f"{error}\n  {self.unmet_needs}") from error
+
     def sample(self) -> tuple[Splits, Findings, Json]:
         sampler, dose = SplitSampler(self.task, self.grammar, self.options), []
-        grown = sampler.sample()
+        with self._naming_unmet_needs():
+            grown = sampler.sample()
         splits = {name: split.rows for name, split in grown.items()}
         splits = splits if self.options.punctuation else unpunctuated(splits)
         for line in sampler.dose_lines:
             source, target = laid_out(splits["train"][line - 1], self.markers, self.options.marker)
             dose.append({"line": line, "source": " ".join(source), "target": " ".join(target)})
         counts = {name: split.counts for name, split in grown.items()}
-        return splits, SentenceFindings(self.task, splits, counts), {"dose_rows": dose}
+        findings = SentenceFindings(self.task, splits, counts, self.unmet_needs)
+        return splits, findings, {"dose_rows": dose}
 
     def _readings(self, count: int) -> Iterator[Reading]:
         sampler, rng = Sampler(self.grammar, self.task.max_depth), Random(1)
@@ -105,17 +134,20 @@ class SentenceTask(ConfiguredTask[Task]):
         return SentenceCorpus(task=self, grammar=parser.grammar, rows=rows, parser=parser, **place)
 
     def read(self, raw: RawRows, **place: Any) -> SentenceCorpus:
-        parser, rows, normalised = sentence_rows(raw, self.task, self.grammars)
+        with self._naming_unmet_needs():
+            parser, rows, normalised = sentence_rows(raw, self.task, self.grammars)
         return self.corpus(rows, parser=parser, setup=SENTENCES, normalised=normalised, **place)
 
     def audit(self, corpora: Mapping[str, SentenceCorpus]) -> Findings:
-        counts = {name: RuleCounts(self.task, constructions=True) for name in corpora}
+        counts = {name: RuleCounts(self.task, name, constructions=True) for name in corpora}
         for name, corpus in corpora.items():
             listed = corpus.dataset.manifest.dose_rows if corpus.dataset and name == "train" else []
             dose = {entry["line"] for entry in listed}
-            for line, parsed in zip(corpus.lines, corpus.parser.each(corpus.rows), strict=True):
-                counts[name].add(*parsed, f"{corpus.file.name}:{line}: ", line in dose)
-        findings = SentenceFindings(self.task, {n: c.rows for n, c in corpora.items()}, counts)
+            with self._naming_unmet_needs():
+                for line, parsed in zip(corpus.lines, corpus.parser.each(corpus.rows), strict=True):
+                    counts[name].add(*parsed, f"{corpus.file.name}:{line}: ", line in dose)
+        splits = {name: corpus.rows for name, corpus in corpora.items()}
+        findings = SentenceFindings(self.task, splits, counts, self.unmet_needs)
         for name, corpus in corpora.items():
             findings.splits[name]["grammar"] = corpus.grammar.name
         return findings

@@ -1,9 +1,9 @@
 """The audit of a formal language: are the gold outputs right, and does counting suffice?"""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, Language
+from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, Language
 from hiergen.grammars.reading import call
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.findings import SHORTCUT_SHARE, Findings
@@ -18,18 +18,25 @@ class StringFindings(Findings):
         setup: str,
         splits: Splits,
         own: Callable[[Tokens], Tokens] = tuple,
+        places: Mapping[str, Callable[[int], str]] | None = None,
     ) -> None:
-        """`own` respells a file's symbols, such as FLaRe's 0 and 1, as the language's."""
+        """`own` respells a file's symbols, such as FLaRe's 0 and 1, as the language's.
+
+        `places` has, for each split that was read from a file, where a row stands in it.
+        """
         super().__init__(splits)
         self.language, self.setup, self.own = language, setup, own
-        for name, rows in splits.items():
-            self._check_gold(name, rows)
-        if not self.errors:
+        self.alphabet, self.places = set(language.alphabet), places or {}
+        readable = {name: self._check_gold(name, rows) for name, rows in splits.items()}
+        for name in filter(is_gen, splits):
+            answers = Counter(row.target for row in splits[name])
+            self.judge_constant_answers(name, answers, len(splits[name]))
+        if not (self.errors or self.unchecked):
             self.verdict.append(
                 f"Every gold output is right for {language.name}, and no string is in two splits."
             )
-        if setup == CLASSIFY:
-            self._count_symbols(splits)
+        if setup == CLASSIFY and any(readable.values()):
+            self._count_symbols({name: rows for name, rows in readable.items() if rows})
 
     def _is_right(self, row: Row) -> bool:
         source = self.own(row.source)
@@ -40,24 +47,48 @@ class StringFindings(Findings):
         is_member = call(self.language.member, string)
         return is_member and row_for(self.language, self.setup, string) == Row(source, target)
 
-    def _check_gold(self, name: str, rows: list[Row]) -> None:
-        alphabet = set(self.language.alphabet)
-        stray = sum(not alphabet.issuperset(self.own(row.source)) for row in rows)
-        wrong = [number for number, row in enumerate(rows, 1) if not self._is_right(row)]
+    def _stray_in_gold(self, row: Row) -> set[str]:
+        if self.setup == CLASSIFY:
+            return set() if row.target in (("0",), ("1",)) else {" ".join(row.target)}
+        symbols = {symbol for word in self.own(row.target) for symbol in word.split("/")}
+        return symbols - self.alphabet - {END}
+
+    def _check_gold(self, name: str, rows: list[Row]) -> list[Row]:
+        """Returns the rows that could be read."""
+        wrong, unread = [], dict[int, set[str]]()
+        for index, row in enumerate(rows):
+            stray = set(self.own(row.source)) - self.alphabet
+            if not stray and self._is_right(row):
+                continue
+            if stray := stray or self._stray_in_gold(row):
+                unread[index] = stray
+            else:
+                wrong.append(index)
+        right = len(rows) - len(wrong) - len(unread)
         self.splits[name] |= {
-            "unparsed": stray,
+            "unparsed": len(unread),
             "transformed": len(rows),
             "held_out": len(rows) * is_gen(name),
             "undecidable": 0,
-            "agrees": {self.language.name: len(rows) - len(wrong)},
-            "agrees_probe": {self.language.name: len(rows) - len(wrong)},
+            "agrees": {self.language.name: right},
+            "agrees_probe": {self.language.name: right},
         }
-        if stray:
-            self.warnings.append(f"{name}: {stray:,} rows have symbols outside the alphabet")
+
+        def first(index: int) -> str:
+            place = f" ({self.places[name](index)})" if name in self.places else ""
+            return f"first on row {index + 1}{place}"
+
+        if unread:
+            self.unchecked.append(
+                f"{name}: {len(unread):,} rows have symbols outside the alphabet "
+                f'({" ".join(self.language.alphabet)}), such as "{min(unread[min(unread)])}", '
+                f"{first(min(unread))}"
+            )
         if wrong:
             self.errors.append(
-                f"{name}: the gold output is wrong on {len(wrong):,} rows, first on row {wrong[0]}"
+                f"{name}: the gold output is wrong on {len(wrong):,} rows, {first(wrong[0])}"
             )
+        return [row for index, row in enumerate(rows) if index not in unread]
 
     def _count_symbols(self, splits: Splits) -> None:
         """The baseline calls a string a member if some member has the same symbol counts."""

@@ -1,5 +1,6 @@
 """List a formal language's strings, deal them into splits, and write them as rows."""
 
+import logging
 from collections.abc import Sequence
 from itertools import pairwise, product
 from random import Random
@@ -14,6 +15,8 @@ from hiergen.limits import MAX_STRINGS, MAX_SYMBOLS, MAX_WORDS
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, Splits, is_gen, stable_share
 from hiergen.preprocess.strings.negatives import negative
+
+log = logging.getLogger(__name__)
 
 DEFAULT_SHARES = (70, 15, 15)
 DRAWS_PER_STRING = 4  # sampled languages may have fewer distinct strings than are asked for
@@ -47,9 +50,17 @@ def string_splits(language: Language, grammar: Grammar, setup: str, options: Dat
         lister.check_limits(sizes)
     members = _in_distribution(lister.strings(trained), language, options)
     for low, high in gen_ranges:
-        members[f"gen-{low}" if low == high else f"gen-{low}-{high}"] = list(
-            lister.strings((low, high))
-        )
+        name = f"gen-{low}" if low == high else f"gen-{low}-{high}"
+        members[name] = list(lister.strings((low, high)))
+        found, usual = len(members[name]), lister.usual_count((low, high))
+        if 0 < found < usual and not {name, "gen"} & options.size.keys():
+            log.warning(
+                "%s gave only %d strings for %s, not the usual %d",
+                language.name,
+                found,
+                name,
+                usual,
+            )
     rng, used, splits = Random(f"{options.seed}/negatives"), set[Tokens](), Splits()
     for name, strings in members.items():
         splits[name] = []
@@ -131,16 +142,28 @@ class _StringLister:
             if strings > MAX_STRINGS:
                 raise InputError(f"{advice} {MAX_STRINGS:,} strings a split")
 
+    def _possible(self, sizes: Range) -> list[Size]:
+        return [size for size in self._sizes(sizes) if self.derivations.count(size)]
+
+    def _groups(self, sizes: Range) -> list[Size]:
+        """A sampled language has `per_size` strings drawn for each of these."""
+        if self.language.measure:
+            return [(measure,) for measure in range(sizes[0], sizes[1] + 1)]
+        return self._possible(sizes)
+
+    def usual_count(self, sizes: Range) -> int:
+        return len(self._groups(sizes)) * self.language.per_size if self.language.per_size else 0
+
     def strings(self, sizes: Range) -> dict[Tokens, Size]:
         """The strings of these sizes that no earlier call gave, each with its size."""
         language, found = self.language, dict[Tokens, Size]()
-        possible = [size for size in self._sizes(sizes) if self.derivations.count(size)]
+        possible = self._possible(sizes)
         if not language.per_size:
             for size in possible:
                 for rank in range(self.derivations.count(size)):
                     found.setdefault(self._spelled(size, rank), size)
         elif possible:
-            groups = [(m,) for m in range(sizes[0], sizes[1] + 1)] if language.measure else possible
+            groups = self._groups(sizes)
             room = dict.fromkeys(groups, language.per_size)
             for draw in range(DRAWS_PER_STRING * language.per_size * len(groups)):
                 size = possible[draw % len(possible)]

@@ -124,4 +124,5 @@ class StringTask(ConfiguredTask[Language]):
         if len(setups := {corpus.setup for corpus in corpora.values()}) > 1:
             raise InputError(f"the files are in different setups: {', '.join(sorted(setups))}")
         own = in_own_alphabet(self.task, (row for rows in splits.values() for row in rows))
-        return StringFindings(self.task, setups.pop(), splits, own)
+        places = {name: corpus.place for name, corpus in corpora.items()}
+        return StringFindings(self.task, setups.pop(), splits, own, places)
