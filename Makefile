@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 install: $(INSTALLED)
 
-$(INSTALLED): setup.cfg setup.py constraints.txt $(wildcard third_party/fairseq/*.py third_party/fairseq/patches/*)
+$(INSTALLED): setup.cfg setup.py constraints.txt $(wildcard third_party/fairseq/*.* third_party/fairseq/patches/*)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,pretrained]'
 	touch $@

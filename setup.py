@@ -53,6 +53,7 @@ setup(
     cmdclass={"build_py": BuildWithFairseq},
     distclass=PlatformDistribution,
     install_requires=requires,
+    setup_requires=FAIRSEQ["BUILD_REQUIREMENTS"].read_text().split() if BUNDLED else [],
     entry_points={
         "console_scripts": scripts,
         "fairseq.plugins": ["hiergen = hiergen.fairseq_plugins"],
