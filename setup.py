@@ -7,6 +7,7 @@ from pathlib import Path
 
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
+from setuptools.command.sdist import sdist
 
 HERE = Path(__file__).parent
 FAIRSEQ = runpy.run_path(str(HERE / "third_party" / "fairseq" / "bundle.py"))
@@ -32,6 +33,15 @@ class BuildWithFairseq(build_py):
             )
 
 
+class SourceWithOpenRequirements(sdist):
+    """uv takes the listed requirements for fixed, torch and all, unless the field is spelled so."""
+
+    def make_release_tree(self, base_dir: str, files: list[str]) -> None:
+        super().make_release_tree(base_dir, files)
+        info = Path(base_dir, "PKG-INFO")
+        info.write_bytes(info.read_bytes().replace(b": requires-dist", b": Requires-Dist"))
+
+
 class PlatformDistribution(Distribution):
     def has_ext_modules(self) -> bool:
         return BUNDLED  # fairseq's extensions tie the wheel to one platform and one Python
@@ -50,7 +60,7 @@ if BUNDLED:
     ]
 
 setup(
-    cmdclass={"build_py": BuildWithFairseq},
+    cmdclass={"build_py": BuildWithFairseq, "sdist": SourceWithOpenRequirements},
     distclass=PlatformDistribution,
     install_requires=requires,
     setup_requires=FAIRSEQ["BUILD_REQUIREMENTS"].read_text().split() if BUNDLED else [],
