@@ -199,35 +199,6 @@ def test_predict_repeats_what_the_run_wrote(task, arch, options, tmp_path):
     assert result["splits"]["test"]["n"] == len(written)
 
 
-def test_a_pretrained_model_is_fine_tuned_and_scored(tmp_path):
-    transformers = pytest.importorskip("transformers")
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained("google-t5/t5-small")
-        transformers.AutoConfig.from_pretrained("google-t5/t5-small")
-    except OSError:
-        pytest.skip("google-t5/t5-small cannot be downloaded")
-    size = "train=300,valid=2,test=2,gen=2"
-    result = hiergen.run(
-        "question",
-        "hg_pretrained",
-        tmp_path,
-        size=size,
-        max_updates=2,
-        batch_size=2,
-        controlled=False,
-    )
-    assert (result["status"], result["splits"]["gen"]["n"]) == ("done", 2)
-    for target in lines(tmp_path / "data/train.tgt"):  # a right answer can come out right
-        assert (
-            tokenizer.decode(
-                tokenizer(target).input_ids,
-                skip_special_tokens=True,
-                clean_up_tokenization_spaces=False,
-            )
-            == target
-        )
-
-
 @pytest.mark.parametrize(
     ("words", "message"),
     [

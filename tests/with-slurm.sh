@@ -41,9 +41,11 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 KillWait=2
+MaxArraySize=3
 ReturnToService=2
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
 PartitionName=test Nodes=ALL Default=YES State=UP
+PartitionName=hidden Nodes=ALL Hidden=YES State=UP
 CONF
 
 mungekey --create --keyfile="$home/munge.key"

@@ -35,6 +35,9 @@ class Encoder(FairseqEncoder):
 
 
 class Decoder(FairseqIncrementalDecoder):
+    attends = False  # whether `advance` puts its attention to the source into `maps`
+    aligning = False  # under --print-alignment
+
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
@@ -47,12 +50,17 @@ class Decoder(FairseqIncrementalDecoder):
         encoder_out: State,
         incremental_state: dict[str, Any] | None = None,
         **_: Any,
-    ) -> tuple[Tensor, None]:
+    ) -> tuple[Tensor, Tensor | None]:
         state = self.get_incremental_state(incremental_state, "state")
         tokens = prev_output_tokens if state is None else prev_output_tokens[:, -1:]
-        logits, state = self.advance(tokens, encoder_out, state)
+        maps: Maps | None = [] if self.aligning else None
+        logits, state = self.advance(tokens, encoder_out, state, maps)
         self.set_incremental_state(incremental_state, "state", state)
-        return logits, None
+        return logits, self.alignment(maps, encoder_out) if maps else None
+
+    def alignment(self, maps: Maps, source: State) -> Tensor:
+        """(batch, time, source): the last layer's attention, averaged over its heads, as in fairseq."""
+        return maps[-1][1].mean(1)
 
     def reorder_incremental_state(
         self, incremental_state: dict[str, Any], new_order: Tensor
@@ -67,13 +75,25 @@ class EncoderDecoder(Model):
 
     def forward(
         self, src_tokens: Tensor, src_lengths: Tensor, prev_output_tokens: Tensor, **_: Any
-    ) -> tuple[Tensor, None]:
+    ) -> tuple[Tensor, Tensor | None]:
         with self.precision():
             source = self.encoder(src_tokens, src_lengths)
+            if self.decoder.aligning:
+                return self.decoder(prev_output_tokens, source)
             forcing = self.config.teacher_forcing
             if self.training and forcing < 1 and torch.rand(()) >= forcing:
                 prev_output_tokens = self._own_output(prev_output_tokens, source)
             return self._logits(prev_output_tokens, source).float(), None
+
+    def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
+        """Every criterion passes over padding, and so over the forced prefix."""
+        target = sample["target"].clone()
+        target[:, : self.config.forced_prefix] = self.decoder.dictionary.pad()
+        return target
+
+    def start_aligning(self) -> bool:
+        self.decoder.aligning = self.decoder.attends
+        return self.decoder.attends
 
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
         return self.decoder.advance(tokens, source, None)[0]

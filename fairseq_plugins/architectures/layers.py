@@ -42,7 +42,7 @@ def split_heads(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
 
 def padding_bias(padding: Tensor, like: Tensor) -> Tensor:
     # Finite, so that a padding token that may see nothing at all does not make a NaN.
-    lowest = torch.finfo(like.dtype).min
+    lowest = torch.finfo(like.dtype).min / 2  # in fp16, with room for the score
     return like.new_zeros(padding.shape).masked_fill(padding, lowest)[:, None, None]
 
 
@@ -95,6 +95,7 @@ class Stack(nn.Module):
         x = self.embedding(tokens) * self.config.width**0.5
         x = self._dropped(self.positions.embed(x, positions))
         bias = self.positions.bias(positions, every)
+        bias = None if bias is None else bias.to(x.dtype)
         if hidden:
             bias = padding_bias(seen, x) if bias is None else bias + padding_bias(seen, x)
         mask = self._causal(bias, x, seen.size(1)) if causal else Mask(bias)

@@ -14,6 +14,7 @@ from fairseq.models import MODEL_REGISTRY, BaseFairseqModel, register_model_arch
 from hiergen.environment import fairseq_problem
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import DECLARED, Architecture
+from hiergen.fairseq_plugins.objectives.flags import refuse
 from hiergen.files import fingerprint
 
 CHECKPOINT_FORMAT = 1
@@ -69,13 +70,27 @@ class Model(BaseFairseqModel):
             raise InputError("the checkpoint was trained with another dictionary than this data's")
         return super().load_state_dict(state_dict, *args, **kwargs)
 
+    def prepare_for_inference_(self, cfg: Any) -> None:
+        asked = cfg.generation
+        others = ("retain_dropout", "print_step", "retain_iter_history")
+        refuse([name for name in others if getattr(asked, name)], "hiergen's models lack it")
+        if asked.print_alignment and not self.start_aligning():
+            refuse(["print_alignment"], "this model shows no attention from output to source")
+        if asked.score_reference and str(asked.print_alignment) == "soft":
+            refuse(["score_reference"], "fairseq gives a reference only a hard alignment")
+        super().prepare_for_inference_(cfg)
+
+    def start_aligning(self) -> bool:
+        """From now on give fairseq the attention to the source; False if there is none."""
+        return False
+
     def train(self, mode: bool = True) -> "Model":
         """fairseq asks at every step, and the walk over the modules is not free."""
         return self if mode == self.training else super().train(mode)
 
     def precision(self) -> AbstractContextManager[Any]:
         """Validation and decoding are always in fp32, so they agree across machines."""
-        if self.config.mixed_bf16 and self.training:
+        if self.config.mixed_bf16 and self.training and next(self.parameters()).dtype != torch.half:
             return torch.autocast(self.stamp.device.type, torch.bfloat16)
         return nullcontext()
 

@@ -8,6 +8,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
@@ -36,19 +37,29 @@ class RecurrentConfig(EncoderDecoderConfig):
     attention: str = flag("none", "how the decoder attends to the source", (*FAST_BY_ATTENTION,))
     width: int = flag(256, "size of the embeddings and the hidden state")
     memory_bias: float = flag(0.0, "added at the start to the bias of the forget or update gate")
+    layers: int = flag(1, "layers in the encoder, and in the decoder")
+    dropout: float = flag(0.0, "dropout on each layer's input, and on the decoder's output")
+
+    def __post_init__(self) -> None:
+        if self.layers < 1 or not 0 <= self.dropout < 1:
+            raise InputError("--layers must be at least 1, and --dropout from 0 to below 1")
 
 
 class Cell(nn.Module):
-    """An embedding and the weights of torch's GRU or LSTM, initialised as torch does."""
+    """The weights of a layer of torch's GRU or LSTM, initialised as torch does.
 
-    def __init__(self, config: RecurrentConfig, words: int, attends: bool) -> None:
+    The first layer, which is given a number of `words`, has their embedding too.
+    """
+
+    def __init__(self, config: RecurrentConfig, words: int = 0, attends: bool = False) -> None:
         def uniform(*shape: int) -> nn.Parameter:
             return nn.Parameter(torch.empty(shape).uniform_(-(width**-0.5), width**-0.5))
 
         super().__init__()
         self.kind, width, is_gru = config.cell, config.width, config.cell == "gru"
-        gates = (3 if is_gru else 4) * width
-        self.embedding = nn.Embedding(words, width)
+        gates, self.rate = (3 if is_gru else 4) * width, config.dropout
+        if words:
+            self.embedding = nn.Embedding(words, width)
         self.input, self.bias, self.recurrent = (
             uniform(gates, width),
             uniform(gates),
@@ -58,16 +69,30 @@ class Cell(nn.Module):
         self.candidate_bias = uniform(width) if is_gru else None
         self.context = uniform(gates, width) if attends else None
 
-    def over(self, tokens: Tensor, rectified: bool) -> Recurrence:
+    def over_words(self, tokens: Tensor, rectified: bool) -> Recurrence:
         # A batch has few distinct words, so each is multiplied by the input weights only once.
         distinct, words = tokens.T.unique(return_inverse=True)
-        embedded = self.embedding(distinct)
-        table = nn.functional.linear(
-            embedded.relu() if rectified else embedded, self.input, self.bias
+        embedded = self.embedding(distinct).relu() if rectified else self.embedding(distinct)
+        if self.training and self.rate:  # but each occurrence has a mask of its own
+            return self.over_vectors(nn.functional.embedding(words, embedded))
+        return self._reading(embedded, words)
+
+    def over_vectors(self, inputs: Tensor) -> Recurrence:
+        """`inputs` is (time, batch, width)."""
+        flat = nn.functional.dropout(inputs, self.rate, self.training).flatten(0, 1)
+        return self._reading(
+            flat, torch.arange(len(flat), device=flat.device).view(inputs.shape[:2])
         )
+
+    def _reading(self, vectors: Tensor, rows: Tensor) -> Recurrence:
+        table = nn.functional.linear(vectors, self.input, self.bias)
         return Recurrence(
-            self.kind, table, words, self.recurrent, self.candidate_bias, context=self.context
+            self.kind, table, rows, self.recurrent, self.candidate_bias, context=self.context
         )
+
+
+def run(recurrence: Recurrence, plain: bool) -> tuple[Tensor, Tensor]:
+    return run_plainly(recurrence)[:2] if plain else run_tuned(recurrence)
 
 
 class Attention(nn.Module):
@@ -97,24 +122,32 @@ class Attention(nn.Module):
 class RecurrentEncoder(Encoder):
     def __init__(self, config: RecurrentConfig, dictionary: Dictionary) -> None:
         super().__init__(dictionary)
-        self.plain, self.cell = config.plain, Cell(config, len(dictionary), attends=False)
+        self.plain, self.cell = config.plain, Cell(config, len(dictionary))
         self.attention = None if config.attention == "none" else Attention(config)
+        self.upper: Any = nn.ModuleList(Cell(config) for _ in range(config.layers - 1))
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
-        padding, real = src_tokens == self.dictionary.pad(), None
+        padding, real, source = src_tokens == self.dictionary.pad(), None, {}
         if padding.any():  # padding goes first and leaves the state at zero
-            padding, order = padding.sort(dim=1, descending=True, stable=True)
-            src_tokens, real = src_tokens.gather(1, order), (~padding).T.unsqueeze(2).float()
-        recurrence = self.cell.over(src_tokens, rectified=False)._replace(real=real)
-        states, memory = run_plainly(recurrence)[:2] if self.plain else run_tuned(recurrence)
-        attended = (
-            self.attention(states.transpose(0, 1).contiguous(), padding) if self.attention else {}
-        )
-        return {"hidden": states[-1], "memory": memory, **attended}
+            padding, source["order"] = padding.sort(dim=1, descending=True, stable=True)
+            src_tokens = src_tokens.gather(1, source["order"])
+            real = (~padding).T.unsqueeze(2).to(self.cell.bias.dtype)
+        recurrence = self.cell.over_words(src_tokens, rectified=False)
+        states, memory = run(recurrence._replace(real=real), self.plain)
+        source |= {"hidden0": states[-1], "memory0": memory}
+        for n, cell in enumerate(self.upper, 1):
+            states, memory = run(cell.over_vectors(states)._replace(real=real), self.plain)
+            source |= {f"hidden{n}": states[-1], f"memory{n}": memory}
+        if self.attention:
+            source |= self.attention(states.transpose(0, 1).contiguous(), padding)
+        return source
 
 
 class RecurrentDecoder(Decoder):
-    """Its input is ReLU(embedding) joined with the context; it starts from the encoder's last state."""
+    """Its input is ReLU(embedding) joined with the context; it starts from the encoder's last state.
+
+    Of several layers the first attends, and to the encoder's last.
+    """
 
     def __init__(
         self, config: RecurrentConfig, dictionary: Dictionary, attention: Attention | None
@@ -122,24 +155,40 @@ class RecurrentDecoder(Decoder):
         super().__init__(dictionary)
         self.plain, self.cell = config.plain, Cell(config, len(dictionary), attends=bool(attention))
         self.output = nn.Linear(config.width, len(dictionary))
+        self.upper: Any = nn.ModuleList(Cell(config) for _ in range(config.layers - 1))
         self.shared = [attention]  # in a list, so that the encoder alone owns the weights
+        self.attends = bool(attention)
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        given: dict[str, Any] = source | (state or {})
-        recurrence = self.cell.over(tokens, rectified=True)._replace(**given)
-        if (attention := self.shared[0]) and attention.vector:
-            recurrence = recurrence._replace(
-                query=attention.query.weight, vector=attention.vector.weight[0]
+        def continued(recurrence: Recurrence, n: int) -> Recurrence:
+            before = state or source
+            return recurrence._replace(hidden=before[f"hidden{n}"], memory=before[f"memory{n}"])
+
+        first = continued(self.cell.over_words(tokens, rectified=True), 0)
+        if attention := self.shared[0]:
+            first = first._replace(
+                values=source["values"], keys=source["keys"], score_bias=source["score_bias"]
             )
-        if self.plain or maps is not None:
-            states, memory, weights = run_plainly(recurrence)
-            if maps is not None and weights is not None:
-                maps.append(("cross", weights.transpose(0, 1).unsqueeze(1)))
+            if attention.vector:
+                first = first._replace(
+                    query=attention.query.weight, vector=attention.vector.weight[0]
+                )
+        if maps is not None and attention:
+            states, memory, weights = run_plainly(first)
+            assert weights is not None
+            if "order" in source:  # back to where the words stood before the padding was moved
+                weights = weights.gather(2, source["order"].argsort(1).expand_as(weights))
+            maps.append(("cross", weights.transpose(0, 1).unsqueeze(1)))
         else:
-            states, memory = run_tuned(recurrence)
-        return self.output(states.transpose(0, 1)), {"hidden": states[-1], "memory": memory}
+            states, memory = run(first, self.plain)
+        after = {"hidden0": states[-1], "memory0": memory}
+        for n, cell in enumerate(self.upper, 1):
+            states, memory = run(continued(cell.over_vectors(states), n), self.plain)
+            after |= {f"hidden{n}": states[-1], f"memory{n}": memory}
+        states = nn.functional.dropout(states, self.cell.rate, self.training)
+        return self.output(states.transpose(0, 1)), after
 
 
 @register_model("hg_recurrent")

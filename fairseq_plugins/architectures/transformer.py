@@ -74,6 +74,8 @@ class TransformerEncoder(Encoder):
 
 
 class TransformerDecoder(Decoder):
+    attends = True
+
     def __init__(self, config: TransformerConfig, dictionary: Dictionary, stack: Stack) -> None:
         super().__init__(dictionary)
         self.stack, self.decoder_only = stack, config.objective != SEQ2SEQ
@@ -85,6 +87,10 @@ class TransformerDecoder(Decoder):
         past, attended = (state or source, None) if self.decoder_only else (state, source)
         states, state = self.stack(tokens, causal=True, past=past, source=attended, maps=maps)
         return self.output(states), state
+
+    def alignment(self, maps: Maps, source: State) -> Tensor:
+        """Decoder-only, the source is the first part of what is attended to."""
+        return super().alignment(maps, source)[:, :, : source["padding"].size(1)]
 
     def max_positions(self) -> int:
         return self.stack.positions.limit // (1 + self.decoder_only)
@@ -128,12 +134,11 @@ class Transformer(EncoderDecoder):
 
     def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
         """A language model is trained on each source word after the first, and then the target."""
+        target = super().get_targets(sample, net_output)
         if self.config.objective != LM or not self.training:
-            return sample["target"]
+            return target
         source, pad = sample["net_input"]["src_tokens"], self.decoder.dictionary.pad()
-        return torch.cat(
-            [source[:, 1:].masked_fill(source[:, :-1] == pad, pad), sample["target"]], 1
-        )
+        return torch.cat([source[:, 1:].masked_fill(source[:, :-1] == pad, pad), target], 1)
 
 
 for _objective in OBJECTIVES:

@@ -60,6 +60,7 @@ class Pairs(FairseqDataset):
     """Makes the batches that fairseq's LanguagePairDataset makes, without a loop over sentences."""
 
     longest_first = False  # fairseq's own LSTM relies on that order within a batch
+    constraints: Tensor | None = None  # of fairseq-interactive --constraints, a row for each source
 
     def __init__(
         self, source: TokenLines, target: TokenLines | None, pad: int, start: int, left_pad: bool
@@ -95,6 +96,8 @@ class Pairs(FairseqDataset):
             "net_input": net_input,
             "target": None,
         }
+        if self.constraints is not None:
+            sample["constraints"] = self.constraints[sample["id"]]
         if self.target is not None:
             sample["target"] = target = self.target.padded(indices, self.pad)
             sample["ntokens"] = int(self.target.sizes[indices].sum())
@@ -146,6 +149,8 @@ class Epochs(iterators.EpochBatchIterator):
             batches = [batches[at] for at in rng.permutation(len(batches))]
         batches += [[]] * (-len(batches) % self.num_shards)  # every worker takes as many steps
         own = batches[self.shard_id :: self.num_shards]
+        if self.skip_remainder_batch:
+            own = own[:-1] or own
         if offset >= len(own):
             return None
         samples: Iterator[Sample] = map(self.collate_fn, own[offset:])

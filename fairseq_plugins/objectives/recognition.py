@@ -4,10 +4,12 @@ from typing import Any
 
 import torch
 from fairseq.data import Dictionary
+from fairseq.models import FairseqDecoder
 from fairseq.tasks import register_task
 
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
+from hiergen.fairseq_plugins.objectives.flags import refuse
 from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
 from hiergen.grammars.language import symbol_set
 from hiergen.grammars.trees import Tokens
@@ -20,6 +22,15 @@ class Recognition(Supervised):
 
     per_prefix: bool
     outputs: int
+    has_one_criterion = True
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        if self.cfg.forced_prefix:
+            refuse(["forced_prefix"], "this task has no decoder")
+        model = super().build_model(cfg, from_checkpoint)
+        if isinstance(getattr(model, "decoder", None), FairseqDecoder):
+            raise InputError("this task needs an encoder-only model, such as hg_encoder_lstm")
+        return model
 
     def pairs(
         self, source: TokenLines, target: TokenLines | None, split: str | None = None
@@ -31,10 +42,6 @@ class Recognition(Supervised):
             self.pad,
             left_pad=False,
         )
-
-    def build_criterion(self, cfg: Any) -> Any:
-        """fairseq's default, cross_entropy, makes no sense here, and gives way to the task's own."""
-        return super().build_criterion(self.criterion_name if cfg._name == "cross_entropy" else cfg)
 
     def labels(self) -> list[str]:
         words = self.tgt_dict.symbols[self.tgt_dict.nspecial :]

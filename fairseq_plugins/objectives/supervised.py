@@ -1,6 +1,5 @@
 """What our fairseq tasks share: fast batches, a stopping rule, learning curves and prediction."""
 
-import logging
 import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -11,19 +10,22 @@ from typing import Any
 import numpy as np
 import torch
 from fairseq import utils
+from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.data import Dictionary
+from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
 from torch import Tensor
 
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.model import Model
+from hiergen.fairseq_plugins.objectives import flags
 from hiergen.fairseq_plugins.objectives.batches import Epochs, Pairs, Sample, TokenLines
+from hiergen.fairseq_plugins.objectives.criteria import WholeRowCriterion, log_ratio
 from hiergen.fairseq_plugins.training.stopping import Stopping
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import escaped, unescaped
 
-log = logging.getLogger("fairseq.tasks.hiergen")
 Observer = Callable[[int, float | None], None]  # the update's number, and the last valid accuracy
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 DECODING_TOKENS = 3_000  # in a batch: beyond this the states fall out of a CPU's cache
@@ -59,10 +61,12 @@ class SupervisedConfig(TranslationConfig):
 class Supervised(TranslationTask):
     cfg: SupervisedConfig
     criterion_name = "hg_cross_entropy"
+    has_one_criterion = False  # fairseq's own criteria do not fit its targets
     stock_model = False
 
     def __init__(self, cfg: SupervisedConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
+        flags.warn_of_idle_task_flags(cfg)
         self.pad = tgt_dict.pad()
         self.dictionaries = files.fingerprint([src_dict.symbols, tgt_dict.symbols])
         self.stopping = Stopping(
@@ -75,10 +79,22 @@ class Supervised(TranslationTask):
     # Data
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **_: Any) -> None:
-        source, target = self.cfg.source_lang, self.cfg.target_lang
-        prefix = f"{self.cfg.data}/{split}.{source}-{target}"
-        sides = TokenLines.load(f"{prefix}.{source}"), TokenLines.load(f"{prefix}.{target}")
-        self.datasets[split] = self.pairs(*sides, split=split)
+        if (
+            combine
+            and (shard := Path(self._binary(f"{split}1", self.cfg.source_lang) + ".idx")).exists()
+        ):
+            raise InputError(f"is a further shard of {split}, and this task reads only one", shard)
+        source, target = self.sides(split)
+        flags.refuse_long_rows(self.cfg, "source", source, split)
+        flags.refuse_long_rows(self.cfg, "target", target, split)
+        self.datasets[split] = self.pairs(source, target, split)
+
+    def _binary(self, split: str, side: str) -> str:
+        return f"{self.cfg.data}/{split}.{self.cfg.source_lang}-{self.cfg.target_lang}.{side}"
+
+    def sides(self, split: str) -> list[TokenLines]:
+        languages = self.cfg.source_lang, self.cfg.target_lang
+        return [TokenLines.load(self._binary(split, side)) for side in languages]
 
     def pairs(
         self, source: TokenLines, target: TokenLines | None, split: str | None = None
@@ -89,13 +105,28 @@ class Supervised(TranslationTask):
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         model = super().build_model(cfg, from_checkpoint)
-        self.stock_model = not isinstance(model, Model)
+        self.stock_model, self.weights = not isinstance(model, Model), list(model.parameters())
         return model
 
+    def build_criterion(self, cfg: Any) -> Any:
+        """Where only the task's own will do, fairseq's default gives way to it."""
+        if self.has_one_criterion and cfg._name != self.criterion_name:
+            if cfg._name == "cross_entropy":
+                return CRITERION_REGISTRY[self.criterion_name](self, cfg.sentence_avg)
+            if CRITERION_REGISTRY[cfg._name].__module__.startswith(("fairseq.", "hiergen.")):
+                raise InputError(
+                    f"this task needs --criterion {self.criterion_name}, not {cfg._name}"
+                )
+        return super().build_criterion(cfg)
+
     def build_dataset_for_inference(
-        self, src_tokens: Sequence[Tensor], src_lengths: Any, **_: Any
+        self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
     ) -> Pairs:
-        return self.pairs(TokenLines.of([tokens.tolist() for tokens in src_tokens]), None)
+        source = TokenLines.of([tokens.tolist() for tokens in src_tokens])
+        flags.refuse_long_rows(self.cfg, "source", source, "the input")
+        pairs = self.pairs(source, None)
+        pairs.constraints = constraints
+        return pairs
 
     def has_sharded_data(self, split: str) -> bool:
         return False
@@ -108,17 +139,19 @@ class Supervised(TranslationTask):
         **settings: Any,
     ) -> Epochs:
         """No row is ever skipped for its length."""
-        if dataset not in self.dataset_to_epoch_iter:
-            position = {
-                k: settings[k] for k in ("seed", "num_shards", "shard_id", "epoch") if k in settings
-            }
+        # Only training passes this setting. Under --valid-subset train, each needs its own iterator.
+        key = dataset, "grouped_shuffling" in settings
+        if key not in self.dataset_to_epoch_iter:
+            flags.warn_of_idle_batch_flags(settings)
+            honoured = ("seed", "num_shards", "shard_id", "epoch", "skip_remainder_batch")
+            position = {k: settings[k] for k in honoured if k in settings}
             by_length = not self.cfg.mixed_lengths
-            self.dataset_to_epoch_iter[dataset] = Epochs(
+            self.dataset_to_epoch_iter[key] = Epochs(
                 dataset, max_sentences, max_tokens, by_length, **position
             )
-        return self.dataset_to_epoch_iter[dataset]
+        return self.dataset_to_epoch_iter[key]
 
-    # Training. `should_stop` and `resume` are hooks that our patch adds to fairseq.
+    # Training. `should_stop`, `kept_score` and `resume` are hooks that our patches add to fairseq.
 
     def train_step(
         self,
@@ -129,32 +162,46 @@ class Supervised(TranslationTask):
         update_num: int,
         ignore_grad: bool = False,
     ) -> Any:
-        if hasattr(optimizer, "scaler"):  # --fp16 and --amp
+        self.stopping.take_out_average(self.weights)
+        if self.stock_model or hasattr(optimizer, "scaler"):  # the latter under --fp16 and --amp
             return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
         loss, sample_size, logged = criterion(model, sample)
         optimizer.backward(loss * 0 if ignore_grad else loss)
         return loss, sample_size, logged
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
+        scale = optimizer.scaler.get_scale() if isinstance(optimizer, AMPOptimizer) else None
         optimizer.step()
-        self.weights = self.weights or list(model.parameters())
-        self.stopping.after_update(self.weights, update_num + 1)
+        if scale is None or optimizer.scaler.get_scale() >= scale:  # it falls if a step is skipped
+            self.stopping.after_update(self.weights, update_num + 1)
+
+    def valid_step(self, sample: Sample, model: Any, criterion: Any) -> Any:
+        """Whole rows are judged under any criterion, since stopping goes by them."""
+        loss, sample_size, logged = super().valid_step(sample, model, criterion)
+        if not isinstance(criterion, WholeRowCriterion):
+            with torch.no_grad():
+                right = CRITERION_REGISTRY[self.criterion_name](self).judge(model, sample)[2]
+            logged |= {"right_rows": int(right.sum()), "judged_rows": len(right)}
+        return loss, sample_size, logged
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
-        if self.eval_bleu or not hasattr(criterion, "judge"):
+        if self.eval_bleu or not isinstance(criterion, WholeRowCriterion):
             super().reduce_metrics(logging_outputs, criterion)
         else:
             criterion.reduce_metrics(logging_outputs)
+        if any("judged_rows" in logged for logged in logging_outputs):
+            log_ratio("accuracy", logging_outputs, "right_rows", "judged_rows")
 
     def begin_valid_epoch(self, epoch: int, model: Any) -> None:
-        self.stopping.swap_average(self.weights)
+        self.stopping.put_in_average(self.weights)
         self.validating = True
 
     def post_validate(self, model: Any, stats: dict[str, float], agg: Any) -> None:
         if self.validating:  # the first valid subset alone decides
             self.validating = False
-            self.stopping.after_validation(self.weights, stats["loss"], stats.get("accuracy", 0.0))
-            self.stopping.swap_average(self.weights)
+            self.stopping.after_validation(self.weights, stats["loss"], stats["accuracy"])
+            if not self.stopping.waited:
+                self.stopping.scores = {name: float(value) for name, value in stats.items()}
 
     def should_stop(self, trainer: Any, out_of_budget: bool) -> bool:
         updates, stop = trainer.get_num_updates(), out_of_budget or bool(self.stopping.reason)
@@ -168,17 +215,20 @@ class Supervised(TranslationTask):
             watching(updates, self.stopping.accuracy if math.isfinite(self.stopping.loss) else None)
         if stop:
             self.stopping.finish(self.weights)
-            log.info("stopping after %d updates: %s", updates, self.stopping.reason)
+            flags.log.info("stopping after %d updates: %s", updates, self.stopping.reason)
         return stop
 
+    def kept_score(self, metric: str, latest: float) -> float:
+        """Of the weights with which training ends, for fairseq's choice of checkpoint_best.pt."""
+        return self.stopping.scores.get(metric, latest)
+
     def _write_curve_point(self, model: Any, updates: int) -> None:
-        self.stopping.swap_average(self.weights)
+        self.stopping.put_in_average(self.weights)
         for split in self.cfg.curve_splits.split(","):
             predictions = self.predict_split(model, split, self.cfg.curve_rows or None)
             files.write_lines(
                 Path(self.cfg.curve_dir, str(updates), f"{split}.txt"), map(" ".join, predictions)
             )
-        self.stopping.swap_average(self.weights)
 
     def state_dict(self) -> dict[str, Any]:
         return {"dictionaries": self.dictionaries, "stopping": self.stopping.state()}
@@ -190,6 +240,7 @@ class Supervised(TranslationTask):
     def resume(self, state: dict[str, Any]) -> None:
         self.load_state_dict(state)
         self.stopping.restore(state.get("stopping", {}))
+        self.stopping.take_out_average(self.weights)  # now, before --fp16 copies the weights
 
     # Prediction
 
@@ -225,6 +276,11 @@ class Supervised(TranslationTask):
     def build_generator(self, models: list[Any], args: Any, **_: Any) -> Any:
         if len(models) > 1:
             raise InputError("this task decodes with one checkpoint, not an ensemble")
+        asked = flags.search_settings(args) - {"beam"}
+        flags.refuse(
+            asked - flags.LENGTH_CAPS, "this task gives one output, unscored, without search"
+        )
+        flags.warn_of_no_effect(asked, "this task sets the length of its outputs")
         return Generator(self.tgt_dict, lambda sample, _: self.predict_batch(models[0], sample))
 
 

@@ -1,6 +1,7 @@
 """AdamW and SGD on torch's fused kernels, with averaging and clipping in one pass over the gradients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, List  # noqa: UP035 (fairseq builds its flags from typing.List)
 
@@ -25,10 +26,13 @@ class FusedAdamConfig(FusedConfig):
 class FusedOptimizer(FairseqOptimizer):
     """fairseq scales the gradients, then clips them; here both factors wait for the step."""
 
+    supports_flat_params = supports_memory_efficient_fp16 = True
     scale: float | Tensor = 1.0
+    # Set afresh for each batch: after an overflow, --amp calls neither `step` nor `zero_grad`.
+    clipping: float | Tensor = 1.0
 
     def _grads(self) -> list[Tensor]:
-        return [p.grad for p in self.params if p.grad is not None]
+        return [p.grad.float() for p in self.params if p.grad is not None]
 
     def multiply_grads(self, c: float | Tensor) -> None:
         self.scale = self.scale * c
@@ -39,21 +43,33 @@ class FusedOptimizer(FairseqOptimizer):
         norm = torch.stack(torch._foreach_norm(self._grads())).norm() * self.scale
         if aggregate_norm_fn:
             norm = aggregate_norm_fn(norm)
-        if max_norm > 0:
-            self.scale = self.scale * (max_norm / (norm + 1e-6)).clamp(max=1)
+        self.clipping = (max_norm / (norm + 1e-6)).clamp(max=1) if max_norm > 0 else 1.0
         return norm
 
     def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
         # The fused kernels divide by `grad_scale` as they go; torch.amp sets it in the same way.
-        device = self.param_groups[0]["params"][0].device
+        first = self.param_groups[0]["params"][0]
         self.optimizer.grad_scale = torch.as_tensor(
-            scale / self.scale, dtype=torch.float32, device=device
+            scale / (self.scale * self.clipping), dtype=torch.float32, device=first.device
         )
-        self.scale = 1.0
-        self.optimizer.step(closure)
+        self.scale = self.clipping = 1.0
+        with self._in_fp32() if first.element_size() < 4 else nullcontext():
+            self.optimizer.step(closure)
+
+    @contextmanager
+    def _in_fp32(self) -> Iterator[None]:
+        """--memory-efficient-fp16 keeps the weights in fp16, but the moments would underflow."""
+        halves = {p: p.data for p in self.params if p.grad is not None}
+        for p in halves:
+            p.data, p.grad.data = p.data.float(), p.grad.data.float()
+            state = self.optimizer.state[p]  # on resuming, fairseq leaves it on the CPU
+            state.update({name: value.to(p.device) for name, value in state.items()})
+        yield
+        for p, half in halves.items():
+            p.data, p.grad = half.copy_(p.data), None
 
     def zero_grad(self) -> None:
-        self.scale = 1.0
+        self.scale = self.clipping = 1.0
         for parameter in self.params:
             parameter.grad = None
 

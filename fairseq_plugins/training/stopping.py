@@ -25,8 +25,10 @@ class Stopping:
     reason: str | None = None
     best: list[Tensor] = field(default_factory=list)
     averaged: list[Tensor] = field(default_factory=list)
+    set_aside: list[Tensor] = field(default_factory=list)  # while the model holds the average
+    scores: dict[str, float] = field(default_factory=dict)  # all that was logged beside `loss`
 
-    SAVED = ("loss", "accuracy", "waited", "reason", "best", "averaged")
+    SAVED = ("loss", "accuracy", "waited", "reason", "best", "averaged", "set_aside", "scores")
 
     def state(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self.SAVED}
@@ -40,6 +42,7 @@ class Stopping:
     def after_update(self, weights: list[Tensor], updates: int) -> None:
         if not self.average or updates % AVERAGE_EVERY:
             return
+        weights = [weight.float() for weight in weights]  # fp16 would round small steps away
         if not self.averaged:
             self.averaged = [weight.clone() for weight in weights]
         if self.averaged[0].device != weights[0].device:
@@ -50,12 +53,17 @@ class Stopping:
         )
 
     @torch.no_grad()
-    def swap_average(self, weights: list[Tensor]) -> None:
-        """Put the averaged weights into the model, or take them out again."""
-        for weight, averaged in zip(weights, self.averaged, strict=False):
-            held = weight.clone()
-            weight.copy_(averaged)
-            averaged.copy_(held)
+    def put_in_average(self, weights: list[Tensor]) -> None:
+        """It stays until the next update, so that a checkpoint holds what was validated."""
+        if self.averaged and not self.set_aside:
+            self.set_aside = [weight.clone() for weight in weights]
+            for weight, averaged in zip(weights, self.averaged, strict=True):
+                weight.copy_(averaged)
+
+    def take_out_average(self, weights: list[Tensor]) -> None:
+        for weight, own in zip(weights, self.set_aside, strict=False):
+            weight.detach().copy_(own)
+        self.set_aside = []
 
     def after_validation(self, weights: list[Tensor], loss: float, accuracy: float) -> None:
         reached = (
@@ -78,4 +86,4 @@ class Stopping:
         self.reason = self.reason or "budget"
         for weight, kept in zip(weights, self.best or self.averaged, strict=False):
             weight.copy_(kept)
-        self.best, self.averaged = [], []
+        self.best, self.averaged, self.set_aside = [], [], []

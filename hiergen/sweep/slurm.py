@@ -6,12 +6,14 @@ which some clusters lack.
 
 import getpass
 import json
+import os
+import re
 import shutil
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hiergen import files
@@ -20,19 +22,44 @@ from hiergen.run.folder import FAILURE
 from hiergen.sweep.jobs import RunJob
 from hiergen.sweep.plan import Slurm
 
-ARRAY_SIZE = 1_000  # Slurm's default MaxArraySize is 1,001
+USUAL_ARRAY_SIZE = 1_001  # Slurm's default MaxArraySize
 SUBMISSIONS = 3  # of a job that leaves the queue with neither a result nor an error
 REQUEUES = 100  # of a job that runs out of time
 FIRST_POLL, LONGEST_POLL = 1.0, 30.0  # seconds
+OVERRIDING = {  # sbatch prefers these variables to a script's own lines
+    "partition": "SBATCH_PARTITION",
+    "account": "SBATCH_ACCOUNT",
+    "qos": "SBATCH_QOS",
+    "mem": "SBATCH_MEM_PER_NODE",
+    "gres": "SBATCH_GRES",
+}
 
 
 def check_slurm(out: Path) -> None:
-    if not shutil.which("sbatch"):
-        raise InputError("--slurm needs sbatch, which is not on the PATH")
+    for program in ("sbatch", "squeue", "srun", "scontrol"):
+        if not shutil.which(program):
+            raise InputError(f"--slurm needs {program}, which is not on the PATH")
     if set(str(out.resolve())) & set("%\n\\\"'"):
         raise InputError(
             "Slurm cannot write its logs below a path with %, a quote or a backslash", out
         )
+
+
+def largest_array() -> int:
+    """The most jobs that the cluster takes in one array; 1 where arrays are switched off."""
+    command = ["scontrol", "show", "config"]
+    config = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    limits = re.findall(r"\b(?:MaxArraySize|max_array_tasks) *= *(\d+)", config, re.IGNORECASE)
+    return max(1, min(map(int, limits), default=USUAL_ARRAY_SIZE))
+
+
+@contextmanager
+def without_variables(names: Iterable[str]) -> Iterator[None]:
+    hidden = {name: os.environ.pop(name) for name in list(names) if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 class Cluster:
@@ -47,12 +74,14 @@ class Cluster:
 
     def each(self, jobs: Sequence[RunJob]) -> Iterator[tuple[RunJob, str | None]]:
         waiting, submissions, pause = list(jobs), Counter[str](), FIRST_POLL
+        array_size = largest_array()
         while waiting:
-            queued, absent = self._queued(), []
+            queued, absent, in_queue = self._queued(), [], 0
             for job in list(waiting) if queued is not None else []:
                 name = job.out.name
                 if not job.is_done() and self.submitted.get(name) in (queued or ()):
                     submissions[name] = submissions[name] or 1
+                    in_queue += 1
                 elif job.is_done() or (submissions[name] and job.failure()):
                     waiting.remove(job)
                     yield job, None if job.is_done() else job.failure()
@@ -63,17 +92,23 @@ class Cluster:
                         f"Slurm job {self.submitted[name]} ended without a result; see {self.folder}",
                     )
                 else:
-                    submissions[name] += 1
                     absent.append(job)
-            for start in range(0, len(absent), ARRAY_SIZE):
-                self._submit(absent[start : start + ARRAY_SIZE])
+            # Slurm holds each array to max_parallel, but not several together.
+            most = self.settings.max_parallel
+            absent = absent[: max(0, most - in_queue) if in_queue else max(most, array_size)]
+            submissions.update(job.out.name for job in absent)
+            for start in range(0, len(absent), array_size):
+                self._submit(absent[start : start + array_size])
             time.sleep(pause if waiting else 0)
             pause = min(LONGEST_POLL, pause * 1.05)
 
     def _queued(self) -> set[str] | None:
         """Our user's jobs, or None while the controller does not answer."""
-        command = ["squeue", "--noheader", "--array", "--format=%i", f"--user={getpass.getuser()}"]
-        answer = subprocess.run(command, capture_output=True, text=True, check=False)
+        command = ["squeue", "--all", "--noheader", "--array", "--format=%i"]
+        command.append(f"--user={getpass.getuser()}")
+        # Hidden partitions, and filters such as SQUEUE_STATES, would make a live job look lost.
+        with without_variables(name for name in os.environ if name.startswith("SQUEUE_")):
+            answer = subprocess.run(command, capture_output=True, text=True, check=False)
         if answer.returncode and not self.submitted:
             raise RunError(f"squeue fails: {answer.stderr.strip()}")
         return None if answer.returncode else set(answer.stdout.split())
@@ -90,6 +125,7 @@ class Cluster:
             "mem": settings.memory and settings.memory.removesuffix("B"),
             "gres": f"gpu:{settings.gpus}" if settings.gpus else None,
         }
+        given = {name: value for name, value in optional.items() if value}
         executor.update_parameters(
             job_name="hiergen",
             time=settings.minutes,
@@ -97,12 +133,13 @@ class Cluster:
             cpus_per_task=max(job.options.get("threads", 1) for job in jobs),
             array_parallelism=settings.max_parallel,
             additional_parameters={"requeue": True},
-            **{name: value for name, value in optional.items() if value},
+            **given,
         )
         for job in jobs:
             (job.out / FAILURE).unlink(missing_ok=True)
         try:
-            accepted = executor.submit_array(jobs)
+            with without_variables(OVERRIDING[name] for name in given):
+                accepted = executor.submit_array(jobs)
         except submitit.core.utils.FailedJobError as error:
             raise RunError(f"Slurm refuses the jobs: {error}") from None
         self.submitted |= {
