@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from claims import PETTY_AND_FRANK, WANG
-from verdicts import verdicts
-
 from hiergen import files
+from hiergen.papers.paper import papers
 from hiergen.report import figures, tables
 from hiergen.report.markup import TextTable
 from hiergen.report.results import read_sweeps, studies_of
+from hiergen.report.verdicts import verdicts
 from hiergen.run.listing import ListedRun
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -37,12 +36,9 @@ class Block:
 
 
 def claims(block: Block) -> Iterator[str]:
-    yield verdicts(WANG if "wang" in block.names[0] else PETTY_AND_FRANK, block.runs).markdown()
-
-
-def papers(block: Block) -> Iterator[str]:
-    for table in tables.beside_the_papers(studies_of(block.runs)):
-        yield replace(table, rows=[row for row in table.rows if "not run" not in row]).markdown()
+    for paper in papers():
+        if (table := verdicts(paper, studies_of(block.runs))).rows:
+            yield table.markdown()
 
 
 def plots(block: Block, start: int = 0) -> Iterator[str]:
@@ -73,12 +69,10 @@ def compute(block: Block) -> Iterator[str]:
 
 BLOCKS: dict[str, Callable[[Block], Iterable[str]]] = {
     "claims": claims,
-    "papers": papers,
     "figures": plots,
     "curves": lambda block: plots(block, start=1),
     "headline": lambda block: islice(plots(block), 1),
     "tables": overviews,
-    "grid": lambda block: [tables.grid_choices(block.runs).markdown()],
     "compute": compute,
 }
 

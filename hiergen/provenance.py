@@ -113,6 +113,12 @@ class Provenance(Record):
         found += [key for key in _differing(own, theirs) if key not in ("options", "settings")]
         return found + _differing(own[compared], theirs[compared])
 
+    def is_superseded_by(self, other: "Provenance") -> bool:
+        """Whether the same was asked for, of a recipe or architecture that has changed since."""
+        assert self.model
+        found = set(self.but(model=self.model.but(settings=None)).differences(other))
+        return bool(found) and found <= {"recipe_version", "arch_version"}
+
     def is_seed_of(self, other: "Provenance") -> bool:
         """Whether the two are of one condition."""
         rules = {self.task.rules, other.task.rules} - {None}

@@ -102,5 +102,6 @@ TASK = Task(
     controlled=same_gender,
     probe=main_arguments,
     subsets=[reflexive, same_gender, different_gender],
+    variants={"names": {"grammar": "anaphora-names.cfg", "marker": "SEM"}},
     max_depth=1,
 )

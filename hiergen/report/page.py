@@ -12,10 +12,12 @@ import jinja2
 
 from hiergen import files
 from hiergen.errors import InputError
+from hiergen.papers.paper import papers
 from hiergen.records import StoredRecord
 from hiergen.report import figures, tables
 from hiergen.report.markup import TextTable
 from hiergen.report.results import Study, read_sweeps, studies_of
+from hiergen.report.verdicts import verdicts
 from hiergen.run.listing import ListedRun
 from hiergen.spreadsheets import csv_text
 
@@ -99,7 +101,9 @@ def _rendered(title: str, runs: list[ListedRun], studies: list[Study]) -> dict[s
         statuses=Counter(run.status for run in runs),
         fast=any(study.recipe == "fast" for study in studies),
         sections=sections,
-        papers=saved_tables(*tables.beside_the_papers(studies)),
+        papers=saved_tables(
+            *(verdicts(paper, studies) for paper in papers()), *tables.beside_the_papers(studies)
+        ),
         appendix=saved_tables(
             tables.unfinished(runs), tables.grid_choices(runs), tables.provenance(runs)
         ),

@@ -156,11 +156,11 @@ def _labelled(pools: list[list[ListedRun]]) -> list[Condition]:
     facts = [run.provenance.options | run.options for run in firsts]
     settings = [{key: own[key] for key in keys if key in own} for own in facts]
     for run, own in zip(firsts, facts, strict=True):
-        own.update(
-            dataset=run.provenance.data.text, rules=run.provenance.task.rules, run=run.run[-10:]
-        )
+        made = run.provenance
+        own.update(dataset=made.data.text, rules=made.task.rules, run=run.run[-10:])
+        own.update(recipe_version=made.model and made.model.recipe_version)
     searched = sorted({key for run in firsts for key in run.grid.split()})
-    for key in (*searched, "dataset", "rules", "run"):
+    for key in (*searched, "dataset", "rules", "recipe_version", "run"):
         namesakes = defaultdict(list)
         for run, setting, own in zip(firsts, settings, facts, strict=True):
             namesakes[run.arch, str(setting)].append((setting, own.get(key)))

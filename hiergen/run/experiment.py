@@ -60,7 +60,12 @@ def run(
             dataset = make_dataset(configured, scratch / "data")
         job = TrainingJob.of(arch, training, dataset, configured)
         wanted, _ = job.provenance, job.overrides  # which warns, or refuses
-        parameters = job.count_parameters() if overwrite or not _finished(folder) else 0
+        held, result = folder.provenance(), None if overwrite else _finished(folder)
+        if result and held and held.is_superseded_by(wanted):
+            changed = "was trained before its recipe or architecture was corrected"
+            log.warning("%s %s; --overwrite trains it again", folder.path, changed)
+            return result.plain()
+        parameters = 0 if result else job.count_parameters()
         with files.locked(folder.path):
             folder.claim(wanted, overwrite, dataset.folder)
             if result := _finished(folder):
