@@ -11,6 +11,7 @@ import torch
 from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor
 
+from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag
 
 State = dict[str, Tensor]
@@ -27,6 +28,11 @@ def reordered(state: State, order: Tensor) -> State:
 class EncoderDecoderConfig(ModelConfig):
     teacher_forcing: float = flag(1.0, "share of batches fed the gold output, not the model's own")
     forced_prefix: int = flag(0, "target tokens that are given, not predicted: 1 for a marker")
+    marker_first: bool = flag(False, "with --forced-prefix 1, feed the marker and then <s>")
+
+    def __post_init__(self) -> None:
+        if self.marker_first and self.forced_prefix != 1:
+            raise InputError("--marker-first needs --forced-prefix 1")
 
 
 class Encoder(FairseqEncoder):
@@ -37,12 +43,20 @@ class Encoder(FairseqEncoder):
 class Decoder(FairseqIncrementalDecoder):
     attends = False  # whether `advance` puts its attention to the source into `maps`
     aligning = False  # under --print-alignment
+    marker_first = False
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
         """Logits (batch, time, vocabulary) after each of `tokens`, and the state after the last."""
         raise NotImplementedError
+
+    def fed(self, previous: Tensor) -> Tensor:
+        """fairseq has start, marker, words. With the marker first, the state holds it a step sooner."""
+        if not self.marker_first or previous.size(1) < 2:
+            return previous
+        start = torch.full_like(previous[:, :1], self.dictionary.bos())
+        return torch.cat([previous[:, 1:2], start, previous[:, 2:]], 1)
 
     def forward(
         self,
@@ -52,10 +66,13 @@ class Decoder(FairseqIncrementalDecoder):
         **_: Any,
     ) -> tuple[Tensor, Tensor | None]:
         state = self.get_incremental_state(incremental_state, "state")
-        tokens = prev_output_tokens if state is None else prev_output_tokens[:, -1:]
+        tokens = self.fed(prev_output_tokens) if state is None else prev_output_tokens[:, -1:]
         maps: Maps | None = [] if self.aligning else None
         logits, state = self.advance(tokens, encoder_out, state, maps)
-        self.set_incremental_state(incremental_state, "state", state)
+        if (
+            prev_output_tokens.size(1) > self.marker_first
+        ):  # until the marker is known, start afresh
+            self.set_incremental_state(incremental_state, "state", state)
         return logits, self.alignment(maps, encoder_out) if maps else None
 
     def alignment(self, maps: Maps, source: State) -> Tensor:
@@ -74,21 +91,28 @@ class EncoderDecoder(Model):
     decoder: Decoder
 
     def forward(
-        self, src_tokens: Tensor, src_lengths: Tensor, prev_output_tokens: Tensor, **_: Any
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor,
+        prev_output_tokens: Tensor,
+        free_running: bool = False,
+        **_: Any,
     ) -> tuple[Tensor, Tensor | None]:
         with self.precision():
             source = self.encoder(src_tokens, src_lengths)
             if self.decoder.aligning:
                 return self.decoder(prev_output_tokens, source)
-            forcing = self.config.teacher_forcing
-            if self.training and forcing < 1 and torch.rand(()) >= forcing:
-                prev_output_tokens = self._own_output(prev_output_tokens, source)
-            return self._logits(prev_output_tokens, source).float(), None
+            tokens, forcing = self.decoder.fed(prev_output_tokens), self.config.teacher_forcing
+            if free_running or (self.training and forcing < 1 and torch.rand(()) >= forcing):
+                tokens = self._own_output(tokens, source)
+            return self._logits(tokens, source).float(), None
 
     def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
-        """Every criterion passes over padding, and so over the forced prefix."""
-        target = sample["target"].clone()
-        target[:, : self.config.forced_prefix] = self.decoder.dictionary.pad()
+        """Criteria pass over padding, and so over the forced prefix; after the marker comes <s>."""
+        target, words = sample["target"].clone(), self.decoder.dictionary
+        target[:, : self.config.forced_prefix] = (
+            words.bos() if self.config.marker_first else words.pad()
+        )
         return target
 
     def start_aligning(self) -> bool:
@@ -108,7 +132,7 @@ class EncoderDecoder(Model):
         with torch.no_grad():
             for step in range(1, tokens.size(1)):
                 logits, state = self.decoder.advance(tokens[:, step - 1 : step], source, state)
-                if step > self.config.forced_prefix:
+                if step > self.config.forced_prefix or self.config.marker_first:
                     logits[:, 0, pad] = -torch.inf
                     tokens[:, step] = logits[:, 0].argmax(-1)
         torch.clear_autocast_cache()  # weights cast under no_grad would get no gradient
@@ -116,8 +140,13 @@ class EncoderDecoder(Model):
 
     def attention_maps(self, src_tokens: Tensor, prev_output_tokens: Tensor) -> Maps:
         maps: Maps = []
-        self.decoder.advance(prev_output_tokens, self.encoder(src_tokens, maps=maps), None, maps)
+        tokens = self.decoder.fed(prev_output_tokens)
+        self.decoder.advance(tokens, self.encoder(src_tokens, maps=maps), None, maps)
         return maps
+
+    def join(self, encoder: Encoder, decoder: Decoder) -> None:
+        self.encoder, self.decoder = encoder, decoder
+        decoder.marker_first = self.config.marker_first
 
     def max_positions(self) -> tuple[int, int]:
         return self.encoder.max_positions(), self.decoder.max_positions()

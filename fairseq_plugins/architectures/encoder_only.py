@@ -57,6 +57,8 @@ class EncoderTransformer(EncoderOnly):
         super().__init__(config, task)
         positions = Positions(config.positions, config.width, config.heads)
         self.stack = Stack(config, self.embedding, positions, config.dropout)
+        if config.torch_defaults:
+            self.stack.start_as_torch()
 
     def states(self, tokens: Tensor) -> Tensor:
         groups = min(MOST_GROUPS, tokens.numel() // GROUP_TOKENS)

@@ -26,6 +26,11 @@ class StackConfig(ModelConfig):
     ffn_width: int = flag(0, "size of the feed-forward layer; 0 for four times the width")
     dropout: float = flag(0.1, "dropout on the embeddings and on each sublayer's output")
     positions: str = flag("sinusoidal", "the positional encoding", ENCODINGS)
+    torch_defaults: bool = flag(
+        False,
+        "as torch's own layers: their initialisation, each a copy of the first; embeddings N(0, 1), "
+        "unscaled; dropout on attention weights and after the ReLU, and not on embeddings",
+    )
 
 
 def linear(inputs: int, outputs: int) -> nn.Linear:
@@ -56,6 +61,18 @@ class Layer(nn.Module):
         self.expand, self.contract = linear(width, ffn_width), linear(ffn_width, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + attends_to_source))
 
+    @torch.no_grad()
+    def start_as_torch(self, keys_and_values: nn.Linear | None) -> None:
+        """torch draws queries, keys and values as one matrix, as `qkv` has been."""
+        outputs = [self.self_out, self.cross_out] if keys_and_values else [self.self_out]
+        for part in (*outputs, self.expand, self.contract):
+            part.reset_parameters()
+        for part in outputs:
+            part.bias.zero_()
+        for part in (self.cross_query, keys_and_values) if keys_and_values else ():
+            bound = (6 / (4 * part.in_features)) ** 0.5
+            part.weight.uniform_(-bound, bound)
+
 
 class Stack(nn.Module):
     def __init__(
@@ -69,6 +86,7 @@ class Stack(nn.Module):
         super().__init__()
         self.config, self.embedding, self.positions, self.rate = config, embedding, positions, rate
         self.pad = int(embedding.padding_idx or 0)
+        self.scale = 1.0 if config.torch_defaults else config.width**0.5
         self.layers: Any = nn.ModuleList(
             Layer(config, attends_to_source) for _ in range(config.layers)
         )
@@ -92,8 +110,8 @@ class Stack(nn.Module):
             else torch.arange(seen.size(1), device=seen.device)[None]
         )
         positions = every[:, -tokens.size(1) :]
-        x = self.embedding(tokens) * self.config.width**0.5
-        x = self._dropped(self.positions.embed(x, positions))
+        x = self.positions.embed(self.embedding(tokens) * self.scale, positions)
+        x = x if self.config.torch_defaults else self._dropped(x)
         bias = self.positions.bias(positions, every)
         bias = None if bias is None else bias.to(x.dtype)
         if hidden:
@@ -124,6 +142,17 @@ class Stack(nn.Module):
             x = self._added(layer.norms[-1], x, self._fed_forward(layer, x))
         return x, state
 
+    def start_as_torch(self, keys_and_values: Any = None) -> None:
+        nn.init.normal_(self.embedding.weight)
+        self.layers[0].start_as_torch(keys_and_values and keys_and_values[0])
+        for first, *others in filter(None, (self.layers, keys_and_values)):
+            for other in others:
+                other.load_state_dict(first.state_dict())
+
+    @property
+    def _drops_inside(self) -> bool:
+        return self.config.torch_defaults and self.training and self.rate > 0
+
     def _folds(self, tokens: Tensor, positions: Tensor) -> bool:
         linear_so_far = not (self.training and self.rate) and len(positions) == 1
         return (
@@ -138,13 +167,15 @@ class Stack(nn.Module):
         every_word = self.embedding(
             torch.arange(self.embedding.num_embeddings, device=tokens.device)
         )
-        by_word = nn.functional.linear(every_word * width**0.5, qkv.weight)
+        by_word = nn.functional.linear(every_word * self.scale, qkv.weight)
         by_position = qkv(
             self.positions.embed(every_word.new_zeros(*positions.shape, width), positions)
         )
         return by_word.index_select(0, tokens.flatten()).view(*tokens.shape, -1) + by_position
 
     def _fed_forward(self, layer: Layer, x: Tensor) -> Tensor:
+        if self._drops_inside:
+            return layer.contract(self._dropped(layer.expand(x).relu()))
         if self.config.plain:
             return layer.contract(layer.expand(x).relu())
         # Flat, because changing a view in place would make autograd copy the whole tensor.
@@ -163,7 +194,12 @@ class Stack(nn.Module):
     ) -> Tensor:
         if maps is not None:
             maps.append((kind, attention_weights(q, k, mask)))
-        heads = attention_weights(q, k, mask) @ v if self.config.plain else attend(q, k, v, mask)
+        if self._drops_inside:
+            heads = self._dropped(attention_weights(q, k, mask)) @ v
+        else:
+            heads = (
+                attention_weights(q, k, mask) @ v if self.config.plain else attend(q, k, v, mask)
+            )
         return heads.transpose(1, 2).flatten(2)
 
     def _added(self, norm: nn.Module, x: Tensor, change: Tensor) -> Tensor:

@@ -76,7 +76,7 @@ class _Translator(EncoderDecoder):
     def __init__(self, config: Any, task: Any) -> None:
         super().__init__(config, task)
         source, target = task.source_dictionary, task.target_dictionary
-        self.encoder, self.decoder = _Encoder(source), _Decoder(target)
+        self.join(_Encoder(source), _Decoder(target))
         self.encoder.network = self.build(config, len(source), len(target))
         self.decoder.decode = self.encoder.network.decode
 

@@ -39,8 +39,10 @@ class RecurrentConfig(EncoderDecoderConfig):
     memory_bias: float = flag(0.0, "added at the start to the bias of the forget or update gate")
     layers: int = flag(1, "layers in the encoder, and in the decoder")
     dropout: float = flag(0.0, "dropout on each layer's input, and on the decoder's output")
+    torch_defaults: bool = flag(False, "two biases for each gate, and biases in additive attention")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.layers < 1 or not 0 <= self.dropout < 1:
             raise InputError("--layers must be at least 1, and --dropout from 0 to below 1")
 
@@ -68,6 +70,8 @@ class Cell(nn.Module):
         self.bias.data[width : 2 * width] += config.memory_bias
         self.candidate_bias = uniform(width) if is_gru else None
         self.context = uniform(gates, width) if attends else None
+        # Only the sum of the two counts, but under SGD it moves twice as fast as one bias would.
+        self.second_bias = uniform(gates - width * is_gru) if config.torch_defaults else None
 
     def over_words(self, tokens: Tensor, rectified: bool) -> Recurrence:
         # A batch has few distinct words, so each is multiplied by the input weights only once.
@@ -85,7 +89,10 @@ class Cell(nn.Module):
         )
 
     def _reading(self, vectors: Tensor, rows: Tensor) -> Recurrence:
-        table = nn.functional.linear(vectors, self.input, self.bias)
+        bias: Tensor = self.bias
+        if (second := self.second_bias) is not None:
+            bias = bias + nn.functional.pad(second, (0, len(bias) - len(second)))
+        table = nn.functional.linear(vectors, self.input, bias)
         return Recurrence(
             self.kind, table, rows, self.recurrent, self.candidate_bias, context=self.context
         )
@@ -104,13 +111,17 @@ class Attention(nn.Module):
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__()
         width, additive = config.width, config.attention == "additive"
-        self.key, self.query = (nn.Linear(width, width, bias=not additive) for _ in range(2))
+        biased = config.torch_defaults or not additive
+        self.key, self.query = (nn.Linear(width, width, bias=biased) for _ in range(2))
         self.vector = nn.Linear(width, 1, bias=False) if additive else None
+        if self.vector and config.torch_defaults:
+            nn.init.uniform_(self.vector.weight)  # Petty and Frank's is torch.rand
 
     def forward(self, states: Tensor, padding: Tensor) -> State:
         """All that does not depend on s, once for the sentence."""
         if self.vector:
             keys, bias = self.key(states), states.new_zeros(padding.shape)
+            keys = keys if self.query.bias is None else keys + self.query.bias
         else:  # k·(W₂s + b₂) = (kW₂)·s + k·b₂, and the product of the two weights is small
             query = torch.cat([self.query.weight, self.query.bias.unsqueeze(1)], dim=1)
             both = nn.functional.linear(states, query.T @ self.key.weight, self.key.bias @ query)
@@ -197,8 +208,8 @@ class Recurrent(EncoderDecoder):
 
     def __init__(self, config: RecurrentConfig, task: Any) -> None:
         super().__init__(config, task)
-        self.encoder = RecurrentEncoder(config, task.source_dictionary)
-        self.decoder = RecurrentDecoder(config, task.target_dictionary, self.encoder.attention)
+        encoder = RecurrentEncoder(config, task.source_dictionary)
+        self.join(encoder, RecurrentDecoder(config, task.target_dictionary, encoder.attention))
 
 
 for _cell in CELLS:

@@ -123,8 +123,12 @@ class Transformer(EncoderDecoder):
             raise InputError(
                 "a decoder-only model needs one dictionary for both sides (--joined-dictionary)"
             )
-        self.encoder = TransformerEncoder(config, source, first)
-        self.decoder = TransformerDecoder(config, target, second)
+        encoder = TransformerEncoder(config, source, first)
+        self.join(encoder, TransformerDecoder(config, target, second))
+        if config.torch_defaults:
+            first.start_as_torch()
+            if second is not first:
+                second.start_as_torch(encoder.keys_and_values)
 
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
         logits = super()._logits(tokens, source)

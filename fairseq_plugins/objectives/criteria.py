@@ -62,7 +62,8 @@ class WholeRowCrossEntropy(WholeRowCriterion):
         pad: int = getattr(self.task, "ignored", int(self.padding_idx))
         target = sample["target"].clone()
         target[:, : getattr(self.task.cfg, "forced_prefix", 0)] = pad
-        output = model(**sample["net_input"])
+        free = not model.training and getattr(self.task.cfg, "free_running_valid", False)
+        output = model(**sample["net_input"], **({"free_running": True} if free else {}))
         logits, targets = output[0].float(), model.get_targets(sample | {"target": target}, output)
         loss = functional.cross_entropy(
             logits.flatten(0, 1), targets.flatten(), ignore_index=pad, reduction="sum"

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from hiergen import files
 from hiergen.errors import InputError
+from hiergen.fairseq_plugins.architectures.encoder_decoder import EncoderDecoder
 from hiergen.fairseq_plugins.architectures.model import Model
 from hiergen.fairseq_plugins.objectives import flags
 from hiergen.fairseq_plugins.objectives.batches import Epochs, Pairs, Sample, TokenLines
@@ -46,6 +47,7 @@ class SupervisedConfig(TranslationConfig):
     average_weights: float = option(
         0.0, "validate and keep a moving average of the weights, with this decay"
     )
+    free_running_valid: bool = option(False, "in validation, feed the model its own outputs")
     mixed_lengths: bool = option(False, "batch at random, not by length")
     forced_prefix: int = option(0, "target tokens that are given, not predicted: 1 for a marker")
     output_ratio: int = option(
@@ -106,10 +108,14 @@ class Supervised(TranslationTask):
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
         model = super().build_model(cfg, from_checkpoint)
         self.stock_model, self.weights = not isinstance(model, Model), list(model.parameters())
+        if self.cfg.free_running_valid and not isinstance(model, EncoderDecoder):
+            flags.refuse(["free_running_valid"], "this model cannot be fed its own outputs")
         return model
 
     def build_criterion(self, cfg: Any) -> Any:
         """Where only the task's own will do, fairseq's default gives way to it."""
+        if self.cfg.free_running_valid and cfg._name != self.criterion_name:
+            flags.refuse(["free_running_valid"], f"it needs --criterion {self.criterion_name}")
         if self.has_one_criterion and cfg._name != self.criterion_name:
             if cfg._name == "cross_entropy":
                 return CRITERION_REGISTRY[self.criterion_name](self, cfg.sentence_avg)

@@ -142,7 +142,10 @@ class Trained:
         for kind, weights in maps:
             # A decoder's row is labelled with the word that it predicts, a column with its input.
             queries = read if kind == "source" else written
-            keys = (*read, EOS, *written[:-1])[-weights.size(3) :] if kind == "self" else read
+            swapped = getattr(self.model.config, "marker_first", False)
+            fed = (*written[:1], "<s>", *written[1:-1]) if swapped else (EOS, *written[:-1])
+            queries = ("<s>", *written[1:]) if swapped and kind != "source" else queries
+            keys = (*read, *fed)[-weights.size(3) :] if kind == "self" else read
             layer = 1 + sum(earlier.kind == kind for earlier in found)
             found.append(AttentionMap(kind, layer, queries, keys, weights[0].numpy()))
         return found
