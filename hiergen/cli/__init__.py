@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import hiergen
-from hiergen.cli import data, models
+from hiergen.cli import data, models, report
 from hiergen.cli.options import command
 from hiergen.errors import InputError, RunError
 
@@ -31,7 +31,7 @@ for _shell in (
     models.predict,
     models.attention,
     models.sweep,
-    models.report,
+    report.report,
     models.doctor,
 ):
     app.command(_shell.__name__.strip("_").replace("_", "-"))(command(_shell))

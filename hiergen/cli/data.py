@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import hiergen
-from hiergen.cli import display
+from hiergen.cli import display, display_data
 from hiergen.cli.options import (
     MixedFile,
     OutFolder,
@@ -30,7 +30,7 @@ def tasks() -> Result:
     """
     from hiergen.preprocess.overview import task_list
 
-    return Result({"tasks": task_list()}, display.task_list)
+    return Result({"tasks": task_list()}, display_data.task_list)
 
 
 @takes(DataOptions, READING)
@@ -39,7 +39,7 @@ def show(task: TaskArgument, **options: Any) -> Result:
 
     Example: hiergen show question
     """
-    return Result(hiergen.show(task, **options), display.task)
+    return Result(hiergen.show(task, **options), display_data.task)
 
 
 def new_task(name: str, out: OutFolder) -> Result:
@@ -47,7 +47,7 @@ def new_task(name: str, out: OutFolder) -> Result:
 
     Example: hiergen new-task emphasis --out my-tasks
     """
-    return Result({"module": str(hiergen.new_task(name, out))}, display.new_task)
+    return Result({"module": str(hiergen.new_task(name, out))}, display_data.new_task)
 
 
 @takes(DataOptions, *GROUPS)
@@ -61,7 +61,7 @@ def generate(
     with showing_progress() as progress:
         progress("generating the data", 0, None)
         dataset = hiergen.generate(task, out, overwrite=overwrite, **options)
-    return Result({"folder": str(out), **dataset.record}, display.dataset)
+    return Result({"folder": str(out), **dataset.record}, display_data.dataset)
 
 
 @takes(DataOptions, LAYOUT, READING, WRITING)
@@ -82,7 +82,7 @@ def import_(
     """
     named = {"train": train, "valid": valid, "test": test, "gen": gen, "mixed": mixed}
     dataset = hiergen.import_data(task, out, overwrite=overwrite, **named, **options)
-    return Result({"folder": str(out), **dataset.record}, display.dataset)
+    return Result({"folder": str(out), **dataset.record}, display_data.dataset)
 
 
 @takes(DataOptions, READING)
@@ -106,7 +106,7 @@ def audit(
     report = hiergen.audit(
         subject, train=train, valid=valid, test=test, gen=gen, mixed=mixed, task=task, **options
     )
-    return Result(report, display.audit, report["ok"])
+    return Result(report, display_data.audit, report["ok"])
 
 
 @takes(DataOptions, READING)

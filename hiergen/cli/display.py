@@ -2,9 +2,8 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from hiergen.cli.options import Payload
 
@@ -30,97 +29,9 @@ def written(payload: Payload) -> None:
     print(f"Wrote {payload['file']}")
 
 
-def task_list(payload: Payload) -> None:
-    table(["", ""], ((task["name"], task["description"]) for task in payload["tasks"]), left=2)
-
-
-def task(payload: Payload) -> None:
-    print(f"{payload['task']}: {payload['description']}\n")
-    facts = {
-        key: value
-        for key, value in payload.items()
-        if value and key not in ("task", "description", "examples")
-    }
-    table(
-        ["", ""],
-        (
-            (k.replace("_", " "), v if isinstance(v, str) else ", ".join(v))
-            for k, v in facts.items()
-        ),
-        left=2,
-    )
-    headings = {
-        "agree": "In training, target and rivals agree",
-        "differ": "Held out for GEN, where they differ",
-    }
-    for kind, examples in payload["examples"].items():
-        print(f"\n{headings.get(kind, f'--setup {kind}')}:")
-        for at, example in enumerate(examples):
-            print("\n" * bool(at), end="")
-            table(["", ""], [("source", example["source"]), *example["outputs"].items()], left=2)
-
-
-def new_task(payload: Payload) -> None:
-    print(
-        f"Wrote {payload['module']} and its grammar. Try: hiergen show {shlex.quote(payload['module'])}"
-    )
-
-
 def new_model(payload: Payload) -> None:
     own = shlex.join(["--arch", payload["arch"], "--user-dir", payload["user_dir"]])
     print(f"Wrote {payload['module']}. Try: hiergen run question {own} --out runs/mine")
-
-
-def dataset(payload: Payload) -> None:
-    print(f"Wrote {payload['folder']} ({payload['signature']})")
-    table(["split", "rows"], ((name, f"{rows:,}") for name, rows in payload["sizes"].items()))
-
-
-def audit(payload: Payload) -> None:
-    splits = payload["splits"]
-
-    def row(label: str, find: Callable[[Payload], Any], form: str = ",") -> list[str]:
-        return [
-            label,
-            *("-" if find(s) is None else format(find(s), form) for s in splits.values()),
-        ]
-
-    def rows_of(key: str, label: str) -> list[list[str]]:
-        names = dict.fromkeys(name for split in splits.values() for name in split.get(key, {}))
-        return [row(label.format(n), lambda split, n=n: split[key].get(n, 0)) for n in names]  # type: ignore[misc]
-
-    counted = {
-        "n": "rows",
-        "duplicates": "repeats",
-        "unparsed": "unparsed",
-        "transformed": "transformed",
-        "held_out": "  held out",
-        "undecidable": "  undecidable",
-    }
-    rows = [row(label, lambda split, key=key: split[key]) for key, label in counted.items()]  # type: ignore[misc]
-    rows += rows_of("agrees", "  {} gives the gold output") + rows_of("subsets", "  {}")
-    if any("counting_baseline" in split for split in splits.values()):
-        rows.append(
-            row("counting symbols scores", lambda split: split.get("counting_baseline"), ".1%")
-        )
-    elif any("grammar" in split for split in splits.values()):
-        rows += rows_of("agrees_probe", "  {} gives the gold probe")
-    rows += rows_of("lengths", "length, {}") + rows_of("constructions", "rows with {}")
-    table(
-        ["", *splits],
-        (
-            [
-                cell if at == 0 or "%" in cell else cell.partition(".")[0]
-                for at, cell in enumerate(r)
-            ]
-            for r in rows
-        ),
-    )
-    if grammars := sorted({split["grammar"] for split in splits.values() if "grammar" in split}):
-        print(f"\nParsed with {', '.join(grammars)}.")
-    faults = [f"Fault: {error}" for error in payload["errors"] if error not in payload["unchecked"]]
-    print("", *payload["verdict"], *faults, sep="\n")
-    print("The audit passes." if payload["ok"] else "The audit fails.")
 
 
 def _share_of(category: str, part: Payload) -> str:

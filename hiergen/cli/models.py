@@ -152,24 +152,6 @@ def sweep(
     return Result(payload, display.planned if dry_run else display.sweep, not failed)
 
 
-def report(
-    folders: Annotated[
-        list[Path],
-        typer.Argument(metavar="DIR...", help="Sweep folders, or folders of their CSV files."),
-    ],
-    out: Annotated[
-        Path | None, typer.Option(help="The folder to write; by default DIR/report.")
-    ] = None,
-) -> Result:
-    """Write figures, tables and one HTML page for a sweep.
-
-    Example: hiergen report runs/pf
-    """
-    from hiergen.report.page import report
-
-    return Result({"file": str(report(*folders, out=out))}, display.written)
-
-
 def doctor() -> Result:
     """Say what is installed, what hardware is used, and what is wrong.
 
