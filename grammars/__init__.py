@@ -2,7 +2,7 @@
 
 from hiergen.grammars.catalog import load_task, task_names
 from hiergen.grammars.language import Language, blocks, forced_after
-from hiergen.grammars.task import Diagnostic, Table, Task, first_word, whole_output
+from hiergen.grammars.task import Diagnostic, Table, Task, construction, first_word, whole_output
 from hiergen.grammars.trees import (
     Tokens,
     Tree,
@@ -27,6 +27,7 @@ __all__ = [
     "align",
     "blocks",
     "children",
+    "construction",
     "depth",
     "end_with",
     "find_all",

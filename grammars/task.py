@@ -1,12 +1,12 @@
 """A task: a grammar, and the rules that compete to explain the training data."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hiergen.errors import InputError
+from hiergen.errors import InputError, require_choice
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.notation import load_grammar
 from hiergen.grammars.trees import Tokens, Tree
@@ -33,6 +33,12 @@ def whole_output(source: Tree, output: Tokens) -> Tokens:
 def first_word(source: Tree, output: Tokens) -> str | None:
     """A probe: the output's first word."""
     return output[0] if output else None
+
+
+def construction(subset: Condition) -> Condition:
+    """Mark a subset that a score leaves out if it has no rows. Programs count on the others' keys."""
+    vars(subset)["is_construction"] = True
+    return subset
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,8 @@ class Task(Phenomenon):
     controlled: Condition | None = None
     controlled_grammar: GrammarFiles | None = None
     subsets: Sequence[Condition] = ()
+    candidates: Mapping[str, Sequence[Rule]] = field(default_factory=dict)
+    instruction: str = ""
     tables: Mapping[str, Table] = field(default_factory=dict)
     other_grammars: Sequence[GrammarFiles] = ()
     respell: Mapping[str, str] = field(default_factory=dict)
@@ -109,7 +117,12 @@ class Task(Phenomenon):
         for listed in ("rivals", "diagnostics", "subsets", "other_grammars"):
             if not isinstance(getattr(self, listed), list | tuple):
                 raise InputError(f"{listed} must be a list")
-        for rule in self.rules:
+        further = self.candidates.values() if isinstance(self.candidates, Mapping) else [None]
+        if not all(isinstance(rules, list | tuple) for rules in further):
+            raise InputError('candidates must name lists of rules, as in {"six-way": [rule, ...]}')
+        if not isinstance(self.instruction, str):
+            raise InputError(f"instruction must be a string, not {self.instruction!r}")
+        for rule in (*self.rules, *self.further_rules):
             if not callable(rule) or name_of(rule) == "<lambda>":
                 raise InputError(f"a rule must be a function with a name, not {rule!r}")
         if len({*self.categories, *NUMERIC_KEYS}) < len(self.categories) + len(NUMERIC_KEYS):
@@ -134,6 +147,29 @@ class Task(Phenomenon):
     @property
     def rules(self) -> list[Rule]:
         return [self.target, *self.rivals, *(d.rule for d in self.probed_diagnostics)]
+
+    @property
+    def further_rules(self) -> list[Rule]:
+        return [rule for rules in self.candidates.values() for rule in rules]
+
+    def candidate_rules(self, name: str | None = None) -> list[Rule]:
+        """The target and the rivals; then the diagnostics, or else the candidates of this name."""
+        if name is None:
+            return self.rules
+        require_choice(f"set of candidates of {self.name}", name, self.candidates)
+        return list(dict.fromkeys([self.target, *self.rivals, *self.candidates[name]]))
+
+    def scored_subsets(self, present: Container[str]) -> list[str]:
+        """The names in the score of a split in which only those `present` have rows."""
+        optional = {name_of(s): hasattr(s, "is_construction") for s in self.subsets}
+        return [name for name in optional if name in present or not optional[name]]
+
+    def instruction_for(self, transformed: bool = True) -> str:
+        """What a prompt asks for. The description will not do, since it tells the rules."""
+        if not transformed:
+            return "Repeat the sentence."
+        name = self.marker or self.name
+        return self.instruction or f'Apply the transformation "{name}" to the sentence.'
 
     @property
     def markers(self) -> Tokens:

@@ -97,7 +97,8 @@ class ConfiguredTask(ABC, Generic[Kind]):
             for function, *arguments in self.trial_calls():
                 outputs.append(_attempt(function, *arguments))
         # Fields at their default are left out, so that a new field changes no task.
-        held = {f.name: v for f in fields(task) if (v := getattr(task, f.name)) and v != f.default}
+        held = {f.name: v for f in fields(task) if (v := getattr(task, f.name)) != f.default}
+        held = {name: v for name, v in held.items() if v or isinstance(v, int)}  # [] is as ()
         held |= {"origin": task.origin.code, "grammar": [g.hash for g in self.grammars]}
         held.pop("description", None)
         rules = fingerprint(_plain([held, outputs], with_code=not built_in))

@@ -111,3 +111,20 @@ def move_object(words):
 def move_second(words):
     verb = main_verb(words)
     return passivised(words[3:verb] if verb > 2 else words[3:-1], words[verb], words[:2])
+
+
+def constructions(words):
+    """The subsets of `question`, `reinflection` or `passive` that a sentence of train is in."""
+    verbs = [at for at, word in enumerate(words) if word in AUXILIARIES]
+    verbs = verbs or [at for at, word in enumerate(words) if is_past(word)]
+    clause = words[2] in ("who", "that")
+    rest = set(words[verbs[clause] :])
+    found = {
+        "subject-rc": clause,
+        "subject-pp": words[2] in PREPOSITIONS,
+        "subject-gap": clause and verbs[0] == 3,
+        "object-gap": clause and verbs[0] != 3,
+        "object-rc": rest & {"who", "that"},
+        "object-pp": rest & PREPOSITIONS,
+    }
+    return {name for name in found if found[name]}

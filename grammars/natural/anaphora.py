@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from hiergen.grammars import Diagnostic, Task, Tokens, Tree, children, find_all, path
+from hiergen.grammars.constructions import subject_pp
 
 FIRST, RECENT = 0, -1
 
@@ -101,7 +102,8 @@ TASK = Task(
     holdout=reflexive_with_modified_subject,
     controlled=same_gender,
     probe=main_arguments,
-    subsets=[reflexive, same_gender, different_gender],
+    subsets=[reflexive, same_gender, different_gender, subject_pp],
+    instruction="Write the meaning of the sentence as predicates with their arguments.",
     variants={"names": {"grammar": "anaphora-names.cfg", "marker": "SEM"}},
     max_depth=1,
 )

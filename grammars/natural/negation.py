@@ -11,6 +11,7 @@ from hiergen.grammars import (
     Tree,
     align,
     children,
+    construction,
     find_all,
     path,
     position,
@@ -42,6 +43,28 @@ def neg_last(tree: Tree) -> Tree:
 
 def starts_with_adverbial_clause(tree: Tree) -> bool:
     return position(tree, path(main_clause(tree), "NP")) > 0
+
+
+def clause_parts(tree: Tree) -> list[str]:
+    """The categories of the phrases beside and in the main clause, in order."""
+    parts = children(tree, "S", "AdvP", "NP", "VP")
+    return [c for p in parts for c in (clause_parts(p) if p.category == "S" else [p.category])]
+
+
+@construction
+def adverbial_first(tree: Tree) -> bool:
+    return clause_parts(tree)[:1] == ["AdvP"]
+
+
+@construction
+def adverbial_last(tree: Tree) -> bool:
+    return clause_parts(tree)[-1:] == ["AdvP"]
+
+
+@construction
+def object_rc(tree: Tree) -> bool:
+    """In the main clause."""
+    return any(find_all(phrase, "RC") for phrase in children(main_clause(tree), "VP"))
 
 
 def joins_two_clauses(source: Tree, kept: Container[int], verb: int) -> bool:
@@ -79,5 +102,7 @@ TASK = Task(
     diagnostics=[neg_last],
     holdout=starts_with_adverbial_clause,
     probe=negated_verbs,
+    subsets=[adverbial_first, adverbial_last, object_rc],
+    instruction='Negate the sentence by adding the word "not".',
     max_depth=2,
 )

@@ -4,6 +4,7 @@
 """
 
 from hiergen.grammars import Task, Tokens, Tree, children, find_all, path, substitute
+from hiergen.grammars.constructions import object_pp, subject_pp
 
 DETERMINERS = {"the", "some", "my", "your", "our", "her"}
 
@@ -43,6 +44,8 @@ TASK = Task(
     rivals=[move_second],
     holdout=subject_is_modified,
     probe=first_noun,
+    subsets=[subject_pp, object_pp],
+    instruction="Put the sentence into the passive voice.",
     max_depth=1,
     repeats=False,
 )

@@ -3,7 +3,25 @@
 "the yak that does swim doesn't eat ." -> "doesn't the yak that does swim eat ?"
 """
 
-from hiergen.grammars import Table, Task, Tokens, Tree, end_with, find_all, first_word, front, path
+from hiergen.grammars import (
+    Table,
+    Task,
+    Tokens,
+    Tree,
+    end_with,
+    find_all,
+    first_word,
+    front,
+    path,
+    substitute,
+)
+from hiergen.grammars.constructions import (
+    object_gap,
+    object_rc,
+    subject_gap,
+    subject_pp,
+    subject_rc,
+)
 
 
 def main_auxiliary(tree: Tree) -> Tree:
@@ -24,6 +42,27 @@ def move_first(tree: Tree) -> Tree:
 
 def move_last(tree: Tree) -> Tree:
     return ask(tree, find_all(tree, "Aux")[-1])
+
+
+def copy_and_delete(tree: Tree, copied: Tree, *deleted: Tree) -> Tree:
+    rest = substitute(tree, *((auxiliary, []) for auxiliary in deleted))
+    return end_with(Tree(tree.label(), [copied, *rest]), "?")
+
+
+def front_first_delete_main(tree: Tree) -> Tree:
+    return copy_and_delete(tree, find_all(tree, "Aux")[0], main_auxiliary(tree))
+
+
+def front_first_delete_none(tree: Tree) -> Tree:
+    return copy_and_delete(tree, find_all(tree, "Aux")[0])
+
+
+def front_main_delete_first(tree: Tree) -> Tree:
+    return copy_and_delete(tree, main_auxiliary(tree), find_all(tree, "Aux")[0])
+
+
+def front_main_delete_none(tree: Tree) -> Tree:
+    return copy_and_delete(tree, main_auxiliary(tree))
 
 
 def subject_has_relative_clause(tree: Tree) -> bool:
@@ -63,6 +102,16 @@ TASK = Task(
     narrow=just_two_auxiliaries_of_one_number,
     controlled=three_auxiliaries_of_one_number,
     probe=first_word,
+    subsets=[subject_rc, object_rc, subject_pp, subject_gap, object_gap],
+    candidates={
+        "six-way": [  # with move-main and move-first, those of Yedetore et al. (2023)
+            front_first_delete_main,
+            front_first_delete_none,
+            front_main_delete_first,
+            front_main_delete_none,
+        ]
+    },
+    instruction="Turn the sentence into a yes/no question.",
     tables={
         "deleted_by_fronted": Table(
             rows=["first", "main", "none", "other"],

@@ -6,6 +6,13 @@
 from collections.abc import Iterable, Iterator
 
 from hiergen.grammars import Task, Tokens, Tree, align, find_all, path, position, substitute
+from hiergen.grammars.constructions import (
+    object_gap,
+    object_rc,
+    subject_gap,
+    subject_pp,
+    subject_rc,
+)
 
 PLAIN_FORM = {
     **{
@@ -88,6 +95,8 @@ TASK = Task(
     diagnostics=[agree_first],
     holdout=subject_is_modified,
     probe=main_verb_form,
+    subsets=[subject_rc, object_rc, subject_pp, subject_gap, object_gap],
+    instruction="Put the sentence into the present tense.",
     variants={
         "mccoy": {"holdout": None},  # a distractor of the subject's number stays in training
         "fronted": {"grammar": FRONTED},

@@ -123,7 +123,8 @@ class SentenceTask(ConfiguredTask[Task]):
         probes = [task.probe, *(d.probe for d in task.probed_diagnostics)]
         for reading in self._readings(TRIALS):
             conditions = task.holdout, task.narrow, task.controlled, *task.subsets
-            yield from ((f, reading.tree) for f in (*task.rules, *conditions) if f)
+            functions = *task.rules, *task.further_rules, *conditions
+            yield from ((f, reading.tree) for f in functions if f)
             outputs = [without_punctuation(reading.output(rule)) for rule in task.rules]
             outputs += [outputs[0][1:], outputs[0][:-2], outputs[0][::-1]]
             for probe in (*dict.fromkeys(probes), *(table.cell for table in task.tables.values())):
