@@ -6,7 +6,7 @@ import pytest
 import torch
 from conftest import command, lines, write
 from fairseq import utils
-from test_models import ENCODERS, SEVEN, VARIANTS, batch, build, outputs_and_gradients
+from test_models import ENCODERS, LATER, SEVEN, TREES, VARIANTS, batch, build, outputs_and_gradients
 
 import hiergen
 from hiergen.fairseq_plugins.training import stopping
@@ -24,14 +24,17 @@ def without_padding(model, _, inputs, output):
 
 @pytest.mark.parametrize(
     ("dataset", "task_name", "arch"),
-    [("question", "hg_translation", f"{arch} --dropout 0") for arch in SEVEN[:1] + VARIANTS]
-    + [("question", "hg_translation", arch) for arch in SEVEN[1:]]
-    + [("question", "hg_tree", "hg_tree_gru")]
+    [
+        ("question", "hg_translation", f"{arch} --dropout 0")
+        for arch in SEVEN[:1] + VARIANTS + LATER[:1]
+    ]
+    + [("question", "hg_translation", arch) for arch in SEVEN[1:] + LATER[1:]]
+    + [("question", task, arch) for arch, task in TREES.items()]
     + [("anbncn", "hg_next_symbol", arch) for arch in ENCODERS]
     + [("ww", "hg_classify", arch) for arch in ENCODERS],
 )
 def test_outputs_and_gradients_equal_the_cpus(dataset, task_name, arch, data):
-    folder = data(dataset, trees=True) if task_name == "hg_tree" else data(dataset)
+    folder = data(dataset, trees=True) if arch in TREES else data(dataset)
     found = []
     for device in ("cpu", "cuda"):
         task, model = build(folder, arch, task_name)
@@ -46,14 +49,14 @@ def test_outputs_and_gradients_equal_the_cpus(dataset, task_name, arch, data):
 
 @pytest.mark.parametrize(
     ("dataset", "arch", "options"),
-    [("question", arch, {}) for arch in ("hg_transformer_lm", "hg_tree_gru", *SEVEN)]
+    [("question", arch, {}) for arch in ("hg_transformer_lm", *TREES, *SEVEN, *LATER)]
     + [("question", arch, {"precision": "bf16"}) for arch in ("hg_transformer", "hg_lstm_additive")]
     + [("question", arch, {"recipe": "paper"}) for arch in ("hg_transformer", "hg_gru_additive")]
     + [(name, "hg_encoder_transformer", {}) for name in ("ww", "anbn")]
     + [("anbn", "hg_encoder_lstm", {"precision": "bf16"})],
 )
 def test_model_trained_on_a_gpu_predicts_the_same_on_a_cpu(dataset, arch, options, data, tmp_path):
-    folder = data(dataset, trees=True) if arch == "hg_tree_gru" else data(dataset)
+    folder = data(dataset, trees=True) if arch in TREES else data(dataset)
     result = hiergen.run(
         folder, arch, tmp_path, width=32, max_updates=40, curve_every=20, **options
     )

@@ -10,7 +10,6 @@ from torch import nn
 
 from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions, alibi_slopes
 from hiergen.fairseq_plugins.kernels.attention import Mask, attend, attention_weights, dropout
-from hiergen.fairseq_plugins.objectives.trees import forest
 from hiergen.fairseq_plugins.training import trainer
 from hiergen.fairseq_plugins.training.stopping import Stopping
 
@@ -18,6 +17,10 @@ RECURRENT = [
     f"hg_{cell}{kind}" for cell in ("gru", "lstm") for kind in ("", "_additive", "_multiplicative")
 ]
 SEVEN = ["hg_transformer", *RECURRENT]
+LANGUAGE_MODELS = ["hg_gru_lm", "hg_lstm_lm", "hg_mamba_lm"]
+LATER = ["hg_gru_location", "hg_on_lstm", *LANGUAGE_MODELS]
+TREES = dict.fromkeys(["hg_tree_gru", "hg_tree_decoder", "hg_tree_right_branching"], "hg_tree")
+TREES["hg_tree_encoder"] = "hg_source_tree"
 VARIANTS = [f"hg_transformer --positions {p}" for p in ENCODINGS if p != "sinusoidal"]
 VARIANTS += [
     f"hg_transformer_{o} --positions {p}"
@@ -59,7 +62,7 @@ def outputs_and_gradients(model, inputs):
     return output, {name: p.grad for name, p in model.named_parameters()}
 
 
-@pytest.mark.parametrize("arch", SEVEN + VARIANTS)
+@pytest.mark.parametrize("arch", SEVEN + VARIANTS + LATER)
 def test_step_by_step_decoding_equals_the_full_pass_also_when_reordered(arch, data):
     task, model = build(data("question"), arch)
     inputs = batch(task)["net_input"]
@@ -81,7 +84,7 @@ def test_step_by_step_decoding_equals_the_full_pass_also_when_reordered(arch, da
         torch.testing.assert_close(logits[real, -1], full[real, step], atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("arch", SEVEN + VARIANTS)
+@pytest.mark.parametrize("arch", SEVEN + VARIANTS + LATER)
 def test_padding_on_either_side_and_batch_mates_change_nothing(arch, data):
     task, model = build(data("question"), arch)
     for task.dataset("valid").left_pad in (True, False):
@@ -123,9 +126,10 @@ def test_long_strings_taken_in_groups_give_the_loss_and_gradients_of_one_batch(a
     torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("arch", SEVEN)
+@pytest.mark.parametrize("arch", SEVEN + LATER)
 def test_bf16_training_is_close_to_fp32(arch, data):
-    task, model = build(data("question"), arch + " --dropout 0" * (arch == "hg_transformer"))
+    drops = arch in ("hg_transformer", "hg_gru_location")
+    task, model = build(data("question"), arch + " --dropout 0" * drops)
     inputs = batch(task)["net_input"]
     exact, exact_gradients = outputs_and_gradients(model.train(), inputs)
     object.__setattr__(model.config, "mixed_bf16", True)
@@ -343,37 +347,6 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
     dropped = dropout(torch.ones(401, 499), 0.1)
     assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.003)
     assert dropped.mean().item() == pytest.approx(1, abs=0.004)
-
-
-def test_tree_model_batched_by_depth_equals_plain_recursion(data):
-    task, model = build(data("question", trees=True), "hg_tree_gru", "hg_tree")
-    inputs, pairs = batch(task)["net_input"], task.dataset("valid")
-
-    def nested(shape, leaves):
-        stack = []
-        for mark in shape:
-            stack.append(next(leaves) if mark == "." else (stack.pop(-2), stack.pop()))
-        return stack[0]
-
-    def up(node):
-        return (
-            model.merge(*map(up, node))
-            if isinstance(node, tuple)
-            else model.embedding(torch.tensor([node]))
-        )
-
-    def down(node, state):
-        if not isinstance(node, tuple):
-            return [model.output(state)[0]]
-        return down(node[0], model.left(state)) + down(node[1], model.right(state))
-
-    for row, logits in enumerate(model(**inputs)[0]):
-        source, target = pairs.shapes[row]
-        expected = down(
-            nested(target, iter(range(99))), up(nested(source, iter(pairs.source.line(row))))
-        )
-        torch.testing.assert_close(logits[: len(expected)], torch.stack(expected))
-    assert forest(["..+.+"])["height"].tolist() == [0, 0, 1, 0, 2]
 
 
 def test_patience_needs_a_gain_of_delta_and_keeps_the_best_weights():

@@ -12,7 +12,7 @@ import torch
 from conftest import BIN, ROOT, TINY, command, lines, write
 from fairseq import checkpoint_utils, options
 from fairseq.dataclass.utils import convert_namespace_to_omegaconf
-from test_models import SEVEN
+from test_models import LATER, SEVEN, TREES
 
 import hiergen
 from hiergen import InputError
@@ -64,7 +64,8 @@ def hypotheses(file):
 
 @pytest.mark.parametrize(
     "arch",
-    [f"{a} --width 16" for a in (*SEVEN, "hg_transformer_lm")] + [STOCK_TRANSFORMER, STOCK_LSTM],
+    [f"{a} --width 16" for a in (*SEVEN, "hg_transformer_lm", *LATER)]
+    + [STOCK_TRANSFORMER, STOCK_LSTM],
     ids=lambda a: a.split()[0],
 )
 def test_trains_under_the_stock_task_and_decodes_all_ten_sentences(arch, data, tmp_path):
@@ -143,7 +144,10 @@ def test_binaries_are_what_fairseq_preprocess_writes(data, tmp_path):
     [
         ("anbn", {"setup": "classify"}, "--task hg_classify --arch hg_encoder_transformer"),
         ("anbn", {}, "--task hg_next_symbol --arch hg_encoder_lstm"),
-        ("question", {"size": TINY, "trees": True}, "--task hg_tree --arch hg_tree_gru --width 16"),
+        *(
+            ("question", {"size": TINY, "trees": True}, f"--task {task} --arch {arch} --width 16")
+            for arch, task in TREES.items()
+        ),
     ],
 )
 def test_our_other_tasks_train_and_generate(task, options, flags, data, tmp_path):

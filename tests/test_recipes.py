@@ -14,7 +14,8 @@ FAST = (
 )
 PETTY_AND_FRANK = (
     "optimizer=hg_sgd lr=[0.01] lr_scheduler=fixed clip_norm=0.0 batch_size=5 max_epoch=100 max_update=0 "
-    "teacher_forcing=0.5 stop_patience=5 stop_delta=0.001 stop_accuracy=0.0 average_weights=0.0"
+    "teacher_forcing=0.5 stop_patience=7 stop_delta=0.005 stop_accuracy=0.0 average_weights=0.0 "
+    "torch_defaults=True free_running_valid=True"
 )
 WANG = (
     "optimizer=hg_adamw adam_beta2=0.999 weight_decay=0.01 batch_size=32 mixed_lengths=True "

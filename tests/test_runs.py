@@ -157,6 +157,8 @@ def test_attention_has_each_layer_and_head_and_rows_that_sum_to_one(finished, tm
             {"recipe": "paper", "marker": "decoder", "punctuation": False, **QUICK},
         ),
         ("anaphora", "hg_tree_gru", QUICK),
+        ("question", "hg_tree_encoder", QUICK),
+        ("question", "hg_mamba_lm", {"recipe": "paper", "marker": "decoder", **QUICK}),
         (
             "question-de",
             "hg_transformer",

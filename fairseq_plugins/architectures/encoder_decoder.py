@@ -96,10 +96,10 @@ class EncoderDecoder(Model):
         src_lengths: Tensor,
         prev_output_tokens: Tensor,
         free_running: bool = False,
-        **_: Any,
+        **given: Any,
     ) -> tuple[Tensor, Tensor | None]:
         with self.precision():
-            source = self.encoder(src_tokens, src_lengths)
+            source = self.encoder(src_tokens, src_lengths, **given)
             if self.decoder.aligning:
                 return self.decoder(prev_output_tokens, source)
             tokens, forcing = self.decoder.fed(prev_output_tokens), self.config.teacher_forcing

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
@@ -17,6 +18,18 @@ from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag
 from hiergen.grammars.language import SENTENCES
 
 Forest = dict[str, Tensor]  # see objectives.trees.forest
+TASKS = {SENTENCES: "hg_tree"}
+
+
+def require_task(task: Any, name: str) -> None:
+    if task.cfg._name != name:
+        raise InputError(f"this tree model needs --task {name}")
+
+
+def lengths_of(trees: Forest) -> Tensor:
+    """The number of words in each tree."""
+    ends = (trees["height"] == 0).cumsum(0)[trees["roots"]]
+    return ends.diff(prepend=ends.new_zeros(1))
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,15 @@ class Merge(nn.Module):
         candidate = self.candidate(torch.cat([reset_left * left, reset_right * right], 1)).tanh()
         return keep_left * left + keep_right * right + update * candidate
 
+    def roots(self, states: Tensor, trees: Forest) -> Tensor:
+        """Each tree's state, from that of every word in the batch."""
+        order = trees["height"].argsort(stable=True)  # the words come first, and in their order
+        row_of = order.argsort()
+        for nodes in order.split(trees["height"].bincount().tolist())[1:]:
+            children = states.index_select(0, row_of[torch.cat([trees["left"][nodes], nodes - 1])])
+            states = torch.cat([states, self(*children.chunk(2))])
+        return states[row_of[trees["roots"]]]
+
 
 class Child(nn.Module):
     """A GRU with no input, from a node's state to one of its children's."""
@@ -56,25 +78,19 @@ class TreeGRU(Model):
     Config = TreeGRUConfig
 
     def __init__(self, config: TreeGRUConfig, task: Any) -> None:
-        if not hasattr(task.cfg, "trees"):
-            raise InputError("hg_tree_gru needs --task hg_tree")
+        require_task(task, TASKS[SENTENCES])
         super().__init__(config, task)
         self.pad = task.source_dictionary.pad()
-        self.embedding = nn.Embedding(len(task.source_dictionary), config.width)
-        self.merge, self.left, self.right = (
-            Merge(config.width),
-            Child(config.width),
-            Child(config.width),
-        )
+        self.add_encoder(task.source_dictionary)
+        self.left, self.right = Child(config.width), Child(config.width)
         self.output = nn.Linear(config.width, len(task.target_dictionary))
 
-    def encode(self, words: Tensor, trees: Forest) -> Tensor:
-        order = trees["height"].argsort(stable=True)  # the words come first, and in their order
-        row_of, states = order.argsort(), self.embedding(words)
-        for nodes in order.split(trees["height"].bincount().tolist())[1:]:
-            children = states.index_select(0, row_of[torch.cat([trees["left"][nodes], nodes - 1])])
-            states = torch.cat([states, self.merge(*children.chunk(2))])
-        return states[row_of[trees["roots"]]]
+    def add_encoder(self, words: Dictionary) -> None:
+        self.embedding = nn.Embedding(len(words), self.config.width)
+        self.merge = Merge(self.config.width)
+
+    def encode(self, src_tokens: Tensor, trees: Forest) -> Tensor:
+        return self.merge.roots(self.embedding(src_tokens[src_tokens != self.pad]), trees)
 
     def decode(self, states: Tensor, trees: Forest) -> Tensor:
         """The state of every word in the batch, in order."""
@@ -92,10 +108,9 @@ class TreeGRU(Model):
         self, src_tokens: Tensor, source_trees: Forest, target_trees: Forest, **_: Any
     ) -> tuple[Tensor, None]:
         with self.precision():
-            roots = self.encode(src_tokens[src_tokens != self.pad], source_trees)
+            roots = self.encode(src_tokens, source_trees)
             logits = self.output(self.decode(roots, target_trees)).float()
-        ends = (target_trees["height"] == 0).cumsum(0)[target_trees["roots"]]
-        lengths = ends.diff(prepend=ends.new_zeros(1))
+        lengths = lengths_of(target_trees)
         is_word = torch.arange(int(lengths.max()), device=lengths.device) < lengths.unsqueeze(1)
         return logits.new_zeros(*is_word.shape, logits.size(1)).index_put((is_word,), logits), None
 
@@ -105,4 +120,4 @@ class TreeGRU(Model):
         return net_output[0].log_softmax(2) if log_probs else net_output[0].softmax(2)
 
 
-preset(TreeGRU, Architecture("hg_tree_gru", {SENTENCES: "hg_tree"}, sees_structure=True))
+preset(TreeGRU, Architecture("hg_tree_gru", TASKS, sees_structure=True))

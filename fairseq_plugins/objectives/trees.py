@@ -1,4 +1,7 @@
-"""`--task hg_tree`: translation, with the shape of each source's parse and of its gold output."""
+"""`--task hg_tree`: translation, with the shape of each source's parse and of its gold output.
+
+`--task hg_source_tree` gives the source's alone, and the output is decoded word by word.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from fairseq.data import Dictionary
 from fairseq.tasks import register_task
 from torch import Tensor
 
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
 from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig, option
+from hiergen.fairseq_plugins.objectives.translation import FastTranslation
 from hiergen.files import read_lines
 from hiergen.grammars.trees import Tokens
 
@@ -64,6 +69,20 @@ class ShapedPairs(Pairs):
         return sample
 
 
+class ShapedSources(Pairs):
+    def __init__(
+        self, source: TokenLines, target: TokenLines, words: Dictionary, shapes: list[list[str]]
+    ) -> None:
+        super().__init__(source.without_eos(), target, words.pad(), words.eos(), left_pad=False)
+        self.shapes = shapes
+
+    def collater(self, samples: Sequence[int] | np.ndarray) -> Sample:
+        sample = super().collater(samples)
+        if sample:
+            sample["net_input"]["source_trees"] = forest([self.shapes[n][0] for n in samples])
+        return sample
+
+
 @register_task("hg_tree", dataclass=TreeConfig)
 class TreeTranslation(Supervised):
     cfg: TreeConfig
@@ -82,6 +101,9 @@ class TreeTranslation(Supervised):
         words = [[shape.count(".") + 1 for shape in pair] for pair in shapes]
         if words != np.stack([source.sizes, target.sizes], 1).tolist():
             raise InputError("holds the shapes of other sentences than the binaries", file)
+        return self.shaped(source, target, shapes)
+
+    def shaped(self, source: TokenLines, target: TokenLines, shapes: list[list[str]]) -> Pairs:
         return ShapedPairs(source, target, self.pad, shapes)
 
     def predict_batch(self, model: Any, sample: Sample) -> list[Tokens]:
@@ -91,3 +113,9 @@ class TreeTranslation(Supervised):
         return [
             self.words(line[:n]) for line, n in zip(logits.argmax(2).tolist(), lengths, strict=True)
         ]
+
+
+@register_task("hg_source_tree", dataclass=TreeConfig)
+class SourceTreeTranslation(FastTranslation, TreeTranslation):
+    def shaped(self, source: TokenLines, target: TokenLines, shapes: list[list[str]]) -> Pairs:
+        return ShapedSources(source, target, self.tgt_dict, shapes)

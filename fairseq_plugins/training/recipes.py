@@ -74,6 +74,8 @@ def recipe_flags(arch: Architecture, options: TrainOptions, data: Manifest) -> F
     flags |= _schedule(flags, options, data.sizes["train"]) | {"seed": None}
     flags |= {"output_ratio": data.max_len_a, "output_margin": data.max_len_b}
     flags["forced_prefix"] = data.forced_prefix or None
+    if "locations" in arch.flags:
+        flags["locations"] = data.longest + 1
     if not issubclass(arch.model, Model) and data.longest * data.max_len_a > 1000:
         longest = (data.longest + 10) * data.max_len_a
         flags |= {"max_source_positions": longest, "max_target_positions": longest}

@@ -1,0 +1,27 @@
+"""A control of the tree model: the same network, on trees (w1 (w2 (...))) that say only the length."""
+
+from typing import Any
+
+from fairseq.models import register_model
+from torch import Tensor
+
+from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.fairseq_plugins.architectures.model import preset
+from hiergen.fairseq_plugins.architectures.tree_gru import TASKS, Forest, TreeGRU, lengths_of
+from hiergen.fairseq_plugins.objectives.trees import forest
+
+
+def right_branching(trees: Forest) -> Forest:
+    shapes = ["." * words + "+" * (words - 1) for words in lengths_of(trees).tolist()]
+    return {name: nodes.to(trees["roots"].device) for name, nodes in forest(shapes).items()}
+
+
+@register_model("hg_tree_right_branching_model")
+class RightBranching(TreeGRU):
+    def forward(
+        self, src_tokens: Tensor, source_trees: Forest, target_trees: Forest, **_: Any
+    ) -> tuple[Tensor, None]:
+        return super().forward(src_tokens, *map(right_branching, (source_trees, target_trees)))
+
+
+preset(RightBranching, Architecture("hg_tree_right_branching", TASKS, sees_structure=True))

@@ -1,0 +1,32 @@
+"""A control of the tree model: a GRU encoder, whose last state is the root of its decoder."""
+
+from dataclasses import asdict, dataclass
+
+from fairseq.data import Dictionary
+from fairseq.models import register_model
+from torch import Tensor
+
+from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.fairseq_plugins.architectures.model import flag, preset
+from hiergen.fairseq_plugins.architectures.recurrent import RecurrentConfig, RecurrentEncoder
+from hiergen.fairseq_plugins.architectures.tree_gru import TASKS, Forest, TreeGRU, TreeGRUConfig
+
+
+@dataclass(frozen=True)
+class TreeDecoderConfig(TreeGRUConfig):
+    memory_bias: float = flag(0.0, "added at the start to the bias of the encoder's update gate")
+
+
+@register_model("hg_tree_decoder_model")
+class SequenceToTree(TreeGRU):
+    Config = TreeDecoderConfig
+
+    def add_encoder(self, words: Dictionary) -> None:
+        self.reader = RecurrentEncoder(RecurrentConfig(**asdict(self.config)), words)
+
+    def encode(self, src_tokens: Tensor, trees: Forest) -> Tensor:
+        return self.reader(src_tokens)["hidden0"]
+
+
+_fast = {"lr": 2e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
+preset(SequenceToTree, Architecture("hg_tree_decoder", TASKS, _fast, sees_structure=True))
