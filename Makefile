@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test lint test-slurm test-install bench results
+.PHONY: install demo test lint test-slurm test-install test-latex test-lm-eval bench results
 
 install: $(INSTALLED)
 
@@ -29,6 +29,9 @@ test-slurm: install
 
 test-install: install
 	$(BIN)/pytest -m install $(ARGS)
+
+test-latex: install
+	$(BIN)/pytest -m latex $(ARGS)
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ARGS)

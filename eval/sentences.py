@@ -1,11 +1,12 @@
 """Sort predictions for sentences into the task's categories."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hiergen.errors import InputError
+from hiergen.eval.intervals import wilson
 from hiergen.eval.overlap import Overlap
 from hiergen.eval.summary import Summary
 from hiergen.eval.suspicions import capped, suspicions
@@ -66,13 +67,19 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> Json:
     decisive = [v for v in judged if v.category != UNDECIDABLE]
     counts = Counter(v.category for v in judged)
     hidden = Counter(name for v in decisive for name in v.hidden)
+    hits = {
+        "exact_match": [v.prediction == v.row.target for v in verdicts],
+        "first_word": [v.prediction[:1] == v.row.target[:1] for v in transformed],
+    }
+    tallies = {name: (sum(each), len(each)) for name, each in hits.items()}
+    tallies |= {c: (counts[c], len(judged)) for c in task.categories}
     summary: Json = {
         "n": len(verdicts),
-        "exact_match": share([v.prediction == v.row.target for v in verdicts]),
-        "first_word": share([v.prediction[:1] == v.row.target[:1] for v in transformed]),
+        **{name: share(each) for name, each in hits.items()},
         "categories": {c: counts[c] / len(judged) for c in task.categories} if judged else None,
         "unparsed": sum(not v.parsed for v in verdicts),
         "indistinguishable": {c: hidden[c] / len(decisive) for c in task.categories if hidden[c]},
+        "intervals": {name: wilson(*tally) for name, tally in tallies.items() if tally[1]},
     }
     for at, (name, table) in enumerate(task.tables.items()):
         cells = Counter(v.cells[at] for v in decisive)
@@ -82,6 +89,16 @@ def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> Json:
             else None
         )
     return summary
+
+
+def by_length(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str, Json]:
+    """By the number of words in the source, without its marker and final punctuation."""
+    groups = defaultdict(list)
+    for verdict in verdicts:
+        groups[len(without_punctuation(verdict.row.source))].append(verdict)
+    parts = {str(length): summarise(task, groups[length], parsed) for length in sorted(groups)}
+    kept = ("n", "exact_match", "categories", "intervals")
+    return {length: {key: part[key] for key in kept} for length, part in parts.items()}
 
 
 def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
@@ -136,7 +153,9 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
             f"|subset:{name}",
             subsets={},
         )
-        for name in map(name_of, task.subsets if parsed else [])
+        for name in (
+            task.scored_subsets({s for v in verdicts for s in v.subsets}) if parsed else []
+        )
     }
     rows = [
         {
@@ -146,5 +165,6 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
         }
         for verdict in verdicts
     ]
+    parts = {"subsets": subsets, "by_length": by_length(task, verdicts, parsed)}
     every = list(range(len(verdicts)))
-    return summary(every, grammar=grammar.name, subsets=subsets, warnings=warnings), rows
+    return summary(every, grammar=grammar.name, **parts, warnings=warnings), rows

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import zip_longest
 
+from hiergen.eval.intervals import wilson
 from hiergen.eval.summary import Summary
 from hiergen.eval.suspicions import capped
 from hiergen.grammars.language import CLASSIFY, TRANSDUCE
@@ -40,6 +41,7 @@ def score_strings(corpus: StringCorpus, predictions: Predictions) -> tuple[Summa
         setup=corpus.setup,
         unparsed=len(unparsed),
         accuracy=errors.count(None) / len(errors),
+        intervals={"accuracy": wilson(errors.count(None), len(errors))},
         by_length={
             str(n): {"n": len(hits), "accuracy": sum(hits) / len(hits)}
             for n, hits in sorted(by_length.items())

@@ -24,19 +24,39 @@ class Summary(Record):
     indistinguishable: dict[str, float] = {}
     subsets: dict[str, "Summary"] = {}
 
+    log_odds: float | None = None
+    chosen: dict[str, float] = {}
+    transformed_match: float | None = None
+    unasked: int = 0
+    extracted: int = 0
+
     setup: str = ""
     accuracy: float | None = None
     by_length: dict[str, Json] = {}
     first_error: dict[str, int] = {}
 
+    intervals: dict[str, list[float]] = {}
     normalised: dict[str, dict[str, int]] = {}
     warnings: list[str] = []
 
     @property
     def metrics(self) -> dict[str, float]:
         """Its numbers and categories, flat."""
-        numbers = {key: value for key in NUMERIC_KEYS if (value := getattr(self, key)) is not None}
+        keys = (*NUMERIC_KEYS, "log_odds")
+        numbers = {key: value for key in keys if (value := getattr(self, key)) is not None}
         return numbers | (self.categories or {})
+
+    @property
+    def further_metrics(self) -> dict[str, float]:
+        """What qualifies the metrics. Each name has a slash, which no category's can."""
+        groups = {
+            "indistinguishable": self.indistinguishable,
+            "chosen": self.chosen,
+            "rows": {key: n for key in ("unasked", "extracted") if (n := getattr(self, key))},
+        }
+        if self.transformed_match is not None:
+            groups["transformed"] = {"exact_match": self.transformed_match}
+        return {f"{group}/{k}": v for group, values in groups.items() for k, v in values.items()}
 
     @property
     def overall(self) -> float:

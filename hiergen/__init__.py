@@ -22,7 +22,7 @@ _HOMES = {
     "generate": "preprocess.generate",
     "import_data": "preprocess.importing",
     "audit": "preprocess.audit",
-    "score": "eval.score",
+    "score": "run.outside",
     "run": "run.experiment",
     "predict": "run.asking",
     "attention": "run.asking",

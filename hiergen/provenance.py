@@ -14,6 +14,9 @@ from hiergen.options.fields import Effect, Values
 from hiergen.options.training import RUN_OPTIONS, split_options
 from hiergen.records import Record
 
+# The recipes of models that hiergen did not train: Hugging Face's, plain fairseq's, and unseen ones.
+PRETRAINED, PLAIN, OUTSIDE = "pretrained", "plain", "outside"
+
 
 class TaskStage(Record):
     name: str
@@ -49,10 +52,20 @@ class ModelStage(Record):
         return cls(arch=arch, recipe=recipe, seed=seed, options=options, sees_structure=trees)
 
 
+class AskingStage(Record):
+    """How `evaluate` asked a model."""
+
+    by: str
+    options: Values = {}  # as they were asked for
+    prompt: str | None = None  # the hash of its wording and its exemplars' source
+    version: int = 1  # raised when the same options would give other answers
+
+
 class Provenance(Record):
     task: TaskStage
-    data: DataStage
+    data: DataStage  # of an evaluation, the rows that were asked about
     model: ModelStage | None = None
+    asking: AskingStage | None = None
 
     @classmethod
     def of_signature(cls, name: str, signature: str) -> Self:
@@ -84,7 +97,8 @@ class Provenance(Record):
         """The rules are no part of it: they change a run's scores, and not its model."""
         assert self.model
         model = self.model.model_dump(exclude={"options"})
-        stamp = fingerprint([self.task.name, self.data.text, model], 10)
+        asking = [self._asked] if self.asking else []
+        stamp = fingerprint([self.task.name, self.data.text, model, *asking], 10)
         return re.sub(
             r"[^\w-]", "_", f"{self.task.name}-{model['arch']}-seed{model['seed']}-{stamp}"
         )
@@ -93,7 +107,16 @@ class Provenance(Record):
     def options(self) -> Values:
         """Of the data and the model, as `run` names them."""
         data = {"data_seed" if k == "seed" else k: v for k, v in self.data.options.items()}
-        return data | (self.model.options if self.model else {})
+        asking = self.asking.options | {"by": self.asking.by} if self.asking else {}
+        return data | (self.model.options if self.model else {}) | asking
+
+    @property
+    def _asked(self) -> Values:
+        """A prompt counts by its wording, wherever its file lies."""
+        if not (asking := self.asking):
+            return {}
+        own = {"by": asking.by, "prompt": asking.prompt, "asking_version": asking.version}
+        return asking.options | own
 
     @property
     def experiment(self) -> Values:
@@ -111,7 +134,8 @@ class Provenance(Record):
         own, theirs = self.model.model_dump(), other.model.model_dump()
         compared = "options" if None in (own["settings"], theirs["settings"]) else "settings"
         found += [key for key in _differing(own, theirs) if key not in ("options", "settings")]
-        return found + _differing(own[compared], theirs[compared])
+        found += _differing(own[compared], theirs[compared])
+        return found + _differing(self._asked, other._asked)
 
     def is_superseded_by(self, other: "Provenance") -> bool:
         """Whether the same was asked for, of a recipe or architecture that has changed since."""

@@ -56,11 +56,16 @@ class Corpus(ABC):
         return {}
 
     @cached_property
-    def signature(self) -> str:
+    def provenance(self) -> Provenance:
         if self.dataset:
-            return f"{self.dataset.provenance_under(self.task).signature}|split:{self.file.stem}"
+            return self.dataset.provenance_under(self.task)
         task = self.task.provenance.but(grammar=self.grammar.hash)
-        return Provenance(task=task, data=DataStage(text=fingerprint(self.rows))).signature
+        data = DataStage(text=fingerprint(self.rows), options=self.task.options.for_provenance())
+        return Provenance(task=task, data=data)
+
+    @property
+    def signature(self) -> str:
+        return self.provenance.signature + f"|split:{self.file.stem}" * bool(self.dataset)
 
     def place(self, index: int) -> str:
         return f"{self.file}:{self.lines[index]}"

@@ -15,6 +15,7 @@ from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import find_architecture
 from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
+from hiergen.fairseq_plugins.objectives.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.trees import ShapedPairs, TreeTranslation
 from hiergen.grammars.trees import Tokens
@@ -105,7 +106,9 @@ class Trained:
     def needs_shapes(self) -> bool:
         return isinstance(self.task, TreeTranslation)
 
-    def _pairs(self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()) -> Pairs:
+    def _pairs(
+        self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = (), whole: bool = False
+    ) -> Pairs:
         def side(lines: Sequence[Tokens], words: Dictionary) -> TokenLines:
             return TokenLines.of(
                 [[*(words.index(escaped(word)) for word in line), words.eos()] for line in lines]
@@ -115,13 +118,23 @@ class Trained:
         target = side([target for _, target in rows], self.task.tgt_dict)
         if shapes:
             return ShapedPairs(source, target, self.task.pad, [pair.split() for pair in shapes])
-        return self.task.pairs(source, target if self.task.cfg.forced_prefix else None)
+        return self.task.pairs(source, target if whole or self.task.cfg.forced_prefix else None)
 
     def predict(
         self, rows: Sequence[tuple[Tokens, Tokens]], shapes: Sequence[str] = ()
     ) -> list[Tokens]:
         """Of each row's target the model is given only the forced prefix, or the length of its shape."""
         return self.task.predict(self.model, self._pairs(rows, shapes))
+
+    def log_probabilities(
+        self,
+        rows: Sequence[tuple[Tokens, Tokens]],
+        shapes: Sequence[str] = (),
+        batch_size: int | None = None,
+    ) -> list[float]:
+        """Of each row's target, laid out as in training, with any forced prefix."""
+        pairs = self._pairs(rows, shapes, whole=True)
+        return log_probabilities(self.task, self.model, pairs, batch_size)
 
     @torch.no_grad()
     def attention(self, source: Tokens, prefix: Tokens) -> list[AttentionMap]:

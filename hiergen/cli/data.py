@@ -113,12 +113,24 @@ def audit(
 def score(
     name: TaskArgument,
     data: Annotated[Path, typer.Option(help="A dataset folder, or a file of sources and targets.")],
-    split: Annotated[str | None, typer.Option(help="The folder's split; gen by default.")] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(help="The folder's split, gen by default; or a file's name in --out."),
+    ] = None,
     pred: Annotated[
         Path | None, typer.Option(help="One prediction a line, or the output of fairseq-generate.")
     ] = None,
     rows: Annotated[
         Path | None, typer.Option(help="Write a verdict on each row to this .csv or .tsv file.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Keep the result in this folder, for a report.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="With --out: the model's name; the folder's by default.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="With --out: the seed of its training; 1 by default.")
     ] = None,
     task: TaskModule = None,
     overwrite: Overwrite = False,
@@ -133,11 +145,12 @@ def score(
 
     if rows:
         refuse_existing(rows, overwrite)
-    elif overwrite:
-        ignore("overwrite", "is for the file of --rows")
+    elif overwrite and not out:
+        ignore("overwrite", "is for the file of --rows, or the folder of --out")
     if task and Path(task).stem != Path(name).stem:
         logging.getLogger("hiergen").warning("--task %s is scored in place of %s", task, name)
-    result = hiergen.score(task or name, data, pred, split=split, **options)
+    kept = {"out": out, "label": label, "seed": seed, "overwrite": overwrite and bool(out)}
+    result = hiergen.score(task or name, data, pred, split=split, **kept, **options)
     if rows:
         write_csv(rows, list(result.verdicts[0]), map(dict.values, result.verdicts))
     return Result(result.summary, display.score)

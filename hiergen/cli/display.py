@@ -50,6 +50,16 @@ def _indistinguishable(parts: dict[str, Payload]) -> None:
         print(f"  {what}, on this share of the decidable rows: {', '.join(shares)}.")
 
 
+def _interval(part: Payload, where: str = "") -> None:
+    """Of the target's share where rows tell the rules apart, and otherwise of right outputs."""
+    shares = part.get("categories") or {"undecidable": 1}
+    key = "accuracy" if "accuracy" in part else "exact_match"
+    key = next(iter(shares)) if shares["undecidable"] < 1 else key
+    if ends := part.get("intervals", {}).get(key):
+        low, high = map(percent, ends)
+        print(f"  95% interval over rows for {key.replace('_', ' ')}{where}: {low} to {high}")
+
+
 def score(payload: Payload) -> None:
     from hiergen.eval.summary import Summary
 
@@ -57,7 +67,9 @@ def score(payload: Payload) -> None:
     for side, changes in payload["normalised"].items():
         print(f"normalised in the {side}: " + ", ".join(f"{k} ({n:,})" for k, n in changes.items()))
     if "accuracy" in payload:
-        print(f"accuracy {percent(payload['accuracy'])} of {payload['n']:,} strings\n")
+        print(f"accuracy {percent(payload['accuracy'])} of {payload['n']:,} strings")
+        _interval(payload)
+        print()
         table(
             ["length", "strings", "accuracy"],
             ((n, s["n"], percent(s["accuracy"])) for n, s in payload["by_length"].items()),
@@ -88,6 +100,17 @@ def score(payload: Payload) -> None:
         rows.insert(1, ["unparsed", *(f"{part['unparsed']:,}" for part in parts.values())])
     table(["", *parts], rows)
     _indistinguishable(parts)
+    _interval(payload)
+    if payload["categories"]:
+        print("\nby the number of words in the source:")
+        table(
+            ["words", "rows", "exact match", *payload["categories"]],
+            (
+                [length, f"{part['n']:,}", percent(part["exact_match"])]
+                + [_share_of(c, payload | part) for c in payload["categories"]]
+                for length, part in payload["by_length"].items()
+            ),
+        )
     for name, cells in payload.items():
         if isinstance(cells, dict) and name not in Summary.model_fields:
             print(f"\n{name.replace('_', ' ')} (rows by columns):")
@@ -157,6 +180,7 @@ def _verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
         left=2,
     )
     _indistinguishable(gens)
+    _interval(gens[first], f" on {first}")
     if len(gens) > 1:
         print(
             "  (gen-controlled also rules out other shortcuts; gen-deep has deeper embedding than training.)"

@@ -1,15 +1,20 @@
-"""The run folder. run.json says what it is for; result.json, written last, that it is done."""
+"""A result folder. run.json says what it is for; result.json, written last, that it is done."""
 
+import json
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from hiergen import files
 from hiergen.errors import InputError
+from hiergen.eval.score import Score
 from hiergen.eval.summary import Summary
+from hiergen.grammars.task import name_of
 from hiergen.options.fields import Values
 from hiergen.options.training import TrainOptions
+from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import MANIFEST, Dataset, Manifest, check_destination
 from hiergen.provenance import ModelStage, Provenance
 from hiergen.records import Json, StoredRecord
@@ -19,7 +24,10 @@ OURS = re.compile(
     r"run\.json|result\.json|checkpoint\.pt|train\.(log|sh)|curve\.csv|failure\.txt|data/.*"
     r"|(predictions|curve/\d+)/[\w-]+\.txt|trees/[\w-]+\.shapes|training/(checkpoint|crash)\w*\.pt(\.tmp)?"
     r"|vocabulary/(dict\.(src|tgt)\.txt|dataset\.json|grammar[.\w]*)"
-    r"|(predictions|curve(/\d+)?|trees|training|vocabulary)/"  # as a stopped run may leave them
+    r"|kept/checkpoint_\d+\.pt|curve/\d+/[\w-]+\.log-odds"
+    r"|log-probabilities/[\w-]+\.csv|responses/[\w-]+\.jsonl|asking/\w+\.json"
+    # As a stopped run may leave them:
+    r"|(predictions|curve(/\d+)?|trees|training|vocabulary|kept|log-probabilities|responses|asking)/"
 )
 
 
@@ -37,30 +45,56 @@ class Examples(StoredRecord):
 
 
 class Result(Examples):
+    """The result.json of `run`, `evaluate` and `score --out`."""
+
     task: str
     description: str = ""
     rivals: list[str] = []
-    arch: str
+    label: str = ""  # the user's name for the condition
+    arch: str  # or the name of a model that hiergen did not train
     seed: int
     recipe: str
     status: str
     signature: str
-    options: Values
-    device: str
-    precision: str
+    options: Values = {}
+    device: str = ""
+    precision: str = ""
     parameters: int | None = None
-    versions: dict[str, str | None]
-    command: str
-    updates: int | None
-    stopped: str
-    valid_loss: float | None
-    valid_accuracy: float | None
-    seconds: float
-    cpu_seconds: float
+    versions: dict[str, str | None] = {}
+
+    model: str = ""  # of `evaluate`: as it was named, how it was asked, and a prompt that it got
+    by: str = ""
+    prompt: str | None = None
+
+    command: str = ""  # of training
+    updates: int | None = None
+    stopped: str = ""
+    valid_loss: float | None = None
+    valid_accuracy: float | None = None
+
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
     splits: dict[str, Summary]
     warnings: list[str]
     checkpoint_hash: str | None = None
     provenance: Provenance | None = None
+
+    @classmethod
+    def of(cls, task: ConfiguredTask[Any], made: Provenance) -> Self:
+        """All that the task and the provenance tell, as yet without scores."""
+        assert made.model
+        return cls(
+            format=cls.FORMAT,
+            task=task.name,
+            description=task.task.description,
+            rivals=[name_of(rule) for rule in getattr(task.task, "rivals", ())],
+            **made.model.model_dump(include={"arch", "seed", "recipe"}),
+            status="done",
+            signature=made.signature,
+            splits={},
+            warnings=[],
+            provenance=made,
+        )
 
 
 @dataclass(frozen=True)
@@ -86,6 +120,15 @@ class RunFolder:
 
     def predictions(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.txt"
+
+    def keep_predictions(self, split: str, score: Score) -> None:
+        """In the task's words; and as they were given, if any answer had to be looked for."""
+        files.write_lines(self.predictions(split), (v["prediction"] for v in score.verdicts))
+        responses = self.path / "responses" / f"{split}.jsonl"
+        responses.unlink(missing_ok=True)
+        if "response" in score.verdicts[0]:
+            kept = ({key: v[key] for key in ("line", "source", "response")} for v in score.verdicts)
+            files.write_lines(responses, (json.dumps(row, ensure_ascii=False) for row in kept))
 
     def result(self) -> Result | None:
         """None if the run is not finished, or its record is damaged."""
@@ -118,6 +161,12 @@ class RunFolder:
             cause = f"holds other files, such as {present[0]}; choose an empty folder"
             raise InputError(cause, self.path)
 
+    def check_untrained(self) -> None:
+        """Scores never take the place of a model, not even under --overwrite."""
+        self.check_unused()
+        if any(path.exists() for path in (self.checkpoint, self.training, self.log)):
+            raise InputError("holds a trained run; choose another folder", self.path)
+
     def claim(self, wanted: Provenance, overwrite: bool, data: Path) -> None:
         """Make the folder this run's. What an earlier attempt at the same run left is kept."""
         held = self.provenance()
@@ -134,10 +183,12 @@ class RunFolder:
             self.record(wanted)
 
     def _clear(self, data: Path) -> None:
-        present = files.contents(self.path)
+        present = [name for name in files.contents(self.path) if not name.startswith("report/")]
 
         def stays(name: str) -> bool:
-            """An empty or linked folder beside ours, or the data in use, is never touched."""
+            """An empty or linked folder beside ours, a report, or the data in use, is never touched."""
+            if name.startswith("report/"):
+                return True
             entry = self.path / name
             beside = "/" not in name and entry.is_dir() and not OURS.fullmatch(f"{name}/")
             return beside or (name == "data" and entry.resolve() == data.resolve())

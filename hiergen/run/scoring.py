@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hiergen import files
 from hiergen.eval.score import Score, score_corpus
-from hiergen.eval.summary import LEARNED
+from hiergen.eval.summary import LEARNED, Summary
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.predictions import check_count, predictions_from
 from hiergen.records import Json
@@ -35,10 +35,7 @@ def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
         corpus, lines = dataset.corpus(task, name), files.read_lines(folder.predictions(name))
         check_count(len(lines), folder.predictions(name), corpus)
         score = _score(lines, corpus)
-        splits[name], examples[name] = score.record, _examples(score)
-        if name == "test" and score.record.overall < LEARNED:
-            learned = f"TEST is only {score.record.overall:.1%}: the model has not learned the task"
-            warnings.insert(0, f"{learned}, so its GEN scores say little")
+        splits[name], examples[name] = score.record, examples_of(score)
         if unseen := {word for row in corpus.rows for word in row.source} - seen:
             what = f'{len(unseen)} words that the model has never seen, such as "{min(unseen)}"'
             warnings.append(f"{name} has {what}")
@@ -60,15 +57,24 @@ def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
             f"training ended within its first epoch, so the model has seen about {dose * share:,.0f} of "
             f"the {dose:,} disambiguating rows; --no-early-stopping and --max-updates make it go on"
         )
-    return result.but(splits=splits, examples=examples, warnings=warnings)
+    return result.but(splits=splits, examples=examples, warnings=not_learned(splits) + warnings)
 
 
-def _examples(score: Score) -> list[Json]:
-    """The first short rows of each category, or of the errors where there are no categories."""
-    counts, chosen = Counter[tuple[str, bool]](), []
+def not_learned(splits: dict[str, Summary]) -> list[str]:
+    if not ((test := splits.get("test")) and test.n):
+        return []
+    overall = test.overall if test.transformed_match is None else test.transformed_match
+    learned = f"TEST is only {overall:.1%}: the model has not learned the task"
+    return [f"{learned}, so its GEN scores say little"] * (overall < LEARNED)
+
+
+def examples_of(score: Score) -> list[Json]:
+    """For each construction, the first short rows of each category, or else of the errors."""
+    counts, chosen = Counter[object](), []
     for verdict in score.verdicts:
         category = verdict.get("category", "")
-        kind = category, verdict["correct"] or category not in ("", "identity", "undecidable")
+        right = verdict["correct"] or category not in ("", "identity", "undecidable")
+        kind = category, right, verdict.get("subsets")
         if counts[kind] < EXAMPLES and len(verdict["source"]) < 400:
             counts[kind] += 1
             chosen.append(verdict)
