@@ -17,7 +17,7 @@ from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
 from hiergen.fairseq_plugins.objectives.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
-from hiergen.fairseq_plugins.objectives.trees import ShapedPairs, TreeTranslation
+from hiergen.fairseq_plugins.objectives.trees import TreeTranslation
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import escaped, unescaped
 from hiergen.records import Json
@@ -116,8 +116,8 @@ class Trained:
 
         source = side([source for source, _ in rows], self.task.src_dict)
         target = side([target for _, target in rows], self.task.tgt_dict)
-        if shapes:
-            return ShapedPairs(source, target, self.task.pad, [pair.split() for pair in shapes])
+        if isinstance(self.task, TreeTranslation):
+            return self.task.shaped(source, target, [pair.split() for pair in shapes])
         return self.task.pairs(source, target if whole or self.task.cfg.forced_prefix else None)
 
     def predict(
