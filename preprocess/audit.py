@@ -10,6 +10,7 @@ from hiergen.options.data import READING, DataOptions
 from hiergen.options.fields import ignore
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.joining import judge_joined
 from hiergen.preprocess.kinds import configure
 from hiergen.records import Json
 
@@ -51,6 +52,8 @@ def audit(
     dataset = Dataset.open(Path(subject), verify=False)
     loaded = dataset.task(task)
     findings = loaded.audit({split: dataset.corpus(loaded, split) for split in dataset.splits})
+    if dataset.manifest.joined:
+        judge_joined(loaded, dataset.training_parts()[1:], findings)
     try:
         dataset.verify()
     except InputError as edited:  # no other command takes such a folder, but this one can judge it

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.task import name_of
 from hiergen.grammars.trees import Tokens
 from hiergen.options.data import DataOptions
-from hiergen.preprocess.findings import Findings
+from hiergen.preprocess.findings import Bearing, Findings
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.rows import Row, Splits
 from hiergen.provenance import TaskStage
@@ -78,13 +78,19 @@ class ConfiguredTask(ABC, Generic[Kind]):
     @abstractmethod
     def audit(self, corpora: Mapping[str, Any]) -> Findings: ...
 
+    @abstractmethod
+    def bearing_of(self, rows: list[Row]) -> Bearing:
+        """`rows` are another dataset's."""
+
     def with_shapes(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
         """The rows, with a gold output where they had none, and the shapes of their trees."""
         raise InputError(f"the tree model needs parses, which {self.name} lacks")
 
-    def write_trees(self, folder: Path, splits: Splits) -> None:
+    def write_trees(self, folder: Path, splits: Splits, joined: Sequence[str] = ()) -> None:
+        """`joined` has the shapes of the rows that --with adds."""
         for name, rows in splits.items():
-            write_lines(folder / f"{name}.shapes", self.with_shapes(rows)[1])
+            shapes = [*self.with_shapes(rows)[1], *(joined if name == "train" else ())]
+            write_lines(folder / f"{name}.shapes", shapes)
 
     @abstractmethod
     def trial_calls(self) -> Iterator[Call]:

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,9 @@ from hiergen.options.fields import Values
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import kind_of
-from hiergen.preprocess.rows import Row, Splits, laid_out
+from hiergen.preprocess.rows import Part, Row, Splits, laid_out, row_of
 from hiergen.provenance import DataStage, Provenance, TaskStage
-from hiergen.records import Json, StoredRecord
+from hiergen.records import Json, Record, StoredRecord
 
 log = logging.getLogger(__name__)
 MANIFEST, LEFT_OUT = "dataset.json", "left-out.tsv"
@@ -36,6 +37,14 @@ OURS = re.compile(
     r"|trees/[\w-]+\.shapes|bin/(dict\.\w+\.txt|[\w-]+\.src-tgt\.\w+\.(bin|idx))"
 )
 LENGTH_MARGIN = 10  # decoding stops at max_len_a * source length + this
+
+
+class Joined(Record):
+    """So many lines of train, after those before, are another task's."""
+
+    task: str
+    markers: list[str]
+    rows: int
 
 
 class Manifest(StoredRecord):
@@ -61,6 +70,8 @@ class Manifest(StoredRecord):
     setup: str = SENTENCES
     training: Values = {}
     dose_rows: list[Json] = []
+    joined: list[Joined] = []
+    joined_from: str | None = None  # the signature of the dataset of --with
     imported: bool = False
     checksum: str = ""
 
@@ -98,8 +109,10 @@ class Dataset:
         """The folder, if it holds all that the task would give again. An edited one is refused."""
         if not (manifest := Manifest.read_if_whole(folder / MANIFEST)):
             return None
-        dataset, apart = cls(folder, manifest), {"grammar": None}  # which counts by its hash
+        dataset, apart = cls(folder, manifest), {"grammar": None, "with": None}  # known by hashes
         same = dataset.options.changed() | apart == task.options.changed() | apart
+        other = task.options.with_ and Manifest.read_if_whole(task.options.with_ / MANIFEST)
+        same &= manifest.joined_from == (other.signature if other else task.options.with_)
         whole = all((folder / name).exists() for name in manifest.files)
         fits = same and whole and dataset.provenance.has_rules_of(task.provenance)
         return cls.open(folder) if fits else None
@@ -132,7 +145,7 @@ class Dataset:
     def options(self) -> DataOptions:
         stored = self.manifest.options
         copy = {"grammar": self.folder / stored["grammar"]} if "grammar" in stored else {}
-        return DataOptions.of(stored | copy)
+        return DataOptions.of(stored | copy | {"with": None})  # which names tasks, and no folder
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -172,23 +185,29 @@ class Dataset:
         return files.read_lines(self.folder / f"{split}.{side}")
 
     def rows(self, split: str) -> list[Row]:
-        placement, marker = self.options.marker, tuple(self.manifest.markers[:1])
-        rows, words = [], dict[str, str]()
+        """The task's own, without those that --with added to train."""
+        return self._parts(split)[0].rows
+
+    def training_parts(self) -> list[Part]:
+        """All of train: the task's own rows, and then each other task's."""
+        return self._parts("train")
+
+    def _parts(self, split: str) -> list[Part]:
+        manifest, words = self.manifest, dict[str, str]()
         sources, targets = self.lines(split, "src"), self.lines(split, "tgt")
         if len(sources) != len(targets) or not sources:
             cause = f"has {len(sources)} lines, and {split}.tgt has {len(targets)}"
             raise InputError(cause, self.folder / f"{split}.src")
-        for pair in zip(sources, targets, strict=True):
-            source, target = (tuple([words.setdefault(w, w) for w in t.split()]) for t in pair)
-            if not marker:
-                rows.append(Row(source, target))
-            elif placement == "decoder":
-                rows.append(Row(source, target[1:], target[:1] == marker))
-            elif placement == "start":
-                rows.append(Row(source[1:], target, source[:1] == marker))
-            else:
-                rows.append(Row(source[:-1], target, source[-1:] == marker))
-        return rows
+        others = manifest.joined if split == "train" else []
+        if (own := len(sources) - sum(other.rows for other in others)) < 1:
+            raise InputError("has fewer lines than --with added", self.folder / f"{split}.src")
+        parts, pairs = [], zip(sources, targets, strict=True)
+        for held in (Joined(task=manifest.task, markers=manifest.markers, rows=own), *others):
+            parts.append(part := Part(held.task, tuple(held.markers), []))
+            for pair in islice(pairs, held.rows):
+                source, target = (tuple([words.setdefault(w, w) for w in t.split()]) for t in pair)
+                part.rows.append(row_of(source, target, part.markers, self.options.marker))
+        return parts
 
     def corpus(self, task: ConfiguredTask[Any], split: str) -> Corpus:
         return task.corpus(
@@ -221,10 +240,12 @@ def write_dataset(
     facts: Json,
     overwrite: bool,
     left_out: Sequence[str] = (),
+    joined: Sequence[Part] = (),
 ) -> Dataset:
     old, options, sides = check_destination(out, overwrite), task.options, {}
     for name, rows in splits.items():
-        pairs = (laid_out(row, task.markers, options.marker) for row in rows)
+        parts = [Part(task.name, task.markers, rows), *(joined if name == "train" else ())]
+        pairs = (laid_out(row, p.markers, options.marker) for p in parts for row in p.rows)
         sides[name] = dict(zip(("src", "tgt"), zip(*pairs, strict=True), strict=True))
     with files.scratch_folder() if old else files.whole_folder(out) as folder:
 
@@ -243,7 +264,13 @@ def write_dataset(
             stored["grammar"] = f"grammar{options.grammar.suffix.lower()}"
             files.write_text(folder / stored["grammar"], files.read_text(options.grammar))
         if options.trees:
-            task.write_trees(folder / "trees", splits)
+            task.write_trees(folder / "trees", splits, [s for part in joined for s in part.shapes])
+        if options.with_:
+            stored["with"] = "+".join(part.task for part in joined)
+            listed = [
+                Joined(task=p.task, markers=list(p.markers), rows=len(p.rows)) for p in joined
+            ]
+            facts = facts | {"joined": listed}
         if left_out:
             files.write_lines(folder / LEFT_OUT, ["line\treason\tsource\ttarget", *left_out])
         if options.binaries:
@@ -265,7 +292,7 @@ def write_dataset(
             grammar_hash=grammar.hash,
             seed=options.seed,
             options=stored,
-            sizes={name: len(rows) for name, rows in splits.items()},
+            sizes={name: len(split["src"]) for name, split in sides.items()},
             longest=max(len(line) for s in sides.values() for side in s.values() for line in side),
             max_len_a=max(2, math.ceil(growth)),
             max_len_b=LENGTH_MARGIN,
@@ -280,9 +307,6 @@ def write_dataset(
         if old and manifest.files != old.manifest.files:
             cause = "holds a different dataset; choose another folder, or pass --overwrite"
             raise InputError(cause, out)
-        if old and old.provenance.task.rules not in (
-            None,
-            stage.rules,
-        ):  # the same rows, by other rules
+        if old and old.provenance.task.rules not in (None, stage.rules):  # the rows are the same
             files.write_text(out / MANIFEST, files.read_text(folder / MANIFEST))
     return Dataset.open(out, verify=False)

@@ -2,12 +2,20 @@
 
 from collections import Counter
 from itertools import combinations
+from typing import NamedTuple
 
 from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.rows import Row, Splits
+from hiergen.preprocess.rows import Part, Row, Splits
 from hiergen.records import Json
 
 SHORTCUT_SHARE = 0.6  # a diagnostic or a baseline that gets more of a split than this is reported
+
+
+class Bearing(NamedTuple):
+    """What another task's rows say about a task, as far as it can read them as its own."""
+
+    contradiction: str | None  # a row with another output than the task's
+    refuting: int = 0  # rows that rule out a rival
 
 
 class Findings:
@@ -52,6 +60,16 @@ class Findings:
                     f"{name} is solved by a constant answer on {count:,} of {rows:,} rows: "
                     f'a model that always says "{" ".join(answer)}" scores {count / rows:.0%} there'
                 )
+
+    def add_joined(self, part: Part, bearing: Bearing) -> None:
+        joined = self.splits["train"].setdefault("with", {})
+        joined[part.task] = joined.get(part.task, 0) + len(part.rows)
+        self.verdict.append(f"Train also has {len(part.rows):,} rows of {part.task}, by --with.")
+        if bearing.contradiction:
+            self.errors.append(
+                f"--with: no marker tells {part.task} from the first task, which its row "
+                f"{bearing.contradiction} contradicts"
+            )
 
     def report(self) -> Json:
         return {

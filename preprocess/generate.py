@@ -10,6 +10,7 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset, check_destination, write_dataset
+from hiergen.preprocess.joining import judge_joined, open_other, parts_to_join
 from hiergen.preprocess.kinds import configure
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,8 @@ def generate(
     """Write a task's splits, binaries and dataset.json to the folder `out`.
 
     The options are those of `hiergen generate`, with underscores: `seed=2`, `dose=100`,
-    `size={"train": 1000}`, `punctuation=False`. A folder with the very same dataset is kept.
+    `size={"train": 1000}`, `punctuation=False`, `mix={"identity": 0.1}`; --with is `with_`.
+    A folder with the very same dataset is kept.
     """
     return make_dataset(configure(task, DataOptions.of(options)), Path(out), overwrite)
 
@@ -30,11 +32,16 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
     check_destination(out, overwrite)
     if task.options.binaries:
         require_fairseq()
+    other = open_other(task, task.options.with_, out) if task.options.with_ else None
     with without_cycle_collection():
         splits, findings, facts = task.sample()
+        joined = parts_to_join(task, splits, other) if other else []
+        judge_joined(task, joined, findings)
+    if other:
+        facts["joined_from"] = other.signature
     if findings.errors:
         cause = f"the data fails its audit: {findings.errors[0]}"
         raise InputError(cause, task.grammar.productions[0].file)
     for warning in (*findings.unchecked, *findings.warnings):
         log.warning("%s", warning)
-    return write_dataset(out, task, task.grammar, splits, facts, overwrite)
+    return write_dataset(out, task, task.grammar, splits, facts, overwrite, joined=joined)

@@ -1,6 +1,7 @@
 """One example, and how it is laid out on a line."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hiergen.grammars.trees import Tokens, without_punctuation
@@ -18,6 +19,19 @@ class Row(NamedTuple):
 
 
 Splits = dict[str, list[Row]]
+
+
+class Part(NamedTuple):
+    """One task's rows in a train that may hold several tasks."""
+
+    task: str
+    markers: Tokens
+    rows: list[Row]
+    shapes: Sequence[str] = ()
+
+
+def quoted(row: Row) -> str:
+    return f'"{" ".join(row.source)}" -> "{" ".join(row.target)}"'
 
 
 def is_gen(split: str) -> bool:
@@ -44,6 +58,17 @@ def laid_out(row: Row, markers: Tokens, placement: str) -> tuple[Tokens, Tokens]
     if placement == "decoder":
         return row.source, marker + row.target
     return (marker + row.source if placement == "start" else row.source + marker), row.target
+
+
+def row_of(source: Tokens, target: Tokens, markers: Tokens, placement: str) -> Row:
+    """The inverse of `laid_out`."""
+    if not (marker := markers[:1]):
+        return Row(source, target)
+    if placement == "decoder":
+        return Row(source, target[1:], target[:1] == marker)
+    if placement == "start":
+        return Row(source[1:], target, source[:1] == marker)
+    return Row(source[:-1], target, source[-1:] == marker)
 
 
 def stable_share(words: Tokens) -> float:

@@ -26,6 +26,8 @@ DATA = {
     "binaries": False,
     "variant": "have",
     "dose": 3,
+    "mix": "transformed/object-rc=0.9",
+    "with": ROOT / "tests/stored/5c83510/runs/even/data",
     "max_depth": 2,
     "controlled": False,
     "setup": "transduce",

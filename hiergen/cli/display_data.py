@@ -47,6 +47,8 @@ def new_task(payload: Payload) -> None:
 def dataset(payload: Payload) -> None:
     print(f"Wrote {payload['folder']} ({payload['signature']})")
     table(["split", "rows"], ((name, f"{rows:,}") for name, rows in payload["sizes"].items()))
+    for part in payload.get("joined", []):
+        print(f"Of train, {part['rows']:,} rows are those of {part['task']}.")
 
 
 def audit(payload: Payload) -> None:
@@ -58,9 +60,11 @@ def audit(payload: Payload) -> None:
             *("-" if find(s) is None else format(find(s), form) for s in splits.values()),
         ]
 
-    def rows_of(key: str, label: str) -> list[list[str]]:
+    def rows_of(key: str, label: str, form: str = ",", absent: int | None = 0) -> list[list[str]]:
         names = dict.fromkeys(name for split in splits.values() for name in split.get(key, {}))
-        return [row(label.format(n), lambda split, n=n: split[key].get(n, 0)) for n in names]  # type: ignore[misc]
+        return [
+            row(label.format(n), lambda s, n=n: s.get(key, {}).get(n, absent), form) for n in names
+        ]  # type: ignore[misc]
 
     counted = {
         "n": "rows",
@@ -78,6 +82,7 @@ def audit(payload: Payload) -> None:
         )
     elif any("grammar" in split for split in splits.values()):
         rows += rows_of("agrees_probe", "  {} gives the gold probe")
+    rows += rows_of("with", "further rows, of {}") + rows_of("shares", "share, {}", ".1%", None)
     rows += rows_of("lengths", "length, {}") + rows_of("constructions", "rows with {}")
     table(
         ["", *splits],

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,24 @@ def _sizes(value: Any) -> Any:
     if isinstance(value, dict) and sum(n for n in value.values() if isinstance(n, int)) > MAX_ROWS:
         raise ValueError(f"is past the limit of {MAX_ROWS:,} rows")
     return value
+
+
+def _mix(value: Any) -> Any:
+    """Nothing, as in `mix = ["", "identity=0.1"]`, is the usual train."""
+    pairs = list(value.items()) if isinstance(value, dict) else []
+    if isinstance(value, str) and value.strip():
+        pairs = [item.partition("=")[::2] for item in value.split(",")]
+    try:
+        mix = {str(name).strip().replace("_", "-"): Fraction(str(n)) for name, n in pairs}
+    except (ValueError, ZeroDivisionError):
+        mix = {}
+    if not mix and (pairs or not isinstance(value, str | dict)):
+        raise ValueError("should look like identity=0.1,identity/subject-rc=0")
+    if len(mix) < len(pairs):
+        raise ValueError("names a share twice")
+    if not all(0 <= share <= 1 for share in mix.values()):
+        raise ValueError("a share should be from 0 to 1")
+    return {name: float(mix[name]) for name in sorted(mix)}
 
 
 def _range(value: Any) -> Any:
@@ -84,12 +103,22 @@ class DataOptions(Options):
         False, "Write tree shapes for plain fairseq-train.", LAYOUT, SENTENCES, effect=Effect.NONE
     )
     binaries: bool = option(True, "Write text only, without torch.", WRITING, effect=Effect.NONE)
+    with_: Path | None = option(
+        None, "Add the training rows of this dataset folder.", SAMPLING, parse=lambda v: v or None
+    )
 
     variant: str | None = option(
         None, "A variant of the task; `hiergen show` lists them.", READING, SENTENCES, VARYING
     )
     dose: int = option(
         0, "So many disambiguating rows replace training rows.", SAMPLING, SENTENCES, ge=0
+    )
+    mix: dict[str, float] = option(
+        {},
+        "Shares of train, as identity=0.1,identity/subject-rc=0.",
+        SAMPLING,
+        SENTENCES,
+        parse=_mix,
     )
     max_depth: int | None = option(
         None, "How deep a recursive category may nest.", SAMPLING, SENTENCES, RECURSIVE

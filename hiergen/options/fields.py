@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import cache
+from keyword import iskeyword
 from typing import Any, NamedTuple, Self
 
 from hiergen.errors import InputError, did_you_mean
@@ -44,8 +45,17 @@ def option(default: Any, help: str, group: str, *fits: Fit, **more: Any) -> Any:
     return field(default_factory=lambda: default, metadata=metadata)
 
 
+def public_name(keyword: str) -> str:
+    """An option that is named like a word of Python's has a final underscore there: `with_`."""
+    return keyword[:-1] if keyword.endswith("_") and iskeyword(keyword[:-1]) else keyword
+
+
+def _attribute(name: str) -> str:
+    return name + "_" * iskeyword(name)
+
+
 def flag_of(name: str, value: object = None) -> str:
-    return f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+    return f"--{'no-' * (value is False)}{public_name(name).replace('_', '-')}"
 
 
 def ignore(name: str, why: str, value: object = None) -> None:
@@ -56,7 +66,9 @@ def ignore(name: str, why: str, value: object = None) -> None:
 class Options:
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        return {f.name: f.metadata["option"] for f in fields(cls) if "option" in f.metadata}
+        return {
+            public_name(f.name): f.metadata["option"] for f in fields(cls) if "option" in f.metadata
+        }
 
     @classmethod
     @cache
@@ -71,15 +83,18 @@ class Options:
         from pydantic import ValidationError
 
         declared, parsed = cls.declared(), {}
+        given = {public_name(key): value for key, value in given.items()}
         for key in given.keys() - declared.keys():
             raise InputError(f'unknown option "{key}"{did_you_mean(key, declared)}')
         try:
             for key, value in given.items():
                 if value is not None:
-                    parsed[key] = parse(value) if (parse := declared[key].parse) else value
+                    parsed[_attribute(key)] = (
+                        parse(value) if (parse := declared[key].parse) else value
+                    )
             return cls._adapter().validate_python(parsed)
         except ValidationError as error:
-            key, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+            key, cause = public_name(str(error.errors()[0]["loc"][0])), error.errors()[0]["msg"]
         except ValueError as error:
             cause = str(error)
         raise InputError(f"{key} = {given[key]!r}: {cause.replace('Input should', 'should')}")
@@ -87,7 +102,7 @@ class Options:
     def changed(self) -> Values:
         """The options that are not at their default."""
         own, usual = (self._adapter().dump_python(o, mode="json") for o in (self, type(self)()))
-        return {name: value for name, value in own.items() if value != usual[name]}
+        return {public_name(name): value for name, value in own.items() if value != usual[name]}
 
     def for_provenance(self) -> Values:
         declared = self.declared()
@@ -115,6 +130,7 @@ class Options:
         return self
 
     def _without(self, name: str, why: str, refused: bool) -> Self:
+        name = _attribute(name)
         if refused:
             raise InputError(f"{flag_of(name, getattr(self, name))} {why}")
         ignore(name, why, getattr(self, name))

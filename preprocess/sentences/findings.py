@@ -4,15 +4,20 @@ from collections import Counter
 from collections.abc import Mapping
 
 from hiergen.grammars.task import Task, name_of
-from hiergen.preprocess.findings import SHORTCUT_SHARE, Findings
-from hiergen.preprocess.rows import IN_DISTRIBUTION, Splits, is_gen
+from hiergen.preprocess.findings import SHORTCUT_SHARE, Bearing, Findings
+from hiergen.preprocess.rows import IN_DISTRIBUTION, Part, Splits, is_gen
 from hiergen.preprocess.sentences.needs import UnmetNeeds
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 
 
 class SentenceFindings(Findings):
     def __init__(
-        self, task: Task, splits: Splits, tallies: Mapping[str, RuleCounts], unmet: UnmetNeeds
+        self,
+        task: Task,
+        splits: Splits,
+        tallies: Mapping[str, RuleCounts],
+        unmet: UnmetNeeds,
+        mix: bool = False,
     ) -> None:
         super().__init__(splits)
         self.task, self.target = task, name_of(task.target)
@@ -26,7 +31,15 @@ class SentenceFindings(Findings):
         if trained := {name: t for name, t in tallies.items() if not is_gen(name)}:
             self._judge_training(trained)
         if {"train", "test"} <= tallies.keys():
-            self._compare_constructions(tallies["train"], tallies["test"])
+            self._compare_constructions(tallies["train"], tallies["test"], mix)
+
+    def add_joined(self, part: Part, bearing: Bearing) -> None:
+        super().add_joined(part, bearing)
+        if bearing.refuting:
+            cause = f"{bearing.refuting:,} rows that --with adds rule out {self.rivals}"
+            self.warnings.append(f"training is not ambiguous: {cause}")
+            self.verdict = [v for v in self.verdict if not v.startswith("Training is ambiguous")]
+            self.verdict.insert(0, f"Training is not ambiguous: {cause}.")
 
     def _weigh(self, unmet: UnmetNeeds, tallies: Mapping[str, RuleCounts]) -> None:
         """A grammar may lack a name because it has no use for it. The rows show whether rules work."""
@@ -130,7 +143,7 @@ class SentenceFindings(Findings):
                 )
         self.judge_constant_answers(name, tally.constant_answers, rows)
 
-    def _compare_constructions(self, train: RuleCounts, test: RuleCounts) -> None:
+    def _compare_constructions(self, train: RuleCounts, test: RuleCounts, mix: bool) -> None:
         ours, theirs = train.constructions, test.constructions
         if not (ours and theirs and (unlike := ours.unlike(theirs))):
             return
@@ -139,7 +152,9 @@ class SentenceFindings(Findings):
             for name in unlike[:3]
         )
         why = ""
-        if self.splits["train"]["duplicates"] and not self.splits["test"]["duplicates"]:
+        if mix:
+            why = ". --mix shapes train alone, so TEST also asks for what it made rare"
+        elif self.splits["train"]["duplicates"] and not self.splits["test"]["duplicates"]:
             why = (
                 ". Train repeats sentences and test does not, so a construction with few different "
                 "sentences is rarer there: give it more words, or set repeats=False in the task"

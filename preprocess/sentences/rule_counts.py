@@ -6,7 +6,7 @@ from collections import Counter
 from hiergen.grammars.reading import Reading, call
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
-from hiergen.preprocess.rows import Row, is_gen
+from hiergen.preprocess.rows import Row, is_gen, quoted
 from hiergen.preprocess.sentences.constructions import Constructions
 from hiergen.records import Json
 
@@ -28,6 +28,7 @@ class RuleCounts:
         self.agrees_probe: Counter[str] = Counter()
         self.solves_held_out: Counter[str] = Counter()
         self.subsets: Counter[str] = Counter()
+        self.copied_subsets: Counter[str] = Counter()
         self.constructions = Constructions() if constructions else None
         self.constant_answers: Counter[Tokens] = Counter()  # the GEN rows that each would solve
         self._first_answers: dict[str, Tokens] = {}  # by what the probe finds in them
@@ -47,6 +48,11 @@ class RuleCounts:
             self.constructions.add(reading.tree)
         if row.transformed:
             self._add_transformed(row, reading, place, dose)
+        else:
+            self.counts["copied"] += 1
+        if self.diagnose:
+            subsets = self.subsets if row.transformed else self.copied_subsets
+            subsets.update(name_of(s) for s in self.task.subsets if reading.meets(s))
 
     def _add_transformed(self, row: Row, reading: Reading, place: str, dose: bool) -> None:
         held_out, decisive = reading.held_out, reading.decisive
@@ -65,8 +71,6 @@ class RuleCounts:
             self._gold_differs(row, reading.gold, place)
         elif reading.dissenter and not dose:
             self._fault("rival_wrong_held_out" if held_out else "rival_wrong", row, place)
-        if self.diagnose:
-            self.subsets.update(name_of(s) for s in self.task.subsets if reading.meets(s))
         if decisive and (is_gen(self.split) or (self.split == "mixed" and held_out)):
             self._try_constant_answer(reading)
 
@@ -87,7 +91,18 @@ class RuleCounts:
     def _fault(self, kind: str, row: Row, place: str) -> None:
         self.counts[kind] += 1
         if kind not in self.examples:
-            self.examples[kind] = f'{place}"{" ".join(row.source)}" -> "{" ".join(row.target)}"'
+            self.examples[kind] = place + quoted(row)
+
+    def _shares(self) -> dict[str, float]:
+        """Of the rows that parse, under the names that --mix takes."""
+        rows = {"identity": self.counts["copied"], "transformed": self.counts["ruled"]}
+        total, names = sum(rows.values()), list(map(name_of, self.task.subsets))
+        found = {name: (self.subsets[name] + self.copied_subsets[name], total) for name in names}
+        forms = zip(rows, (self.copied_subsets, self.subsets), strict=True)
+        for form, subsets in forms if self.task.identity_marker else ():
+            found[form] = rows[form], total
+            found |= {f"{form}/{name}": (subsets[name], rows[form]) for name in names}
+        return {name: count / among for name, (count, among) in found.items() if among}
 
     def summary(self) -> Json:
         keys = (
@@ -103,5 +118,6 @@ class RuleCounts:
             "agrees": {name: self.agrees[name] for name, _, _ in self.rules},
             "agrees_probe": {name: self.agrees_probe[name] for name, _, _ in self.rules},
             "subsets": {name: self.subsets[name] for name in map(name_of, self.task.subsets)},
+            "shares": self._shares(),
             "constructions": dict(sorted((self.constructions or Constructions()).using.items())),
         }

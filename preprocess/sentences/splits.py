@@ -80,6 +80,7 @@ class SplitSampler:
         self.taken: set[Key] = set()
         self.unclear: dict[Tokens, None] = {}
         self.dose_lines: list[int] = []
+        self.forms = (True, False) if task.identity_marker else (True,)
         for name, size in options.size.items():
             require_choice("split", name, [*DEFAULT_SIZES, *CONTROL_SPLITS])
             if size == 0 and name in ("train", "valid"):
@@ -106,8 +107,7 @@ class SplitSampler:
         for name in DEFAULT_SIZES:
             self._check_size(name)
         self._fill_controls()
-        if self.options.dose:
-            self._give_dose()
+        self._finish_train()
         if self.unclear:
             log.warning(
                 "%s: left out %d ambiguous sentences, whose parses are too many or lead to "
@@ -127,19 +127,16 @@ class SplitSampler:
         return Random(f"{self.options.seed}/{purpose}")
 
     def _fill_main_splits(self) -> None:
-        rng, source = self._rng("main"), self.source
-        forms = (True, False) if self.task.identity_marker else (True,)
-        if source.listed is None:
-            split_of = self._split_by_hash()
-        else:
-            split_of = self._split_by_rank(forms)
+        rng, source, forms = self._rng("main"), self.source, self.forms
+        self.split_of = self._split_by_hash() if source.listed is None else self._split_by_rank()
+        if source.listed is not None:
             for tree in source.each_once(rng):
                 for transformed in forms:
-                    self._offer(tree, transformed, split_of, train=not self.task.repeats)
+                    self._offer(tree, transformed, train=not self.task.repeats)
             for name in DEFAULT_SIZES:
                 self.splits[name].exhausted = name != "train" or not self.task.repeats
         for tree in source.drawn(rng, [self.splits[name] for name in DEFAULT_SIZES]):
-            self._offer(tree, len(forms) == 1 or rng.random() < 0.5, split_of)
+            self._offer(tree, len(forms) == 1 or rng.random() < 0.5)
 
     def _split_by_hash(self) -> Callable[[Tokens], str]:
         total = sum(self.sizes[name] for name in IN_DISTRIBUTION)
@@ -152,12 +149,12 @@ class SplitSampler:
 
         return split_of
 
-    def _split_by_rank(self, forms: tuple[bool, ...]) -> Callable[[Tokens], str]:
+    def _split_by_rank(self) -> Callable[[Tokens], str]:
         """In a small language the cuts in the order of hashes go where they give the sizes asked."""
         rows_of = {}
         for tree in self.source.listed or []:
             if self._is_clear(tree.words, self.source):
-                rows_of[tree.words] = len(forms) - Reading(self.task, tree).held_out
+                rows_of[tree.words] = len(self.forms) - Reading(self.task, tree).held_out
         sentences = iter(sorted((s for s in rows_of if rows_of[s]), key=stable_share))
         available, placed = sum(rows_of.values()), {}
         for name in ("test", "valid"):
@@ -176,9 +173,7 @@ class SplitSampler:
                 missing -= rows_of[sentence]
         return lambda words: placed.get(words, "train")
 
-    def _offer(
-        self, tree: Tree, transformed: bool, split_of: Callable[[Tokens], str], train: bool = True
-    ) -> None:
+    def _offer(self, tree: Tree, transformed: bool, train: bool = True) -> None:
         if (key := (tree.words, transformed)) in self.repeatable:
             self.splits["train"].rows += [self.repeatable[key]] * self.splits["train"].open
             return
@@ -194,7 +189,7 @@ class SplitSampler:
             ):
                 self._add_held_out(controlled, reading, self.source)  # too rare to let go by
             return
-        name = split_of(tree.words)
+        name = self.split_of(tree.words)
         split = self.splits[name]
         if not split.open or key in self.taken or (name == "train" and not train):
             return
@@ -266,8 +261,11 @@ class SplitSampler:
             if is_possible or self.options.size.get(name):
                 self._check_size(name)
 
-    def _give_dose(self) -> None:
-        train, dose = self.splits["train"], self.options.dose
+    def _finish_train(self) -> None:
+        if self.options.dose:
+            self._give_dose(self.splits["train"], self.options.dose)
+
+    def _give_dose(self, train: GrowingSplit, dose: int) -> None:
         self.splits["dose"] = GrowingSplit(
             min(dose, len(train.rows)), RuleCounts(self.task, "dose", diagnose=False)
         )

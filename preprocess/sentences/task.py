@@ -13,14 +13,15 @@ from hiergen.grammars.reading import Reading
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.sampler import Sampler
 from hiergen.grammars.task import Task, name_of
-from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, without_punctuation
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import Call, ConfiguredTask
-from hiergen.preprocess.findings import Findings
+from hiergen.preprocess.findings import Bearing, Findings
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.rows import Row, Splits, laid_out, unpunctuated
 from hiergen.preprocess.sentences.corpus import SentenceCorpus, sentence_rows
 from hiergen.preprocess.sentences.findings import SentenceFindings
+from hiergen.preprocess.sentences.mixing import MixingSampler
 from hiergen.preprocess.sentences.needs import UnmetNeeds, unmet_needs
 from hiergen.preprocess.sentences.parsing import RowParser
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
@@ -83,7 +84,8 @@ class SentenceTask(ConfiguredTask[Task]):
             raise InputError(f"{error}\n  {self.unmet_needs}") from error
 
     def sample(self) -> tuple[Splits, Findings, Json]:
-        sampler, dose = SplitSampler(self.task, self.grammar, self.options), []
+        dealing = MixingSampler if self.options.mix else SplitSampler
+        sampler, dose = dealing(self.task, self.grammar, self.options), []
         with self._naming_unmet_needs():
             grown = sampler.sample()
         splits = {name: split.rows for name, split in grown.items()}
@@ -92,7 +94,9 @@ class SentenceTask(ConfiguredTask[Task]):
             source, target = laid_out(splits["train"][line - 1], self.markers, self.options.marker)
             dose.append({"line": line, "source": " ".join(source), "target": " ".join(target)})
         counts = {name: split.counts for name, split in grown.items()}
-        findings = SentenceFindings(self.task, splits, counts, self.unmet_needs)
+        findings = SentenceFindings(
+            self.task, splits, counts, self.unmet_needs, bool(self.options.mix)
+        )
         return splits, findings, {"dose_rows": dose}
 
     def _readings(self, count: int) -> Iterator[Reading]:
@@ -148,10 +152,22 @@ class SentenceTask(ConfiguredTask[Task]):
                 for line, parsed in zip(corpus.lines, corpus.parser.each(corpus.rows), strict=True):
                     counts[name].add(*parsed, f"{corpus.file.name}:{line}: ", line in dose)
         splits = {name: corpus.rows for name, corpus in corpora.items()}
-        findings = SentenceFindings(self.task, splits, counts, self.unmet_needs)
+        findings = SentenceFindings(
+            self.task, splits, counts, self.unmet_needs, bool(self.options.mix)
+        )
         for name, corpus in corpora.items():
             findings.splits[name]["grammar"] = corpus.grammar.name
         return findings
+
+    def bearing_of(self, rows: list[Row]) -> Bearing:
+        words, tally = set[str](FINAL_PUNCTUATION), RuleCounts(self.task, "train", diagnose=False)
+        words.update(*(grammar.words for grammar in self.grammars))
+        rows = [row for row in rows if words.issuperset(row.source)]
+        for row, reading in RowParser.covering(self.task, self.grammars, rows).each(rows):
+            if reading:
+                tally.add(row, reading)
+        wrong = tally.examples.get("wrong_gold") or tally.examples.get("unreadable_gold")
+        return Bearing(wrong, tally.counts["rival_wrong"] + tally.counts["rival_wrong_held_out"])
 
     def with_shapes(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
         whole, shapes = [], []

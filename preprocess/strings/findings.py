@@ -11,6 +11,13 @@ from hiergen.preprocess.rows import Row, Splits, is_gen
 from hiergen.preprocess.strings.splits import row_for
 
 
+def is_right(language: Language, setup: str, row: Row) -> bool:
+    if setup == CLASSIFY:
+        return row.target == ("1" if call(language.member, row.source) else "0",)
+    string = row.source if setup == NEXT_SYMBOL else row.source + row.target
+    return call(language.member, string) and row_for(language, setup, string) == row
+
+
 class StringFindings(Findings):
     def __init__(
         self,
@@ -39,13 +46,8 @@ class StringFindings(Findings):
             self._count_symbols({name: rows for name, rows in readable.items() if rows})
 
     def _is_right(self, row: Row) -> bool:
-        source = self.own(row.source)
-        if self.setup == CLASSIFY:
-            return row.target == ("1" if call(self.language.member, source) else "0",)
-        target = self.own(row.target)
-        string = source if self.setup == NEXT_SYMBOL else source + target
-        is_member = call(self.language.member, string)
-        return is_member and row_for(self.language, self.setup, string) == Row(source, target)
+        target = row.target if self.setup == CLASSIFY else self.own(row.target)
+        return is_right(self.language, self.setup, Row(self.own(row.source), target))
 
     def _stray_in_gold(self, row: Row) -> set[str]:
         if self.setup == CLASSIFY:

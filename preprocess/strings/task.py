@@ -13,9 +13,9 @@ from hiergen.grammars.reading import call, words_from
 from hiergen.grammars.syntax.derivations import Derivations
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.configured import Call, ConfiguredTask
-from hiergen.preprocess.findings import Findings
+from hiergen.preprocess.findings import Bearing, Findings
 from hiergen.preprocess.readers.layouts import RawRows
-from hiergen.preprocess.rows import Row, Splits
+from hiergen.preprocess.rows import Row, Splits, quoted
 from hiergen.preprocess.strings.corpus import (
     StringCorpus,
     in_own_alphabet,
@@ -23,7 +23,7 @@ from hiergen.preprocess.strings.corpus import (
     setup_of,
     string_rows,
 )
-from hiergen.preprocess.strings.findings import StringFindings
+from hiergen.preprocess.strings.findings import StringFindings, is_right
 from hiergen.preprocess.strings.splits import row_for, string_splits
 from hiergen.records import Json
 
@@ -118,6 +118,12 @@ class StringTask(ConfiguredTask[Language]):
         setup = self._checked(self.options.setup or setup_of(raw, self.task))
         rows, normalised = string_rows(raw, self.task, setup)
         return self.corpus(rows, setup=setup, normalised=normalised, **place)
+
+    def bearing_of(self, rows: list[Row]) -> Bearing:
+        alphabet = set(self.task.alphabet)
+        readable = (row for row in rows if alphabet.issuperset(row.source))
+        wrong = (row for row in readable if not is_right(self.task, self.setup, row))
+        return Bearing(next(map(quoted, wrong), None))
 
     def audit(self, corpora: Mapping[str, StringCorpus]) -> Findings:
         splits = {name: corpus.rows for name, corpus in corpora.items()}
