@@ -24,4 +24,5 @@ class RightBranching(TreeGRU):
         return super().forward(src_tokens, *map(right_branching, (source_trees, target_trees)))
 
 
-preset(RightBranching, Architecture("hg_tree_right_branching", TASKS, sees_structure=True))
+_declared = Architecture("hg_tree_right_branching", TASKS, {"lr": 2e-3}, sees_structure=True)
+preset(RightBranching, _declared)
