@@ -110,7 +110,8 @@ def test_nltk_reads_our_grammars_and_parses_what_we_draw(file):
     if file.suffix == ".fcfg":
         theirs = nltk.FeatureChartParser(nltk.grammar.FeatureGrammar.fromstring(file.read_text()))
     else:
-        theirs = nltk.ChartParser(nltk.CFG.fromstring(file.read_text()))
+        reader = nltk.PCFG if file.suffix == ".pcfg" else nltk.CFG
+        theirs = nltk.ChartParser(reader.fromstring(file.read_text()))
     ours = load_grammar([file])
     for tree in drawn(ours, 12, max_depth=2):
         assert len(list(theirs.parse(tree.words))) == len(Parser(ours).parses(tree.words)) > 0

@@ -104,6 +104,6 @@ TASK = Task(
     probe=main_arguments,
     subsets=[reflexive, same_gender, different_gender, subject_pp],
     instruction="Write the meaning of the sentence as predicates with their arguments.",
-    variants={"names": {"grammar": "anaphora-names.cfg", "marker": "SEM"}},
+    variants={"names": {"grammar": "anaphora-names.pcfg", "marker": "SEM"}},
     max_depth=1,
 )
