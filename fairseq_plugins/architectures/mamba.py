@@ -115,4 +115,4 @@ class Mamba(LanguageModel):
     Config, Reader = MambaConfig, Blocks
 
 
-preset(Mamba, Architecture("hg_mamba_lm", fast={"lr": 3e-3}))
+preset(Mamba, Architecture("hg_mamba_lm", fast={"lr": 1e-2}))

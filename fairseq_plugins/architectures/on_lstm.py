@@ -99,5 +99,5 @@ class OrderedNeurons(EncoderDecoder):
         self.join(OrderedEncoder(config, source), OrderedDecoder(config, target))
 
 
-_fast = {"lr": 2e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
+_fast = {"lr": 4e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
 preset(OrderedNeurons, Architecture("hg_on_lstm", fast=_fast))

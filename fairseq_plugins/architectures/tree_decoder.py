@@ -28,5 +28,5 @@ class SequenceToTree(TreeGRU):
         return self.reader(src_tokens)["hidden0"]
 
 
-_fast = {"lr": 2e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
+_fast = {"lr": 4e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
 preset(SequenceToTree, Architecture("hg_tree_decoder", TASKS, _fast, sees_structure=True))

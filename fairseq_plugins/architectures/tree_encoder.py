@@ -57,7 +57,7 @@ class TreeToSequence(EncoderDecoder):
         return []
 
 
-_fast = {"lr": 2e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
+_fast = {"lr": 4e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
 preset(
     TreeToSequence, Architecture("hg_tree_encoder", {SENTENCES: TASK}, _fast, sees_structure=True)
 )
