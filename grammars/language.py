@@ -23,7 +23,7 @@ def as_it_stands(tree: Tree) -> Tree:
 
 @dataclass(frozen=True, kw_only=True)
 class Language(Phenomenon):
-    """A set of strings, taught on small sizes and tested on larger. See docs/tasks.md."""
+    """A set of strings, taught on small sizes and tested on larger. See docs/formal-languages.md."""
 
     alphabet: Sequence[str]
     member: Callable[[Tokens], bool]
