@@ -61,6 +61,13 @@ class ConfiguredTask(ABC, Generic[Kind]):
         """Those that rows may be in, its own first."""
         return [self.grammar]
 
+    def check_options(self) -> None:
+        """Refuse what can be refused without a row, so that a sweep does so before it starts."""
+        assert self.task and self.setup  # either may refuse an option
+        if (other := self.options.with_) and not other.is_dir():
+            cause = "--with takes a dataset folder, as `hiergen generate` or `import` writes it"
+            raise InputError(cause, other)
+
     @abstractmethod
     def sample(self) -> tuple[Splits, Findings, Json]:
         """New splits, their audit, and what this kind of task adds to dataset.json."""

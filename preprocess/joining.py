@@ -10,7 +10,7 @@ from hiergen.errors import InputError
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
 from hiergen.grammars.trees import without_punctuation
 from hiergen.preprocess.configured import ConfiguredTask
-from hiergen.preprocess.dataset import MANIFEST, Dataset
+from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.findings import Findings
 from hiergen.preprocess.leaks import GenRows
 from hiergen.preprocess.rows import Part, Row, Splits, is_gen, marker_of
@@ -20,9 +20,6 @@ log = logging.getLogger(__name__)
 
 def open_other(task: ConfiguredTask[Any], folder: Path, out: Path) -> Dataset:
     """With every check that needs none of the task's rows."""
-    if not (folder / MANIFEST).is_file():
-        cause = "--with takes a dataset folder, as `hiergen generate` or `hiergen import` writes it"
-        raise InputError(cause, folder)
     if folder.resolve() == out.resolve():
         raise InputError("cannot be both --with and --out; choose another folder", folder)
     other, options = Dataset.open(folder), task.options

@@ -20,5 +20,5 @@ def configure(task: TaskLike, options: DataOptions) -> ConfiguredTask[Any]:
     configured = kind_of(loaded)(loaded, options)
     if (fitting := options.fitted(configured)) != options:
         configured = kind_of(loaded)(loaded, fitting)
-    assert configured.task and configured.setup  # either may refuse an option
+    configured.check_options()
     return configured

@@ -1,10 +1,10 @@
 """Whether another dataset's training rows give away GEN rows, however they are marked and spelled."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from hiergen.errors import InputError
-from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.language import SENTENCES, TRANSDUCE
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.readers.contractions import respell_contractions
@@ -27,6 +27,8 @@ class GenRows:
         self.words = {word for row in rows for word in _plain(row.source + row.target)}
         self.pairs = {(self._key(row.source), self._key(row.target)) for row in rows}
         self.sources = {source for source, _ in self.pairs}
+        if setup == TRANSDUCE:  # the other setups show the same string whole
+            self.sources.update(self._key(row.source + row.target) for row in rows)
 
     def _key(self, words: Tokens) -> str:
         """A strange word at either end may be a marker that its dataset takes for a word."""
@@ -44,9 +46,7 @@ class GenRows:
         return source != target and not self.pairs.isdisjoint([(source, target), (target, source)])
 
     def refuse_in(self, other: Dataset) -> None:
-        rows: Iterable[tuple[Row, Tokens]] = (
-            (row, part.markers) for part in other.training_parts() for row in part.rows
-        )
+        rows = ((row, part.markers) for part in other.training_parts() for row in part.rows)
         if found := [(n, row) for n, (row, marks) in enumerate(rows, 1) if self._holds(row, marks)]:
             line, row = found[0]
             raise InputError(

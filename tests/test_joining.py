@@ -147,6 +147,10 @@ def test_formal_languages_join_where_a_model_can_tell_them_apart(data, tmp_path)
         ww(data("wwr", **short))
     with pytest.raises(InputError, match="would let GEN into training"):
         ww(data("ww", range="5", gen_ranges="6", binaries=False))
+    whole = data("ww", range="5", gen_ranges="6", binaries=False)
+    halves = data("ww", setup="transduce", range="1-4", gen_ranges="5", binaries=False)
+    with pytest.raises(InputError, match="would let GEN into training"):
+        refuse_leak(Dataset.open(halves), Dataset.open(whole))
     with pytest.raises(InputError, match="is sentences data, and a classify model"):
         ww(data("question", **SMALL))
 

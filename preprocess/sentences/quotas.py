@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from math import fsum  # unlike sum, it rounds alike in every version of Python
 from typing import Self
 
 from hiergen.errors import InputError, require_choice
@@ -58,7 +59,7 @@ class Quotas:
     fixed: Counter[Kind]
 
     def _sum(self, rows: Mapping[Kind, float], at: int, counts: bool) -> float:
-        return sum(n for kind, n in rows.items() if kind[at] is counts)
+        return fsum(n for kind, n in rows.items() if kind[at] is counts)
 
     def misses(self, rows: Mapping[Kind, float]) -> list[tuple[float, float]]:
         """For each share: by how many rows it is overshot, and of how many rows it is."""
@@ -72,7 +73,7 @@ class Quotas:
 
     def fitted(self, usual: Mapping[Kind, float]) -> dict[Kind, float] | None:
         """By iterative proportional fitting, which keeps the proportions that no share names."""
-        scale = self.free / sum(usual.values())
+        scale = self.free / fsum(usual.values())
         rows = {kind: n * scale for kind, n in usual.items()}
         for _ in range(ROUNDS):
             for at, share in enumerate(self.shares):
@@ -97,7 +98,7 @@ class Quotas:
         rows.update(by_remainder[: self.free - rows.total()])
 
         def error(rows: Counter[Kind]) -> float:
-            return sum(miss * miss for miss, _ in self.misses(rows))
+            return fsum(miss * miss for miss, _ in self.misses(rows))
 
         while True:
             pairs = (pair for pair in permutations(fitted, 2) if rows[pair[0]])

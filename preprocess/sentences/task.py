@@ -24,6 +24,7 @@ from hiergen.preprocess.sentences.findings import SentenceFindings
 from hiergen.preprocess.sentences.mixing import MixingSampler
 from hiergen.preprocess.sentences.needs import UnmetNeeds, unmet_needs
 from hiergen.preprocess.sentences.parsing import RowParser
+from hiergen.preprocess.sentences.quotas import Share
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 from hiergen.preprocess.sentences.shapes import shapes_of
 from hiergen.preprocess.sentences.splits import SplitSampler
@@ -82,6 +83,11 @@ class SentenceTask(ConfiguredTask[Task]):
             if not self.unmet_needs:
                 raise
             raise InputError(f"{error}\n  {self.unmet_needs}") from error
+
+    def check_options(self) -> None:
+        super().check_options()
+        for name, value in self.options.mix.items():
+            Share.named(self.task, name, value)
 
     def sample(self) -> tuple[Splits, Findings, Json]:
         dealing = MixingSampler if self.options.mix else SplitSampler
