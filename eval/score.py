@@ -59,6 +59,7 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
         summary, details = SCORERS[corpus.task.kind](corpus, predictions)
     normalised = corpus.normalised | {"predictions": predictions.normalised}
     summary = summary.but(
+        extracted=predictions.extracted,
         normalised={side: changes for side, changes in normalised.items() if changes},
         warnings=[*summary.warnings, *oddities(corpus, predictions.outputs)],
     )
@@ -75,4 +76,6 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
             corpus.lines, corpus.rows, predictions.outputs, details, strict=True
         )
     ]
+    for verdict, response in zip(verdicts, predictions.responses or (), strict=False):
+        verdict["response"] = response
     return Score(summary, verdicts)

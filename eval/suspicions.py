@@ -14,8 +14,8 @@ MOST_RESHUFFLED = 0.9  # unrelated pairs of rows share a template's words; relat
 
 def suspicions(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
     outputs, rows = predictions.outputs, corpus.rows
-    if empty := outputs.count(()):
-        yield f"{empty:,} predictions are empty, and count as wrong"
+    if (empty := outputs.count(())) > predictions.undecided:
+        yield f"{empty - predictions.undecided:,} predictions are empty, and count as wrong"
     if not predictions.matched and empty < len(rows):
         shared, by_chance = _shared(corpus, predictions, 0), _shared(corpus, predictions, 1)
         if shared < LEAST_SHARED or (

@@ -26,6 +26,17 @@ class Candidates:
     def offer_a_choice(self) -> bool:
         return len(self.outputs) > 1
 
+    @property
+    def target_last(self) -> list[str]:
+        """The order in which ties are broken, so that none counts as right."""
+        target, *others = self.outputs
+        return [*others, target]
+
+    def best(self, figures: dict[str, float], per_word: bool = False) -> str:
+        """The rule whose output has the highest log probability."""
+        words = {rule: len(output) if per_word else 1 for rule, output in self.outputs.items()}
+        return max(self.target_last, key=lambda rule: figures[rule] / max(words[rule], 1))
+
 
 def candidates_of(corpus: Corpus, further: str | None = None) -> list[Candidates]:
     """For each row. `further` names a set of the task's, to stand in place of its diagnostics."""

@@ -1,12 +1,14 @@
 """Load a trained model and question it."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from fairseq import checkpoint_utils, tasks
+from fairseq import checkpoint_utils, tasks, utils
 from fairseq.data import Dictionary
 from omegaconf import OmegaConf, open_dict
 
@@ -14,11 +16,15 @@ from hiergen import files
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import find_architecture
 from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
+from hiergen.fairseq_plugins.architectures.pretrained import Pretrained
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
 from hiergen.fairseq_plugins.objectives.likelihood import log_probabilities
-from hiergen.fairseq_plugins.objectives.supervised import Supervised
+from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
 from hiergen.fairseq_plugins.objectives.trees import TreeTranslation
+from hiergen.fairseq_plugins.training.states import layer_states
 from hiergen.grammars.trees import Tokens
+from hiergen.insides import AttentionMap, States
+from hiergen.preprocess.dataset import Manifest
 from hiergen.preprocess.escapes import escaped, unescaped
 from hiergen.records import Json
 
@@ -57,13 +63,31 @@ def keep_weights(last: Path, kept: Path) -> Json:
     return progress_of(state)
 
 
-@dataclass(frozen=True)
-class AttentionMap:
-    kind: str  # "source": within the source; "self": within the decoder; "cross": between them
-    layer: int
-    queries: Tokens
-    keys: Tokens
-    weights: Any  # a numpy array (head, query, key)
+def binaries_of(
+    checkpoint: Path, state: dict[str, Any], named: Path | None, data: Path | None
+) -> Path:
+    """The folder with its dictionaries: the one `named`, or the one that it was trained on.
+
+    Those of other `data` will do only for a checkpoint that can tell whether they are its own.
+    """
+    config = state["cfg"].task
+    if (
+        not issubclass(tasks.TASK_REGISTRY.get(config._name, object), Supervised)
+        and config._name != "translation"
+    ):
+        cause = (
+            f"is of fairseq's task {config._name}, and hiergen asks only its own and translation"
+        )
+        raise InputError(cause, checkpoint)
+    places = [folder / config.data for folder in (*checkpoint.absolute().parents, Path.cwd())]
+    stamped = "stamp" in state["model"] or "dictionaries" in (state.get("task_state") or {})
+    places = (
+        [named, named / "bin"] if named else places + ([data / "bin"] if data and stamped else [])
+    )
+    if found := next((place for place in places if any(place.glob("dict.*.txt"))), None):
+        return found
+    cause = f"finds no dictionaries in {named or config.data}, where it was trained"
+    raise InputError(f"{cause}; name the folder of those binaries with --dictionaries", checkpoint)
 
 
 @dataclass(frozen=True)
@@ -74,33 +98,69 @@ class Trained:
     @classmethod
     def load(cls, checkpoint: Path, binaries: Path, gpu: bool = False) -> "Trained":
         """`binaries` need hold only the dictionaries, unless whole splits are to be predicted."""
-        state = read_checkpoint(checkpoint)
+        return cls.of(read_checkpoint(checkpoint), checkpoint, binaries, gpu)
+
+    @classmethod
+    def of(
+        cls,
+        state: dict[str, Any],
+        checkpoint: Path,
+        binaries: Path,
+        gpu: bool = False,
+        manifest: Manifest | None = None,
+    ) -> "Trained":
+        """fairseq's own translation task gives way to ours, with the length cap of the `manifest`."""
         config = state["cfg"]
-        if not issubclass(tasks.TASK_REGISTRY.get(config.task._name, object), Supervised):
-            raise InputError(
-                "was not trained by `hiergen run`; decode it with fairseq-generate", checkpoint
-            )
         with open_dict(config):
-            config.task.data = str(binaries).replace("${", "\\${")
-            config.task.source_lang, config.task.target_lang = "src", "tgt"
+            if config.task._name == "translation":
+                usual = {f.name: f.default for f in fields(SupervisedConfig)}
+                if manifest:
+                    usual |= {
+                        "output_ratio": manifest.max_len_a,
+                        "output_margin": manifest.max_len_b,
+                    }
+                config.task = usual | dict(config.task) | {"_name": "hg_translation"}
+            config.task.data, config.task.eval_bleu = str(binaries).replace("${", "\\${"), False
+            if (binaries / "dict.src.txt").exists() and not config.task.source_lang:
+                config.task.source_lang, config.task.target_lang = "src", "tgt"
+            if manifest and manifest.forced_prefix:
+                config.task.forced_prefix = manifest.forced_prefix
         try:
             find_architecture(config.model._name)
             task = tasks.setup_task(config.task)
-            task.load_state_dict(state["task_state"])
+            task.load_state_dict(state.get("task_state") or {})
             model = task.build_model(config.model)
             model.load_state_dict(state["model"], model_cfg=config.model)
         except InputError as error:
             raise InputError(str(error), checkpoint) from None
+        except RuntimeError as error:
+            if "size mismatch" not in str(error):
+                raise
+            cause = f"does not fit the model that its code and the dictionaries in {binaries} make"
+            raise InputError(cause, checkpoint) from None
         return cls(task, model.cuda().eval() if gpu else model.eval())
 
-    @property
+    @cached_property
     def seen_words(self) -> set[str]:
-        words = self.task.src_dict
-        return {
-            unescaped(word)
-            for word, count in list(zip(words.symbols, words.count, strict=True))[words.nspecial :]
-            if count
-        }
+        return _words(self.task.src_dict, least=1)
+
+    @cached_property
+    def source_words(self) -> set[str]:
+        return _words(self.task.src_dict)
+
+    @cached_property
+    def output_words(self) -> set[str]:
+        return _words(self.task.tgt_dict)
+
+    @cached_property
+    def limits(self) -> list[float]:
+        """The most words in a source and in an output; </s> takes a position too."""
+        limits = self.model.max_positions()
+        return [n - 1 for n in limits] if isinstance(limits, tuple) else [math.inf] * 2
+
+    @property
+    def fills_a_shape(self) -> bool:
+        return self.task.cfg._name == "hg_tree"
 
     @property
     def needs_shapes(self) -> bool:
@@ -162,3 +222,21 @@ class Trained:
             layer = 1 + sum(earlier.kind == kind for earlier in found)
             found.append(AttentionMap(kind, layer, queries, keys, weights[0].numpy()))
         return found
+
+    def states(self, row: tuple[Tokens, Tokens], shapes: Sequence[str] = ()) -> States:
+        if isinstance(self.model, Pretrained):
+            from hiergen.huggingface.insides import word_states
+
+            return word_states(self.model.network, self.model.subwords.tokenizer, " ".join(row[0]))
+        device, net_input = (
+            next(self.model.parameters()).device,
+            self._pairs([row], shapes).collater([0])["net_input"],
+        )
+        net_input = utils.apply_to_sample(lambda tensor: tensor.to(device), net_input)
+        layers = layer_states(self.model, net_input, len(row[0]))
+        return States(row[0], [states.float().cpu().numpy() for states in layers])
+
+
+def _words(dictionary: Dictionary, least: int = 0) -> set[str]:
+    counted = list(zip(dictionary.symbols, dictionary.count, strict=True))[dictionary.nspecial :]
+    return {unescaped(word) for word, count in counted if count >= least}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import hiergen
-from hiergen.cli import data, models, report
+from hiergen.cli import asking, data, models, report
 from hiergen.cli.options import command
 from hiergen.errors import InputError, RunError
 
@@ -28,8 +28,10 @@ for _shell in (
     data.score,
     models.new_model,
     models.run,
-    models.predict,
-    models.attention,
+    asking.evaluate,
+    asking.export,
+    asking.predict,
+    asking.attention,
     models.sweep,
     report.report,
     models.doctor,

@@ -50,7 +50,7 @@ def _indistinguishable(parts: dict[str, Payload]) -> None:
         print(f"  {what}, on this share of the decidable rows: {', '.join(shares)}.")
 
 
-def _interval(part: Payload, where: str = "") -> None:
+def interval(part: Payload, where: str = "") -> None:
     """Of the target's share where rows tell the rules apart, and otherwise of right outputs."""
     shares = part.get("categories") or {"undecidable": 1}
     key = "accuracy" if "accuracy" in part else "exact_match"
@@ -66,9 +66,11 @@ def score(payload: Payload) -> None:
     print(payload["signature"])
     for side, changes in payload["normalised"].items():
         print(f"normalised in the {side}: " + ", ".join(f"{k} ({n:,})" for k, n in changes.items()))
+    if payload["extracted"]:
+        print(f"the answer was found within a longer response on {payload['extracted']:,} rows")
     if "accuracy" in payload:
         print(f"accuracy {percent(payload['accuracy'])} of {payload['n']:,} strings")
-        _interval(payload)
+        interval(payload)
         print()
         table(
             ["length", "strings", "accuracy"],
@@ -100,7 +102,7 @@ def score(payload: Payload) -> None:
         rows.insert(1, ["unparsed", *(f"{part['unparsed']:,}" for part in parts.values())])
     table(["", *parts], rows)
     _indistinguishable(parts)
-    _interval(payload)
+    interval(payload)
     if payload["categories"]:
         print("\nby the number of words in the source:")
         table(
@@ -136,17 +138,20 @@ def run(payload: Payload, out: Path) -> None:
         )
     else:
         print(f"{payload['description']}\n")
-        _verdict(splits, payload["examples"], payload["rivals"])
+        verdict(splits, payload["examples"], payload["rivals"])
     print(f"\nThe checkpoint, the predictions and result.json are in {out}")
 
 
-def _verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
-    if "test" in splits:
+def verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
+    if splits.get("test", {}).get("n"):
         print("TEST has new sentences like those of training, on which the rival rules agree.")
         print(
             f"  {percent(splits['test']['exact_match'])} of {splits['test']['n']:,} "
-            "outputs are exactly right.\n"
+            "outputs are exactly right."
         )
+        if (share := splits["test"].get("transformed_match")) is not None:
+            print(f"  Without the sentences that are only to be repeated, {percent(share)} are.")
+        print()
     gens = {
         name: split
         for name, split in splits.items()
@@ -180,7 +185,7 @@ def _verdict(splits: Payload, examples: Payload, rivals: list[str]) -> None:
         left=2,
     )
     _indistinguishable(gens)
-    _interval(gens[first], f" on {first}")
+    interval(gens[first], f" on {first}")
     if len(gens) > 1:
         print(
             "  (gen-controlled also rules out other shortcuts; gen-deep has deeper embedding than training.)"

@@ -1,6 +1,5 @@
-"""The commands that train, question and compare models."""
+"""The commands that train and compare models."""
 
-import sys
 from json import loads
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,16 +13,11 @@ from hiergen.cli.options import (
     Overwrite,
     Result,
     TaskModule,
-    UserDir,
     takes,
 )
 from hiergen.cli.progress import showing_progress
-from hiergen.errors import InputError
 from hiergen.options.data import GROUPS, WRITING, DataOptions
-from hiergen.options.fields import ignore
 from hiergen.options.training import MODEL, TRAINING, TrainOptions
-
-RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
 
 
 def new_model(name: str, out: OutFolder) -> Result:
@@ -63,66 +57,6 @@ def run(
             subject, arch, out, task=task, overwrite=overwrite, progress=progress, **options
         )
     return Result(result, lambda payload: display.run(payload, out), result["status"] == "done")
-
-
-def predict(
-    run: RunFolder,
-    sentence: Annotated[
-        str | None, typer.Argument(help="Without it, each line of standard input.")
-    ] = None,
-    task: TaskModule = None,
-    user_dir: UserDir = None,
-) -> Result:
-    """Give a trained model's output for a sentence.
-
-    Example: hiergen predict runs/first "the yak that does swim doesn't eat ."
-    """
-    from hiergen.run.asking import TrainedRun
-
-    model = TrainedRun(run, task, user_dir)
-    if sentence is None and sys.stdin.isatty():
-        print("Type a sentence a line; Ctrl-D ends.", file=sys.stderr)
-        for line in filter(str.strip, sys.stdin):
-            try:
-                print(*model.predict([line]))
-            except InputError as error:
-                print(f"error: {error}", file=sys.stderr)
-        return Result({"predictions": []}, display.predictions)
-    sentences = (
-        [sentence]
-        if sentence is not None
-        else sys.stdin.read().lstrip("\ufeff").rstrip().split("\n")
-    )
-    for number, line in enumerate(sentences if sentence is None else [], 1):
-        try:
-            model.row(line)
-        except InputError as error:
-            raise InputError(str(error), "standard input", number) from None
-    pairs = zip(sentences, model.predict(sentences), strict=True)
-    return Result(
-        {"predictions": [{"source": s.strip(), "prediction": p} for s, p in pairs]},
-        display.predictions,
-    )
-
-
-def attention(
-    run: RunFolder,
-    sentence: str,
-    out: Annotated[
-        Path, typer.Option(help="A .png, .svg or .pdf for heat maps, or a .csv for the weights.")
-    ],
-    task: TaskModule = None,
-    user_dir: UserDir = None,
-    overwrite: Overwrite = False,
-) -> Result:
-    """Draw a trained model's attention, for each layer and head.
-
-    Example: hiergen attention runs/first "the yak that does swim doesn't eat ." --out maps.png
-    """
-    if task:
-        ignore("task", "is for a model that needs parses, and that has no attention")
-    hiergen.attention(run, sentence, out, overwrite=overwrite, user_dir=user_dir)
-    return Result({"file": str(out)}, display.written)
 
 
 def sweep(

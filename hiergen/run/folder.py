@@ -3,13 +3,13 @@
 import json
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from hiergen import files
 from hiergen.errors import InputError
-from hiergen.eval.score import Score
 from hiergen.eval.summary import Summary
 from hiergen.grammars.task import name_of
 from hiergen.options.fields import Values
@@ -24,7 +24,7 @@ OURS = re.compile(
     r"run\.json|result\.json|checkpoint\.pt|train\.(log|sh)|curve\.csv|failure\.txt|data/.*"
     r"|(predictions|curve/\d+)/[\w-]+\.txt|trees/[\w-]+\.shapes|training/(checkpoint|crash)\w*\.pt(\.tmp)?"
     r"|vocabulary/(dict\.(src|tgt)\.txt|dataset\.json|grammar[.\w]*)"
-    r"|kept/checkpoint_\d+\.pt|curve/\d+/[\w-]+\.log-odds"
+    r"|kept/checkpoint_\d+\.pt|curve/\d+/[\w-]+\.log-odds|curve/[\w-]+\.rivals"
     r"|log-probabilities/[\w-]+\.csv|responses/[\w-]+\.jsonl|asking/\w+\.json"
     # As a stopped run may leave them:
     r"|(predictions|curve(/\d+)?|trees|training|vocabulary|kept|log-probabilities|responses|asking)/"
@@ -121,14 +121,18 @@ class RunFolder:
     def predictions(self, split: str) -> Path:
         return self.path / "predictions" / f"{split}.txt"
 
-    def keep_predictions(self, split: str, score: Score) -> None:
-        """In the task's words; and as they were given, if any answer had to be looked for."""
-        files.write_lines(self.predictions(split), (v["prediction"] for v in score.verdicts))
-        responses = self.path / "responses" / f"{split}.jsonl"
+    @property
+    def asking(self) -> Path:
+        """The answers so far, while an evaluation goes on."""
+        return self.path / "asking"
+
+    def keep_predictions(self, split: str, verdicts: Sequence[Json | None]) -> None:
+        """In the task's words, blank for a row that was not asked; and any responses as they came."""
+        files.write_lines(self.predictions(split), (v["prediction"] if v else "" for v in verdicts))
+        responses, keys = self.path / "responses" / f"{split}.jsonl", ("line", "source", "response")
         responses.unlink(missing_ok=True)
-        if "response" in score.verdicts[0]:
-            kept = ({key: v[key] for key in ("line", "source", "response")} for v in score.verdicts)
-            files.write_lines(responses, (json.dumps(row, ensure_ascii=False) for row in kept))
+        if kept := [{key: v[key] for key in keys} for v in verdicts if v and "response" in v]:
+            files.write_lines(responses, map(json.dumps, kept))
 
     def result(self) -> Result | None:
         """None if the run is not finished, or its record is damaged."""
@@ -173,6 +177,7 @@ class RunFolder:
         differing = held.differences(wanted) if held else ["run.json does not say which"]
         if overwrite or differing:
             valued = [self.path / "result.json", self.checkpoint, *self.training.glob("*.pt")]
+            valued += self.asking.glob("*.json")
             if not overwrite and any(file.exists() for file in valued):
                 raise InputError(
                     f"holds a run with other settings ({', '.join(differing[:3])}); "

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from hiergen.files import whole_file
-
-if TYPE_CHECKING:
-    from hiergen.fairseq_plugins.training.checkpoints import AttentionMap
+from hiergen.insides import AttentionMap
 
 FORMATS = (".png", ".svg", ".pdf")
 TITLES = {
@@ -21,7 +18,7 @@ TITLES = {
 MOST_LABELS = 60
 
 
-def draw_heat_maps(maps: Sequence["AttentionMap"], out: Path) -> None:
+def draw_heat_maps(maps: Sequence[AttentionMap], out: Path) -> None:
     maps = sorted(maps, key=lambda m: (list(TITLES).index(m.kind), m.layer))
     heads = max(len(m.weights) for m in maps)
     side = min(10.0, max(3.2, 1.4 + 0.15 * max(len(m.keys) for m in maps)))

@@ -72,7 +72,7 @@ def _keep(
         if not corpus.dataset:
             text = files.fingerprint({name: part.signature for name, part in splits.items()})
             made = made.but(data=DataStage(text=text, options=corpus.provenance.data.options))
-        folder.keep_predictions(split, scored)
+        folder.keep_predictions(split, scored.verdicts)
         Result.of(corpus.task, made).but(
             label=model.arch,
             options={"seed": model.seed},

@@ -9,6 +9,7 @@ from hiergen.eval.summary import LEARNED, Summary
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.predictions import check_count, predictions_from
 from hiergen.records import Json
+from hiergen.run.curves import log_odds_points
 from hiergen.run.folder import Result, RunFolder
 from hiergen.spreadsheets import write_csv
 
@@ -43,6 +44,7 @@ def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
             lines = files.read_lines(file)
             metrics = _score(lines, corpus.part(range(len(lines)))).record.metrics
             curve += [(int(file.parent.name), name, *point) for point in metrics.items()]
+        curve += log_odds_points(folder, dataset, corpus, name)
     if curve:
         curve.sort(key=lambda point: (point[0], f"{point[1]}.txt"))
         write_csv(folder.path / "curve.csv", CURVE_COLUMNS, curve)

@@ -15,8 +15,9 @@ from hiergen.provenance import ModelStage, Provenance
 from hiergen.run.folder import FAILURE, RunFolder
 from hiergen.run.listing import ListedRun, write_listing
 from hiergen.sweep.earlier import EarlierRuns
-from hiergen.sweep.jobs import DataJob, RunJob
-from hiergen.sweep.plan import DataSource, Plan, PlannedRun, read_plan
+from hiergen.sweep.evaluations import PlannedEvaluation
+from hiergen.sweep.jobs import DataJob, EvaluationJob, RunJob
+from hiergen.sweep.plan import DataSource, Plan, Planned, read_plan
 from hiergen.sweep.slurm import Cluster, check_slurm
 from hiergen.sweep.workers import Workers
 
@@ -57,6 +58,9 @@ def sweep(
     foreign = [name for name in present if name.partition("/")[0] not in OWN_FOLDERS]
     if foreign and "runs.csv" not in present:
         raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
+    for run in plan.runs:
+        if isinstance(run, PlannedEvaluation):
+            run.provenance(None)  # which refuses an unknown model, or a way that it cannot be asked
     if slurm:
         check_slurm(out)
     with files.locked(out, wait=True), closing(Workers(jobs)) as workers:
@@ -74,8 +78,8 @@ def sweep(
 class _Sweep:
     def __init__(self, plan: Plan, out: Path, progress: "Progress") -> None:
         self.plan, self.out, self.progress = plan, out, progress
-        self.listed: dict[PlannedRun, ListedRun] = {}
-        self.jobs: dict[PlannedRun, RunJob] = {}
+        self.listed: dict[Planned, ListedRun] = {}
+        self.jobs: dict[Planned, RunJob] = {}
 
     def make_data(self, workers: Workers) -> dict[DataSource, Dataset | str]:
         """Each dataset, or why it could not be made."""
@@ -96,15 +100,18 @@ class _Sweep:
             self.progress("generating the data", done, len(jobs))
         return found
 
-    def _planned(self, run: PlannedRun, dataset: Dataset | str) -> ListedRun:
+    def _planned(self, run: Planned, dataset: Dataset | str) -> ListedRun:
         """The run as it stands before anything is known of its result."""
         from hiergen.fairseq_plugins.training.job import TrainingJob
 
         written, keys, task = run.written, run.keys, run.data.task
-        model = ModelStage(**keys, options=run.training.for_provenance(), settings=written)
-        made = Provenance.of_signature(task.name, "").but(model=model)
+        if isinstance(run, PlannedEvaluation):
+            made = run.provenance(dataset if isinstance(dataset, Dataset) else None)
+        else:
+            model = ModelStage(**keys, options=run.training.for_provenance(), settings=written)
+            made = Provenance.of_signature(task.name, "").but(model=model)
         with suppress(InputError):  # the run will fail for it, and stop no other
-            if isinstance(dataset, Dataset):
+            if isinstance(dataset, Dataset) and not isinstance(run, PlannedEvaluation):
                 job = TrainingJob.of(run.arch, run.training, dataset, task)
                 made, overrides = job.provenance, job.overrides
                 written, keys = (
@@ -127,6 +134,9 @@ class _Sweep:
                 self.listed[run] = planned.but(status="failed", error=data)
             elif finished := earlier.finished(planned):
                 self.listed[run] = finished
+            elif isinstance(run, PlannedEvaluation):
+                own = run.model, run.asking.changed(), out, wanted
+                self.jobs[run] = EvaluationJob(data.folder, run.data.module, *own)
             else:
                 options = run.training.changed()
                 self.jobs[run] = RunJob(
@@ -141,20 +151,20 @@ class _Sweep:
             if run.grid and run.searches:
                 candidates[run.cell].append(run)
 
-        def loss(run: PlannedRun) -> float:
+        def loss(run: Planned) -> float:
             return float("inf") if (found := self.listed[run].valid_loss) is None else found
 
         over = (c for c, runs in candidates.items() if all(self.listed[r].finished for r in runs))
         return {cell: min(candidates[cell], key=loss).written for cell in over}
 
-    def chosen(self) -> list[PlannedRun]:
+    def chosen(self) -> list[Planned]:
         """All but the later seeds of settings that the search has not chosen."""
         winners = self.winners()
         return [r for r in self.plan.runs if r.searches or winners.get(r.cell) == r.written]
 
-    def do(self, runs: list[PlannedRun], execute: Execute) -> None:
+    def do(self, runs: list[Planned], execute: Execute) -> None:
         # Seed by seed, so that half a sweep has every cell.
-        missing = sorted(filter(self.jobs.get, runs), key=lambda run: run.training.seed)
+        missing = sorted(filter(self.jobs.get, runs), key=lambda run: self.listed[run].seed)
         sharing = defaultdict(list)  # two spellings of one run share a job
         for run in missing:
             sharing[self.jobs[run].out].append(run)

@@ -41,6 +41,7 @@ class EarlierRuns:
             return planned.with_result(folder)
         if (
             not record
+            or (planned.provenance.asking and folder.result())
             or (folder.predictions("valid") if folder.result() else folder.checkpoint).exists()
         ):
             return None

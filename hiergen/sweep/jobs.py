@@ -10,6 +10,7 @@ from hiergen.errors import InputError, RunError
 from hiergen.options.fields import Values
 from hiergen.preprocess.generate import generate
 from hiergen.provenance import Provenance
+from hiergen.run.evaluation import evaluate
 from hiergen.run.experiment import run
 from hiergen.run.folder import FAILURE, RunFolder
 
@@ -42,13 +43,16 @@ class RunJob:
         try:
             with files.locked(self.out, wait=True):  # a worker of a killed sweep may still be here
                 (self.out / FAILURE).unlink(missing_ok=True)
-            run(self.data, self.arch, self.out, task=self.module, **self.options)
+            self.work()
             if not self.is_done():
                 raise RunError("its task or its model was edited while the sweep ran")
         except Exception as error:
             expected = isinstance(error, InputError | RunError | OSError)
             self.record_failure(str(error) if expected else traceback.format_exc())
         return self.failure()
+
+    def work(self) -> None:
+        run(self.data, self.arch, self.out, task=self.module, **self.options)
 
     def record_failure(self, cause: str) -> None:
         files.write_text(self.out / FAILURE, cause + "\n")
@@ -65,3 +69,10 @@ class RunJob:
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self)
+
+
+class EvaluationJob(RunJob):
+    """Its `arch` is the model to ask."""
+
+    def work(self) -> None:
+        evaluate(self.arch, self.data, self.out, task=self.module, **self.options)

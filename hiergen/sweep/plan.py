@@ -17,21 +17,28 @@ from hiergen.errors import InputError, did_you_mean
 from hiergen.grammars.catalog import task_names
 from hiergen.limits import MAX_RUNS
 from hiergen.options.data import DataOptions
-from hiergen.options.fields import Effect, Options, Values, ignore, option
-from hiergen.options.training import RUN_OPTIONS, TrainOptions, split_options
+from hiergen.options.fields import Effect, Options, Values, ignore, option, public_name
+from hiergen.options.training import DATA_OF_A_RUN, RUN_OPTIONS, TrainOptions, split_options
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import MANIFEST, Dataset
 from hiergen.preprocess.kinds import configure
+from hiergen.run.askable import Askable
 from hiergen.run.experiment import task_and_data
 from hiergen.run.listing import shown
+from hiergen.sweep import evaluations
+from hiergen.sweep.evaluations import PlannedEvaluation
 
 log = logging.getLogger(__name__)
 FORMAT = 1
-LISTS = {"tasks": str, "archs": str, "seeds": int}
+LISTS = {"tasks": str, "archs": str, "models": str, "seeds": int}
 PATHS = [
-    f.name for kind in (DataOptions, TrainOptions) for f in fields(kind) if f.type == Path | None
+    public_name(f.name)
+    for kind in (DataOptions, TrainOptions)
+    for f in fields(kind)
+    if f.type == Path | None
 ]
 INERT = {key for key, option in RUN_OPTIONS.items() if option.effect is Effect.NONE} - {*PATHS}
+KEYS_OF = {"archs": set(RUN_OPTIONS), "models": {*evaluations.KEYS, *DATA_OF_A_RUN}}
 SLURM_WORD = r"^[\w.,:@+-]+$"  # these go into a shell script
 
 
@@ -84,9 +91,12 @@ class PlannedRun:
         return files.fingerprint([self.data.subject, self.arch, fixed, self.grid])
 
 
+Planned = PlannedRun | PlannedEvaluation
+
+
 @dataclass(frozen=True)
 class Plan:
-    runs: list[PlannedRun]
+    runs: list[Planned]
     slurm: Slurm
 
     @cached_property
@@ -159,11 +169,12 @@ def _plan(table: Values, folder: Path) -> Plan:
     assert slurm.minutes
     written = [_table(group, "group") for group in _axis(table.pop("group", {})) or [{}]]
     groups = [_checked_group(table | group) for group in written]
-    total = sum(math.prod(map(len, axes.values())) for axes, _ in groups)
+    total = sum(_count(axes, kind) for axes, _ in groups for kind in KEYS_OF)
     if total > MAX_RUNS:
         raise InputError(f"its {total:,} runs are past the limit of {MAX_RUNS:,}")
-    sources: dict[str, DataSource] = {}
-    runs = [run for axes, grid in groups for run in _runs(axes, grid, folder, sources)]
+    sources, opened = dict[str, DataSource](), dict[str, Askable]()
+    runs = [run for axes, grid in groups for run in _runs(axes, grid, folder, sources, opened)]
+    _name_idle_keys([axes for axes, _ in groups])
     names, distinct = (
         Counter(n for n, _ in {(s.task.name, s.subject) for s in sources.values()}),
         {},
@@ -175,9 +186,23 @@ def _plan(table: Values, folder: Path) -> Plan:
     return Plan(list(distinct.values()), slurm)
 
 
+def _count(axes: dict[str, list[Any]], kind: str) -> int:
+    own = {"tasks", "seeds", kind, *KEYS_OF[kind]}
+    return math.prod(len(values) for key, values in axes.items() if key in own)
+
+
+def _name_idle_keys(groups: list[dict[str, list[Any]]]) -> None:
+    """A key above the groups need serve only one of them."""
+    used = {
+        k for axes in groups for kind in KEYS_OF if axes[kind] for k in axes.keys() & KEYS_OF[kind]
+    }
+    for key in sorted({key for axes in groups for key in axes} - {*used, *LISTS, "task"}):
+        ignore(key, f'is for "{"archs" if key in RUN_OPTIONS else "models"}", and there are none')
+
+
 def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]]:
     grid = _table(group.pop("grid", {}), "grid")
-    known = {*LISTS, *RUN_OPTIONS, "task"} - {"seed"}
+    known = {*LISTS, *RUN_OPTIONS, *evaluations.KEYS, "task"} - {"seed"}
     for key in (*group, *grid):
         if key not in known:
             raise InputError(
@@ -189,13 +214,18 @@ def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]
                 f'"{key}" cannot be in the grid: valid losses on different data do not compare'
             )
     axes = {key: _axis(value) for key, value in (group | grid).items()}
+    if "split" in axes:  # one evaluation takes them all
+        axes["split"] = [axes["split"]]
+    asks_only = axes.get("models") and not axes.get("archs")
+    axes = {"archs": [], "models": [], "seeds": [1] if asks_only else []} | axes
     for key, kind in LISTS.items():
-        if not axes.get(key) or not all(type(value) is kind for value in axes[key]):
+        optional = key == "models" or (key == "archs" and asks_only)
+        if not (axes.get(key) or optional) or not all(type(value) is kind for value in axes[key]):
             raise InputError(
                 f'"{key}" must be a list of {"names" if kind is str else "whole numbers"}'
             )
     for key, values in axes.items():
-        if not values or len({repr(value) for value in values}) < len(values):
+        if not (values or key in KEYS_OF) or len({repr(value) for value in values}) < len(values):
             raise InputError(f'"{key}" is empty, or repeats a value')
         if len(values) > 1 and key in INERT:
             log.warning("%s changes no result, so its values share their runs", key)
@@ -203,26 +233,38 @@ def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]
 
 
 def _runs(
-    axes: dict[str, list[Any]], grid: tuple[str, ...], folder: Path, sources: dict[str, DataSource]
-) -> Iterator[PlannedRun]:
+    axes: dict[str, list[Any]],
+    grid: tuple[str, ...],
+    folder: Path,
+    sources: dict[str, DataSource],
+    opened: dict[str, Askable],
+) -> Iterator[Planned]:
     from hiergen.fairseq_plugins.training.job import checked
 
-    keys, modules = [key for key in axes if key not in (*LISTS, "task")], axes.get("task", [])
+    keys, modules = [key for key in axes if key in RUN_OPTIONS], axes.get("task", [])
     modules, used = [str(folder / str(module)) for module in modules], set()
-    for named, arch, *values in product(axes["tasks"], axes["archs"], *(axes[key] for key in keys)):
-        written = dict(zip(keys, values, strict=True))
-        paths = {key: folder / str(written[key]) for key in PATHS if key in written}
+
+    def source_of(named: str, written: Values) -> tuple[DataSource, TrainOptions]:
+        paths = {key: folder / str(written[key]) for key in PATHS if written.get(key)}
         data, training = split_options(written | paths)
         if (key := files.fingerprint([named, data.changed(), modules])) not in sources:
             sources[key] = _source(named, folder, modules, data)
-        source = sources[key]
-        used.add(source.module)
+        used.add(sources[key].module)
+        return sources[key], training
+
+    for named, arch, *values in product(axes["tasks"], axes["archs"], *(axes[key] for key in keys)):
+        source, training = source_of(named, written := dict(zip(keys, values, strict=True)))
         setup = source.dataset.manifest.setup if source.dataset else source.task.setup
         training = checked(arch, training, setup)
         for seed in axes["seeds"]:
             seeded = replace(training, seed=TrainOptions.of({"seed": seed}).seed)
             searches = not grid or seed == axes["seeds"][0]
             yield PlannedRun(source, arch, seeded, written, grid, searches)
+    for named, (model, asking, written) in product(
+        axes["tasks"], evaluations.settings_of(axes, grid, folder)
+    ):
+        source, _ = source_of(named, {k: v for k, v in written.items() if k in DATA_OF_A_RUN})
+        yield PlannedEvaluation(source, model, asking, written, opened)
     for module in set(modules) - used:
         ignore("task", f"names {module}, which made none of the dataset folders")
 

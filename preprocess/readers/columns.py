@@ -17,6 +17,7 @@ COLUMN_NAMES = {
     "target": ("target", "tgt", "gold", "reference", "label", "output"),
     "prediction": ("prediction", "predicted", "pred", "hypothesis", "hyp"),
 }
+RESPONSE_NAMES = ("response", "completion")  # the prediction, where no other column is
 NUMBER_NAMES = ("", "id", "idx", "index", "row", "unnamed0")
 DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[\s,;]*', re.I)  # Excel's first line
 HEADER_WITHIN = 20  # lines; what stands above the header is a title
@@ -38,6 +39,16 @@ def _name(heading: str) -> str:
 
 def role_of(heading: str) -> str | None:
     return next((role for role, names in COLUMN_NAMES.items() if _name(heading) in names), None)
+
+
+def _roles_of(headings: list[str]) -> list[str | None]:
+    roles = list(map(role_of, headings))
+    if "prediction" in roles:
+        return roles
+    return [
+        "prediction" if _name(heading) in RESPONSE_NAMES else role
+        for heading, role in zip(headings, roles, strict=True)
+    ]
 
 
 def are_row_numbers(cells: list[str]) -> bool:
@@ -132,7 +143,7 @@ def _cells(line: str, delimiter: str, file: Path, number: int) -> list[str]:
 def find_header(numbered: list[tuple[int, str]], file: Path) -> tuple[int, dict[str, int]]:
     """How many lines stand above the rows, and the column of each role that a header names."""
     for at, (number, line) in enumerate(numbered[:HEADER_WITHIN]):
-        found = list(map(role_of, headings := _trimmed(line.split(delimiter_of(line)))))
+        found = _roles_of(headings := _trimmed(line.split(delimiter_of(line))))
         roles = {role: column for column, role in enumerate(found) if role}
         if len(roles) > 1 or ("prediction" in roles and len(headings) > 1):
             for role in roles:
@@ -148,7 +159,8 @@ def _read_json(lines: list[str], file: Path) -> Columns:
     for line, record in json_rows(lines, file):
         if isinstance(record.get("translation"), dict):
             record = record | record["translation"]
-        known = [(role, value) for key, value in record.items() if (role := role_of(key))]
+        named = zip(_roles_of(list(record)), record.values(), strict=True)
+        known = [(role, value) for role, value in named if role]
         if any(isinstance(value, list | dict) for _, value in known):
             raise InputError("has a value that is not text", file, line)
         rows.append({role: "" if value is None else str(value) for role, value in known})

@@ -24,6 +24,10 @@ from hiergen.preprocess.readers.spelling import SPECIAL, between_special_symbols
 log = logging.getLogger(__name__)
 SAMPLE = 200  # rows that tell where a file's markers stand
 ATTACHED = re.compile(r"(?<=[.?:])(?=\w)")  # as in "swim.QUEST" and "quest:the"
+WRAPPED = re.compile(r"(?:.*(?:\s|\\n))?Q:(.*?)(?:\s|\\n)+A:\s*", re.S)
+INSTRUCTION = re.compile(
+    r".*(?:[:\n]|[.?!]\s)(?=.*\w.*\s.*\w)", re.S
+)  # all before the last sentence
 Meaning = Callable[[str], bool | None]  # `marker_meaning`, for one task
 
 
@@ -73,9 +77,31 @@ def marker_meaning(token: str, markers: Sequence[str], words: Container[str] = (
     return fitting[0] == known[0] if len(fitting) == 1 else None
 
 
-def read_raw(file: Path, task: Marked) -> RawRows:
+def unwrapped(source: str) -> str:
+    """The sentence in "Q: instruction sentence A:", after any exemplars; or the source as it is."""
+    if not (source.rstrip().endswith("A:") and (wrapped := WRAPPED.fullmatch(source))):
+        return source
+    return INSTRUCTION.sub("", wrapped[1], count=1).strip(' "“”')
+
+
+def _meaning(task: Marked) -> Meaning:
     words = {word for grammar in task.grammars for word in grammar.words}
-    meaning = cache(partial(marker_meaning, markers=task.markers, words=words))
+    return cache(partial(marker_meaning, markers=task.markers, words=words))
+
+
+def with_markers_off(raw: RawRows, task: Marked, column: list[str] | None) -> RawRows:
+    """For rows without targets. Those with no marker at all are to be transformed."""
+    if not task.markers:
+        return raw
+    meaning = _meaning(task)
+    if column is not None:
+        raw = replace(raw, transformed=_markers(column, task, meaning, raw.file, raw.lines))
+    marked = any(_mostly_markers(_edges(raw.sources, end, task), meaning) for end in (-1, 0))
+    return _take_markers_off(raw, task, meaning) if marked else raw
+
+
+def read_raw(file: Path, task: Marked) -> RawRows:
+    meaning = _meaning(task)
     if pair := _parallel_files(file):
         raw = _read_parallel(*pair)
     else:
@@ -90,6 +116,7 @@ def read_raw(file: Path, task: Marked) -> RawRows:
             < max(len(source.split()), len(target.split())) - 1
         ):
             raise InputError(f"is past the limit of {MAX_WORDS:,} words a sentence", file, line)
+    raw = replace(raw, sources=list(map(unwrapped, raw.sources)))
     return _take_markers_off(raw, task, meaning) if task.markers else raw
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from hiergen.errors import InputError
 from hiergen.files import read_lines
+from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.escapes import unescaped
+from hiergen.preprocess.readers.answers import AnswerFinder
 from hiergen.preprocess.readers.columns import (
     HEADER_WITHIN,
     find_header,
@@ -20,7 +22,7 @@ from hiergen.preprocess.readers.columns import (
     unquoted,
 )
 from hiergen.preprocess.readers.json_rows import is_json
-from hiergen.preprocess.readers.layouts import marker_meaning, split_edge
+from hiergen.preprocess.readers.layouts import marker_meaning, split_edge, unwrapped
 from hiergen.preprocess.readers.spelling import Changes, folded
 from hiergen.preprocess.rows import Row, marker_of
 
@@ -36,20 +38,42 @@ class Predictions:
     matched: bool  # whether the file showed that they belong to these sources
     warnings: list[str] = field(default_factory=list)
     normalised: Changes = field(default_factory=dict)
+    responses: list[str] | None = None  # as they were given, if any answer had to be looked for
+    extracted: int = 0
+    undecided: int = 0  # responses with two answers, whose outputs are empty
 
 
 def predictions_from(
-    texts: list[str], corpus: Corpus, matched: bool, ours: bool = False
+    texts: list[str], corpus: Corpus, matched: bool, ours: bool = False, bare: bool = False
 ) -> Predictions:
     """Every prediction, wherever it comes from, becomes the task's words here.
 
     `ours` come from a run, whose decoder adds no symbols: a <s> there is the model's own mistake.
+    They are `bare` outputs, as fairseq's are, and so no answer is looked for within them.
     """
+    given = texts
     if corpus.marker_in_target:
         texts = [_unmarked(text, row, corpus) for text, row in zip(texts, corpus.rows, strict=True)]
     spelling = corpus.output_spelling.keeping("<s>") if ours else corpus.output_spelling
-    outputs, normalised = spelling.read(texts)
-    return Predictions(outputs, matched, normalised=normalised)
+    answers = list[str | None](texts) if ours or bare else _answers(texts, corpus)
+    outputs, normalised = spelling.read(answer or "" for answer in answers)
+    undecided = answers.count(None)
+    extracted = sum(a is not None and a != text for a, text in zip(answers, texts, strict=True))
+    two = f"{undecided:,} responses hold two different answers and mark neither, and count as wrong"
+    responses = given if extracted or undecided else None
+    warnings = [two] * bool(undecided)
+    return Predictions(outputs, matched, warnings, normalised, responses, extracted, undecided)
+
+
+def _answers(texts: list[str], corpus: Corpus) -> list[str | None]:
+    within = {word for row in corpus.rows for word in row.target[:-1]}
+    finder = AnswerFinder(
+        corpus.output_spelling, corpus.output_words, corpus.setup == SENTENCES, within
+    )
+    return [
+        finder.find(text, row.source, not row.transformed)
+        for text, row in zip(texts, corpus.rows, strict=True)
+    ]
 
 
 def _unmarked(text: str, row: Row, corpus: Corpus) -> str:
@@ -175,7 +199,7 @@ def _read_fairseq(lines: list[str], file: Path, corpus: Corpus) -> Predictions:
             file,
         )
     predictions = predictions_from(
-        [outputs[index] for index in sorted(wanted)], corpus, bool(found["S"])
+        [outputs[index] for index in sorted(wanted)], corpus, bool(found["S"]), bare=True
     )
     if unknown := sum(UNKNOWN in source.split() for source in found["S"].values()):
         predictions.warnings.append(
@@ -195,7 +219,7 @@ def _check(role: str, text: str, index: int, corpus: Corpus, file: Path, line: i
         agrees = not text or any(_is_same(spell(t), own) for t in _bare(text, row, corpus))
     else:
         own, spell = row.source, corpus.source_spelling.words
-        agrees = any(_is_same(spell(t), own) for t in _bare(text, row, corpus))
+        agrees = any(_is_same(spell(t), own) for t in _bare(unwrapped(text), row, corpus))
     if not agrees:
         raise InputError(
             f'has the {role} "{text}", but {corpus.place(index)} has "{" ".join(own)}": '

@@ -1,0 +1,1 @@
+"""Hugging Face models, asked in token ids. These need torch and transformers, and not fairseq."""
