@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from hiergen.cli.display import table
@@ -60,11 +61,12 @@ def audit(payload: Payload) -> None:
             *("-" if find(s) is None else format(find(s), form) for s in splits.values()),
         ]
 
+    def found(key: str, name: str, absent: int | None, split: Payload) -> Any:
+        return split.get(key, {}).get(name, absent)
+
     def rows_of(key: str, label: str, form: str = ",", absent: int | None = 0) -> list[list[str]]:
         names = dict.fromkeys(name for split in splits.values() for name in split.get(key, {}))
-        return [
-            row(label.format(n), lambda s, n=n: s.get(key, {}).get(n, absent), form) for n in names
-        ]  # type: ignore[misc]
+        return [row(label.format(n), partial(found, key, n, absent), form) for n in names]
 
     counted = {
         "n": "rows",
