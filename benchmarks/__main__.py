@@ -45,6 +45,7 @@ PARTS: dict[str, Part] = {
     ),
     "data": lambda scratch, rounds: pipeline.data(scratch, rounds // 2 or 1),
     "scale": lambda scratch, _: pipeline.scale(scratch),
+    "report": lambda scratch, rounds: pipeline.report(scratch, rounds // 2 or 1),
 }
 
 

@@ -1,4 +1,4 @@
-"""Whole commands: from nothing to a scored model, decoding, and the cost of ten times the data."""
+"""Whole commands: from nothing to a scored model, decoding, ten times the data, and a report."""
 
 import json
 import logging
@@ -16,6 +16,7 @@ from hiergen.fairseq_plugins.training.trainer import logging_to
 from hiergen.preprocess.dataset import Dataset
 
 TASKS = ("question", "reinflection", "negation", "anaphora")
+RESULTS = Path(__file__).resolve().parent.parent / "experiments/results/petty-frank-2021"
 
 
 def end_to_end(scratch: Path) -> dict[str, Any]:
@@ -176,6 +177,18 @@ def data(scratch: Path, rounds: int) -> dict[str, Any]:
             "score_rows_a_second": summary([10_000 / cost["score"].seconds for cost in costs]),
         }
     return results
+
+
+def report(scratch: Path, rounds: int) -> dict[str, Any]:
+    costs = [
+        command("hiergen", "report", RESULTS, "--out", scratch / "report") for _ in range(rounds)
+    ]
+    return {
+        "the 280 runs of petty-frank-2021": {
+            "cpu_seconds": summary([cost.seconds for cost in costs]),
+            "megabytes": max(cost.megabytes for cost in costs),
+        }
+    }
 
 
 def scale(scratch: Path) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """Statistics in which the seed is the unit: a run's 10,000 rows are one observation."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from scipy import stats
 
-RESAMPLES = 20_000
+RESAMPLES, LEVEL, POWER = 20_000, 0.05, 0.8
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,26 @@ def holm(ps: Sequence[float]) -> list[float]:
     order = np.argsort(ps, kind="stable")
     scaled = np.asarray(ps)[order] * np.arange(len(ps), 0, -1)
     return np.minimum(1, np.maximum.accumulate(scaled))[np.argsort(order)].tolist()
+
+
+def least_p(first: int, second: int) -> float:
+    """What so many seeds give when the two sides do not overlap at all."""
+    return min(1, 2 / math.comb(first + second, first))
+
+
+def fewest_seeds(tests: int) -> int:
+    """On each side, for any difference to pass Holm's correction over so many tests."""
+    return next(seeds for seeds in count(2) if least_p(seeds, seeds) * tests < LEVEL)
+
+
+def seeds_to_settle(first: Sequence[float], second: Sequence[float], tests: int) -> int | None:
+    """On each side, for 80% power if they go on overlapping as now: Noether's formula.
+
+    None if neither side tends to be higher.
+    """
+    lead = float(np.sign(np.subtract.outer(first, second)).mean()) / 2  # P(first > second) - 1/2
+    z = stats.norm.isf(LEVEL / tests / 2) + stats.norm.ppf(POWER)
+    return max(math.ceil(z**2 / (6 * lead**2)), fewest_seeds(tests)) if lead else None
 
 
 def turning_dose(medians: Mapping[int, float], level: float) -> int | None:

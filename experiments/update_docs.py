@@ -1,95 +1,131 @@
 """Rewrite the docs' tables and figures from experiments/results/: `make results`.
 
-In a page, whatever stands between `<!-- results: KINDS NAMES -->` and `<!-- end -->` is replaced.
-KINDS are keys of `BLOCKS`, and NAMES are folders of results; both are lists with commas.
+In a page, whatever stands between `<!-- results: KINDS NAMES [KEY=VALUE ...] -->` and `<!-- end -->`
+is replaced. KINDS are keys of `BLOCKS`, and NAMES are folders of results; both are lists with commas.
+`task=A,B` keeps those tasks, `by=SUBSET` takes GEN on those rows, and `columns=1` draws a narrow figure.
+Any other pair is a name, as in `hiergen report --name`; quote one that has spaces.
 """
 
 import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
 
 from hiergen import files
 from hiergen.papers.paper import papers
-from hiergen.report import figures, tables
-from hiergen.report.markup import TextTable
-from hiergen.report.results import read_sweeps, studies_of
-from hiergen.report.verdicts import verdicts
-from hiergen.run.listing import ListedRun
+from hiergen.report import appendix, figures, tables, verdicts
+from hiergen.report.findings import findings
+from hiergen.report.markup import TextTable, markdown_text
+from hiergen.report.results import Results
+from hiergen.report.studies import Study
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"(<!-- results: (\S+) (\S+) -->\n).*?(<!-- end -->)", re.S)
+BLOCK = re.compile(r"(<!-- results: (\S+) (\S+)([^\n]*?) -->\n).*?(<!-- end -->)", re.S)
+KEYS = ("task", "by", "columns")
 Save = Callable[[figures.Plot, Path], None]
 
 
 @dataclass(frozen=True)
 class Block:
     names: list[str]
+    settings: dict[str, str]
     page: Path
     save: Save
 
+    @cached_property
+    def results(self) -> Results:
+        folders = [ROOT / "experiments/results" / name for name in self.names]
+        names = {old: new for old, new in self.settings.items() if old not in KEYS}
+        read = Results.of(folders, self.settings.get("by", ()), names)
+        if read.found.folders != folders:
+            raise SystemExit("\n".join(read.found.problems))
+        return read
+
     @property
-    def runs(self) -> list[ListedRun]:
-        return read_sweeps([ROOT / "experiments/results" / name for name in self.names])
+    def studies(self) -> list[Study]:
+        tasks, by = self.settings.get("task"), "by" in self.settings
+        own = (study for study in self.results.studies if bool(study.subset) == by)
+        return [study for study in own if not tasks or study.task in tasks.split(",")]
 
 
-def claims(block: Block) -> Iterator[str]:
-    for paper in papers():
-        if (table := verdicts(paper, studies_of(block.runs))).rows:
-            yield table.markdown()
+Kind = Callable[[Block], Iterable[str]]
 
 
-def plots(block: Block, start: int = 0) -> Iterator[str]:
-    """A study's first plot has a dot for each seed; any others are curves."""
-    for study in studies_of(block.runs):
-        for plot in islice(figures.plots(study), start, None):
-            file = ROOT / "docs/figures" / f"{block.names[0]}-{plot.name}.png"
-            block.save(plot, file)
-            yield f"![{plot.caption}]({file.relative_to(block.page.parent)})\n"
+def _markdown(found: Iterable[TextTable]) -> Iterator[str]:
+    return (table.markdown() for table in found if table.rows)
 
 
-def overviews(block: Block) -> Iterator[str]:
-    for study in studies_of(block.runs):
-        yield from (t.markdown() for t in (tables.overview(study), tables.doses(study)) if t.rows)
+def tabled(table: Callable[[Study], TextTable]) -> Kind:
+    return lambda block: _markdown(map(table, block.studies))
+
+
+def drawn(kind: Callable[[Study, int], Iterator[figures.Plot]]) -> Kind:
+    def images(block: Block) -> Iterator[str]:
+        for study in block.studies:
+            for plot in figures.plots(study, int(block.settings.get("columns", 2)), [kind]):
+                file = ROOT / "docs/figures" / f"{block.names[0]}-{plot.name}.png"
+                block.save(plot, file)
+                caption = markdown_text(plot.caption)
+                yield f"![{caption}]({file.relative_to(block.page.parent)})\n"
+
+    return images
+
+
+def sentences(block: Block, further: bool) -> Iterator[str]:
+    for opening, rest in map(findings, block.studies):
+        yield markdown_text(" ".join(opening + rest * further)) + "\n"
 
 
 def compute(block: Block) -> Iterator[str]:
     rows = []
     for name in block.names:
-        runs = replace(block, names=[name]).runs
+        runs = replace(block, names=[name]).results.found.runs
         done = [run for run in runs if run.status in ("done", "diverged")]
         devices = ", ".join(sorted({run.device for run in done}))
-        minutes = f"{tables.cpu_seconds(done) / 60:.0f}"
+        minutes = f"{appendix.cpu_seconds(done) / 60:.0f}"
         rows.append([name, devices, f"{len(done)} of {len(runs)}", minutes])
     header = ["experiment", "on", "runs done", "CPU minutes"]
     yield TextTable("", "What has been run, grid searches included", header, rows, 2).markdown()
 
 
-BLOCKS: dict[str, Callable[[Block], Iterable[str]]] = {
-    "claims": claims,
-    "figures": plots,
-    "curves": lambda block: plots(block, start=1),
-    "headline": lambda block: islice(plots(block), 1),
-    "tables": overviews,
+BLOCKS: dict[str, Kind] = {
+    "figures": drawn(figures.seeds),
+    "headline": lambda block: [next(iter(drawn(figures.seeds)(block)))],
+    "curves": drawn(figures.curves),
+    "doses": drawn(figures.doses),
+    "constructions": drawn(figures.constructions),
+    "tables": tabled(tables.overview),
+    "brief": lambda block: _markdown([tables.brief(block.studies)]),
+    "dose-table": tabled(tables.doses),
+    "construction-table": tabled(tables.constructions),
+    "differences": tabled(tables.comparisons),
+    "opening": lambda block: sentences(block, further=False),
+    "findings": lambda block: sentences(block, further=True),
+    "claims": lambda block: _markdown(verdicts.verdicts(p, block.studies) for p in papers()),
+    "papers": lambda block: _markdown(
+        t for p in papers() for t in verdicts.beside(p, block.studies)
+    ),
+    "grid": lambda block: _markdown([appendix.grid_choices(block.results.found.runs)]),
     "compute": compute,
 }
 
 
 def updated(page: Path, save: Save) -> str:
     def filled(match: re.Match[str]) -> str:
-        block = Block(match[3].split(","), page, save)
+        settings = dict(pair.rpartition("=")[::2] for pair in shlex.split(match[4]))
+        block = Block(match[3].split(","), settings, page, save)
         pieces = (piece for kind in match[2].split(",") for piece in BLOCKS[kind](block))
-        return match[1] + "\n".join(pieces) + match[4]
+        return match[1] + "\n".join(pieces) + match[5]
 
-    with figures.style():
-        return BLOCK.sub(filled, files.read_text(page))
+    return BLOCK.sub(filled, files.read_text(page))
 
 
 def save_png(plot: figures.Plot, file: Path) -> None:
     with files.whole_file(file) as scratch:
-        plot.figure.savefig(scratch, format="png", dpi=100)
+        plot.figure.savefig(scratch, format="png", dpi=130)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ _HOMES = {
     "doctor": "run.doctor",
     "sweep": "sweep.driver",
     "report": "report.page",
+    "results": "report.objects",
+    "figures": "report.objects",
 }
 __all__ = [
     "InputError",
@@ -44,6 +46,7 @@ __all__ = [
     "doctor",
     "evaluate",
     "export",
+    "figures",
     "generate",
     "import_data",
     "load",
@@ -52,6 +55,7 @@ __all__ = [
     "new_task",
     "predict",
     "report",
+    "results",
     "run",
     "score",
     "show",

@@ -11,7 +11,7 @@ from conftest import ROOT, TINY, lines, rows, write
 import hiergen
 from hiergen import InputError
 from hiergen.grammars import whole_output
-from hiergen.report.results import read_sweeps, studies_of
+from hiergen.report.results import Results
 from hiergen.report.tables import statistics
 
 HELPER = """\
@@ -266,7 +266,11 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
     )
     for number, (task, more, expected) in enumerate(
         [
-            ("plain", "curve_every = 1", "32.9 (median)"),
+            (
+                "plain",
+                "curve_every = 1",
+                "32.9 (median, under the recipe of Petty and Frank (2021))",
+            ),
             ("dosed", "", ""),
             ("question.py", "", ""),
             ("plain", "grid = { width = [16] }", ""),
@@ -277,7 +281,7 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
             f'tasks = ["{task}"]\narchs = ["hg_gru_multiplicative"]\nseeds = [1]\n{more}',
             f"s{number}",
         )
-        (study,) = studies_of(read_sweeps([tmp_path / f"s{number}"]))
+        (study,) = Results.of([tmp_path / f"s{number}"]).studies
         assert statistics(study).rows[1][-1] == expected, (task, more)
 
 

@@ -1,1 +1,1 @@
-"""From a sweep's CSV files to figures, tables and one HTML page."""
+"""From sweep folders and result folders to findings, figures, tables and one HTML page."""

@@ -1,25 +1,22 @@
-"""The report's figures. Colours are seaborn's colour-blind palette, and never the only cue."""
+"""Which figures a study has, and their captions."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
-from statistics import median
-from typing import Any
+from typing import TypeVar
 
-import matplotlib
-import numpy as np
-import seaborn
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from hiergen.report.results import Study
-from hiergen.report.tables import dose_series, measure_name
+from hiergen.report import drawing
+from hiergen.report.drawing import Series
+from hiergen.report.studies import Condition, Role, Study
+from hiergen.run.listing import ListedRun, Measure, Scores
 
-COLOURS = seaborn.color_palette("colorblind").as_hex()
-BLUE, ORANGE, GREY, INK = COLOURS[0], COLOURS[3], "#777777", "#222222"
-MARKERS, DASHES = "osD^vPX", ("-", "--", "-.", ":")
-PUBLISHED: dict[str, Any] = {"marker": "*", "color": INK, "markersize": 9, "linestyle": "none"}
+T = TypeVar("T")
+MOST_PANELS = {1: 3, 2: 5}  # side by side, in a figure of one column or two
+MOST_NAME_LINES, MOST_LINE_PANELS = 36, 8  # so that a figure fits on a page
+LEAST_ROWS = 5  # a length with fewer is not drawn
+DOTS = "Each dot is a seed; a line spans their range, and a bar marks their median"
+WHISKERS = "Whiskers on a single run are its 95% interval over rows"
 
 
 @dataclass(frozen=True)
@@ -29,172 +26,147 @@ class Plot:
     figure: Figure
 
 
-def style() -> AbstractContextManager[None]:
-    """Figures must be drawn and saved inside this. A $ in a task's name stays a $."""
-    own: Any = {
-        "text.parse_math": False,
-        "font.size": 9,
-        "font.family": "DejaVu Sans",
-        "grid.color": "#e4e4e4",
-        "pdf.fonttype": 42,
-    }
-    return matplotlib.rc_context({**seaborn.axes_style("whitegrid"), **own})
+def _parts(items: Sequence[T], most: int) -> list[Sequence[T]]:
+    """As few as can be, and of about one size."""
+    size = -(-len(items) // -(-len(items) // most)) if items else 1
+    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
-def plots(study: Study) -> Iterator[Plot]:
-    name = f"{study.task}-{study.recipe}"
-    yield Plot(
-        name,
-        f"{study.title}: each dot is a seed; the line spans the range, and the bar marks the median",
-        seeds(study),
-    )
-    if dose_series(study):
-        yield Plot(
-            f"{name}-doses",
-            f"{study.title}: dose and response; lines join the medians. A model that stops within its "
-            "first epoch has seen only part of its dose",
-            dose_response(study),
-        )
-    if any(run.curve for condition in study.conditions for run in condition.runs):
-        yield Plot(
-            f"{name}-curves",
-            f"{study.title}: learning curves, a line for each seed. They were never used to choose anything",
-            curves(study),
-        )
+def _numbered(name: str, figures: Sequence[tuple[str, Figure]]) -> Iterator[Plot]:
+    for part, (caption, figure) in enumerate(figures, 1):
+        yield Plot(name + f"-{part}" * (part > 1), caption, figure)
 
 
-def seeds(study: Study) -> Figure:
-    conditions, panels = study.conditions, study.panels
-    margin = 0.07 * max(len(condition.label) for condition in conditions)
-    figure = Figure(
-        figsize=(margin + 0.4 + 1.65 * len(panels), 1.5 + 0.36 * len(conditions)),
-        layout="constrained",
-    )
-    axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    legend: dict[str, Any] = {}
-    for panel, measure in zip(axes, panels, strict=True):
-        colour = (
-            GREY
-            if not measure[0].startswith("gen")
-            else BLUE
-            if measure == study.headline(measure[0])
-            else ORANGE
-        )
-        for y, condition in enumerate(conditions):
-            runs = [run for run in condition.runs if measure in run.scores]
-            if not runs:
-                continue
-            x = [100 * run.scores[measure] for run in runs]
-            offsets = np.linspace(-0.22, 0.22, len(x)) if len(x) > 1 else np.zeros(1)
-            panel.plot([min(x), max(x)], [y, y], color=colour, linewidth=1)
-            panel.plot([median(x)] * 2, [y - 0.36, y + 0.36], color=INK, linewidth=1.4)
-            fills = [colour if run.learned else "white" for run in runs]
-            panel.scatter(x, y + offsets, s=20, facecolors=fills, edgecolors=colour, zorder=3)
-            if "white" in fills:
-                legend["under 95% on TEST"] = Line2D(
-                    [], [], marker="o", color=GREY, markerfacecolor="white", linestyle="none"
-                )
-            if paper := condition.published.get(measure):
-                legend[f"published {paper['statistic']}"] = panel.plot(
-                    float(paper["value"]), y, zorder=4, **PUBLISHED
-                )[0]
-        panel.set(
-            xlim=(-7, 107),
-            xticks=[0, 50, 100],
-            xlabel="%",
-            title=measure_name(measure).replace(" ", "\n", 1),
-        )
-        panel.grid(axis="y", visible=False)
-    axes[0].set_yticks(range(len(conditions)), [condition.label for condition in conditions])
-    axes[0].set_ylim(len(conditions) - 0.4, -0.6)
-    if legend:
-        figure.legend(
-            legend.values(), legend.keys(), loc="outside lower center", ncols=2, frameon=False
-        )
-    figure.suptitle(study.title, fontweight="bold")
-    return figure
-
-
-def dose_response(study: Study) -> Figure:
-    figure = Figure(figsize=(7.5, 3.6), layout="constrained")
-    panel, measure, series = figure.subplots(), study.headline(study.gens[0]), dose_series(study)
-    tried = sorted({dose for doses in series.values() for dose in doses})
-    lines = []
-    for doses, colour, marker, dash in zip(
-        series.values(), cycle(COLOURS), cycle(MARKERS), cycle(DASHES), strict=False
-    ):
-        values = {
-            dose: [100 * v for v in condition.values(measure)] for dose, condition in doses.items()
-        }
-        lines += panel.plot(
-            list(values),
-            [median(x) for x in values.values()],
-            color=colour,
-            marker=marker,
-            linestyle=dash,
-        )
-        panel.scatter(
-            [d for d, x in values.items() for _ in x],
-            [v for x in values.values() for v in x],
-            s=10,
-            color=colour,
-            marker=marker,
-            alpha=0.6,
-        )
-    panel.set_xscale("symlog", linthresh=tried[1], linscale=0.6)
-    panel.set_xticks(tried, [f"{dose:,}" for dose in tried])
-    panel.minorticks_off()
-    panel.set(
-        ylim=(-4, 104),
-        xlabel="disambiguating rows in training",
-        ylabel=f"{measure_name(measure)} (%)",
-    )
-    figure.legend(lines, list(series), loc="outside right center", frameon=False)
-    figure.suptitle(study.title, fontweight="bold")
-    return figure
-
-
-def curves(study: Study) -> Figure:
-    conditions = [
-        condition for condition in study.conditions if any(run.curve for run in condition.runs)
+def _dots(
+    study: Study, measures: Sequence[Measure], about: str, columns: int, zeros: Sequence[Measure]
+) -> list[tuple[str, Figure]]:
+    conditions = [c for c in study.conditions if any(map(c.values, measures))]
+    tallest = max((len(drawing.name_lines(c, columns)) for c in conditions), default=1)
+    marks = sorted({DOTS if len(condition.scored) > 1 else WHISKERS for condition in conditions})
+    notes = [f"{study.title}: {about}", *marks, *study.left_out(zeros)]
+    return [
+        (". ".join(notes), drawing.dots(study, rows, panels, columns))
+        for rows in _parts(conditions, MOST_NAME_LINES // max(2, tallest))
+        for panels in _parts(measures, MOST_PANELS[columns])
     ]
-    columns = min(3, len(conditions))
-    rows = -(-len(conditions) // columns)
-    figure = Figure(figsize=(max(6.0, 3.3 * columns), 1.1 + 2.3 * rows), layout="constrained")
-    axes, legend = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten(), {}
-    for panel, condition in zip(axes, conditions, strict=False):
-        for measure, colour, dash in zip(
-            study.panels,
-            cycle([GREY, BLUE, ORANGE, COLOURS[4], COLOURS[2], COLOURS[9]]),
-            cycle(DASHES),
-            strict=False,
-        ):
-            seen = (
-                {at: s[measure] for at, s in run.curve.items() if measure in s}
-                for run in condition.runs
-            )
-            for points in filter(None, seen):
-                line = panel.plot(
-                    list(points),
-                    [100 * v for v in points.values()],
-                    color=colour,
-                    linestyle=dash,
-                    linewidth=1.1,
-                    marker=".",
-                    markersize=3,
-                )
-                legend[measure_name(measure)] = line[0]
-        panel.set(
-            xlim=(0, None),
-            ylim=(-4, 104),
-            xlabel="updates",
-            ylabel="%" if panel.get_subplotspec().is_first_col() else "",
-        )
-        panel.set_title(condition.label.replace(", ", "\n", 1), fontsize=9)
-    for unused in axes[len(conditions) :]:
-        unused.set_visible(False)
-    figure.legend(
-        legend.values(), legend.keys(), loc="outside lower center", ncols=3, frameon=False
+
+
+def seeds(study: Study, columns: int) -> Iterator[Plot]:
+    """One column has room for TEST, the target and its commonest alternative."""
+    wanted = list(dict.fromkeys([*study.panels, *map(study.headline, study.gens)]))
+    drawn = [m for m in wanted if study.is_worth_a_panel(m)] or wanted[:1]
+    zeros = [measure for measure in wanted if measure not in drawn]
+    if study.categories and columns == 1:
+        others = [m for m in drawn if study.role(m) not in (Role.TEST, Role.TARGET)]
+        commonest = sorted(others, key=lambda m: -sum(run.scores.get(m, 0) for run in study.runs))
+        drawn = [m for m in drawn if m not in commonest[1:]][: MOST_PANELS[1]]
+    elif study.categories and len(drawn) > MOST_PANELS[2]:  # the table has the further GEN splits
+        drawn = drawn[: max(MOST_PANELS[2], len([m for m in drawn if m in study.panels]))]
+    about = "the rule that outputs follow" if study.categories else "accuracy"
+    yield from _numbered(study.name, _dots(study, drawn, about, columns, zeros))
+
+
+def constructions(study: Study, columns: int) -> Iterator[Plot]:
+    drawn = list(filter(study.is_worth_a_panel, study.constructions))
+    zeros = [measure for measure in study.constructions if measure not in drawn]
+    figures = _dots(study, drawn, "GEN by construction", columns, zeros)
+    yield from _numbered(f"{study.name}-constructions", figures)
+
+
+def _lines(
+    study: Study,
+    panels: Sequence[tuple[str, Series]],
+    about: str,
+    axis: str,
+    columns: int,
+    medians: bool = True,
+) -> list[tuple[str, Figure]]:
+    """Less the lines, and then the panels, that never leave zero."""
+
+    def moves(seeds: Sequence[Mapping[int, float]]) -> bool:
+        return any(value for seed in seeds for value in seed.values())
+
+    moving = {measure for _, series in panels for measure in series if moves(series[measure])}
+    kept = [
+        (title, {measure: seeds for measure, seeds in series.items() if measure in moving})
+        for title, series in panels
+        if any(map(moves, series.values()))
+    ]
+    caption = f"{study.title}: {about}"
+    if flat := [title for title, series in panels if series and title not in dict(kept)]:
+        caption += f". Left out, at zero throughout: {'; '.join(flat)}"
+    return [
+        (caption, drawing.lines(study, part, axis, columns, medians))
+        for part in _parts(kept, MOST_LINE_PANELS)
+    ]
+
+
+def _series(
+    condition: Condition,
+    measures: Sequence[Measure],
+    points: Callable[[ListedRun], Mapping[int, Scores]],
+) -> Series:
+    found = {
+        m: [{x: s[m] for x, s in sorted(points(run).items()) if m in s} for run in condition.runs]
+        for m in measures
+    }
+    return {measure: [*filter(None, seeds)] for measure, seeds in found.items() if any(seeds)}
+
+
+def doses(study: Study, columns: int) -> Iterator[Plot]:
+    measures, panels = [study.test, *map(study.headline, study.gens[:2])], []
+    for model, series in study.dose_series:
+        by_seed: dict[int, dict[int, Scores]] = {}
+        for dose, run in ((dose, run) for dose, own in series.items() for run in own.scored):
+            by_seed.setdefault(run.seed, {})[dose] = run.scores
+        found = {
+            m: [{dose: s[m] for dose, s in own.items() if m in s} for own in by_seed.values()]
+            for m in measures
+        }
+        panels.append((model.name, {m: seeds for m, seeds in found.items() if any(seeds)}))
+    about = (
+        "dose and response. Faint lines are seeds, and bold ones their median. A model that stops "
+        "within its first epoch has seen only part of its dose"
     )
-    figure.suptitle(study.title, fontweight="bold")
-    return figure
+    figures = _lines(study, panels, about, "disambiguating rows", columns)
+    for _, figure in figures:
+        drawing.space_by_logarithm(figure, sorted({d for _, own in study.dose_series for d in own}))
+    yield from _numbered(f"{study.name}-doses", figures)
+
+
+def curves(study: Study, columns: int) -> Iterator[Plot]:
+    measures = study.panels[:3] if study.categories else study.panels
+    panels = [(c.name, _series(c, measures, lambda run: run.curve)) for c in study.conditions]
+    about = "learning curves, a line for each seed. They were never used to choose anything"
+    figures = _lines(study, panels, about, "updates", columns, medians=False)
+    yield from _numbered(f"{study.name}-curves", figures)
+
+
+def lengths(study: Study, columns: int) -> Iterator[Plot]:
+    """A language has few strings of each length, and all are drawn."""
+    least = LEAST_ROWS if study.categories else 1
+    measures = [m for m in study.panels if study.is_worth_a_panel(m)]
+
+    def points(run: ListedRun) -> dict[int, Scores]:
+        return {
+            length: {m: value for m, value in scores.items() if scores[m[0], "n"] >= least}
+            for length, scores in run.lengths.items()
+        }
+
+    panels = [(c.name, _series(c, measures, points)) for c in study.conditions]
+    about = "scores by length. Bold lines are medians over seeds"
+    about += f"; lengths with fewer than {least} rows are not drawn" * (least > 1)
+    axis = "words in the source" if study.categories else "length"
+    yield from _numbered(f"{study.name}-lengths", _lines(study, panels, about, axis, columns))
+
+
+KINDS = (seeds, doses, curves, constructions, lengths)
+
+
+def plots(
+    study: Study, columns: int = 2, kinds: Sequence[Callable[[Study, int], Iterator[Plot]]] = KINDS
+) -> list[Plot]:
+    with drawing.style():
+        return [
+            plot for kind in ([seeds] if study.subset else kinds) for plot in kind(study, columns)
+        ]

@@ -1,170 +1,142 @@
-"""Read sweeps' CSV files into studies: one task and recipe, its conditions, and their seeds."""
+"""Sort runs into studies and conditions, and give each condition what tells it from the others."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from hiergen.errors import InputError
-from hiergen.grammars.task import NUMERIC_KEYS, UNDECIDABLE
+from hiergen.errors import InputError, require_choice
 from hiergen.options.fields import Values
-from hiergen.papers.paper import Published, papers
-from hiergen.provenance import Provenance
-from hiergen.run.listing import ListedRun, Measure, read_listing, shown
+from hiergen.report.folders import Found, one_of, read_folders
+from hiergen.report.studies import Condition, Study
+from hiergen.run.listing import ListedRun, shown
 
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Condition:
-    """Runs that differ in their seed alone."""
-
-    setting: Values  # what tells it from the study's others
-    runs: list[ListedRun]
-
-    @property
-    def arch(self) -> str:
-        return self.runs[0].arch
-
-    @property
-    def provenance(self) -> Provenance:
-        return self.runs[0].provenance
-
-    @property
-    def label(self) -> str:
-        return self.label_without()
-
-    def label_without(self, *keys: str) -> str:
-        return ", ".join(
-            [self.arch, *(f"{k}={v}" for k, v in self.setting.items() if k not in keys)]
-        )
-
-    def values(self, measure: Measure) -> list[float]:
-        return [run.scores[measure] for run in self.runs if measure in run.scores]
-
-    @cached_property
-    def published(self) -> dict[Measure, Published]:
-        """A paper's numbers for this very experiment, if it is one's."""
-        found = (
-            v for paper in papers() for v in paper.published if paper.is_about(v, self.provenance)
-        )
-        return {(value["split"], value["metric"]): value for value in found}
+LENGTH, EVERY_SUBSET = "length", "construction"
+BYSTANDERS = ("curve_every", "curve_rows", "device")  # name a condition only if nothing else does
+Pool = list[ListedRun]
 
 
 @dataclass(frozen=True)
-class Study:
-    task: str
-    recipe: str
-    conditions: list[Condition]
+class Results:
+    found: Found
+    studies: list[Study]
+    by_length: bool
 
-    @property
-    def title(self) -> str:
-        return f"{self.task}, {self.recipe} recipe"
-
-    @cached_property
-    def measures(self) -> list[Measure]:
-        return list(dict.fromkeys(m for c in self.conditions for run in c.runs for m in run.scores))
-
-    @property
-    def overall(self) -> str:
-        return (
-            "accuracy"
-            if any(metric == "accuracy" for _, metric in self.measures)
-            else "exact_match"
-        )
-
-    @cached_property
-    def categories(self) -> list[str]:
-        """The target's first."""
-        found = dict.fromkeys(m for _, m in self.measures if m not in (*NUMERIC_KEYS, UNDECIDABLE))
-        targets = {run.target for c in self.conditions for run in c.runs}
-        return sorted(found, key=lambda category: category not in targets)
-
-    @property
-    def gens(self) -> list[str]:
-        return list(dict.fromkeys(split for split, _ in self.measures if split.startswith("gen")))
-
-    def headline(self, split: str) -> Measure:
-        return split, (self.categories[0] if self.categories else self.overall)
-
-    @property
-    def panels(self) -> list[Measure]:
-        """TEST, then the categories of GEN, or else the accuracy of each GEN split."""
-        test = [
-            m for m in self.measures if m[0].partition("/")[0] == "test" and m[1] == self.overall
-        ][:1]
-        if self.categories and self.gens:
-            return [*test, *((self.gens[0], category) for category in self.categories)]
-        return [*test, *map(self.headline, self.gens)] or [("valid", self.overall)]
+    @classmethod
+    def of(
+        cls,
+        folders: Sequence[str | Path],
+        by: str | Iterable[str] = (),
+        names: Mapping[str, str] | None = None,
+    ) -> "Results":
+        found, names = read_folders(folders), names or {}
+        studies = studies_of(found.runs, names, found.problems)
+        conditions = [condition for study in studies for condition in study.conditions]
+        known = dict.fromkeys(part for c in conditions for part in (c.label, *c.parts))
+        for name in names:
+            require_choice("model or label", name, known)
+        asked = [
+            name.strip()
+            for text in ([by] if isinstance(by, str) else by)
+            for name in text.split(",")
+        ]
+        return cls(found, _broken_down(studies, asked, found.problems), LENGTH in asked)
 
 
-def read_sweeps(folders: Sequence[Path]) -> list[ListedRun]:
-    """A run that several of them list counts once."""
-    runs: dict[object, ListedRun] = {}
-    for folder in folders:
-        if not (folder / "results.csv").is_file():
-            raise InputError("is not a sweep's folder: it has no results.csv", folder)
-        for run in read_listing(folder):
-            key = (run.run, run.provenance.task.rules) if run.run else id(run)
-            runs[key] = _one_of(runs.get(key, run), run)
-    return list(runs.values())
+def _broken_down(studies: list[Study], asked: Sequence[str], problems: list[str]) -> list[Study]:
+    """After each study, the same on the rows of each subset."""
+    subsets = dict.fromkeys(name for study in studies for name in study.subsets)
+    lengths = any(run.lengths for study in studies for run in study.runs)
+    known = [*subsets, *[EVERY_SUBSET] * bool(subsets), *[LENGTH] * lengths]
+    for name in asked:
+        try:
+            require_choice("subset", name, known)
+        except InputError as error:
+            raise InputError(
+                f"--by: {error}. Only those with GEN rows in these results count: runs that were "
+                "scored before a subset was defined lack it, and lengths need the run folders"
+            ) from None
+    wanted, every = subsets if EVERY_SUBSET in asked else dict.fromkeys(asked), []
+    for study in studies:
+        parts = [
+            Study(study.task, study.recipe, study.conditions, n)
+            for n in wanted
+            if n in study.subsets
+        ]
+        every += [study, *parts]
+        for part in parts:
+            if lacking := [c.name for c in study.conditions if c.scored and not part.gens_of(c)]:
+                problems.append(
+                    f"{study.title}: there is no score on {part.subset} rows for {'; '.join(lacking)}"
+                )
+    return every
 
 
-def _one_of(first: ListedRun, second: ListedRun) -> ListedRun:
-    if first.scores and second.scores and first.scores != second.scores:
-        twice = (
-            f"has seed {first.seed} of {first.task}, {first.arch} a second time, with other scores"
-        )
-        if not (first.signature and second.signature):
-            raise InputError(f"{twice}; report the folders apart", second.folder)
-        log.warning("%s %s; those of %s are reported", second.folder, twice, first.folder)
-    kept = first if first.scores else second
-    return kept.but(selected=first.selected or second.selected)
+def studies_of(
+    runs: Iterable[ListedRun],
+    names: Mapping[str, str] | None = None,
+    problems: list[str] | None = None,
+) -> list[Study]:
+    """Of a grid search, only the selected runs count. Studies with no score yet are left out.
 
-
-def studies_of(runs: Iterable[ListedRun]) -> list[Study]:
-    """Of a grid search, only the selected runs count. Studies with no score yet are left out."""
+    A model that was not trained has no recipe, and stands in every study of its task.
+    """
     grouped: dict[tuple[str, str], list[dict[int, ListedRun]]] = defaultdict(list)
     for run in (run for run in runs if run.selected):
-        pools = grouped[run.task, run.recipe]
-        alike = (
-            p for p in pools if all(run.provenance.is_seed_of(r.provenance) for r in p.values())
-        )
+        pools = grouped[run.task, run.recipe if run.trained else ""]
+        alike = (p for p in pools if all(run.is_seed_of(other) for other in p.values()))
         if not (pool := next(alike, {})):
             pools.append(pool)
-        pool[run.seed] = _one_of(pool.get(run.seed, run), run)
-    return [
-        Study(*key, _labelled([list(pool.values()) for pool in pools]))
-        for key, pools in grouped.items()
-        if any(run.scores for pool in pools for run in pool.values())
-    ]
+        pool[run.seed] = one_of(pool.get(run.seed, run), run, [] if problems is None else problems)
+    studies = []
+    for (task, recipe), pools in grouped.items():
+        if recipe or not any(other for own, other in grouped if own == task):
+            every = [
+                [*pool.values()] for pool in pools + grouped.get((task, ""), []) * bool(recipe)
+            ]
+            studies.append(Study(task, recipe, _conditions(every, names or {})))
+    return [study for study in studies if study.runs]
 
 
 def fixed_options(run: ListedRun) -> Values:
     """Its dataset's too. A grid's choice is a result, not a setting."""
     options = run.options | run.provenance.options | run.options  # in the file's order and spelling
-    return {k: v for k, v in options.items() if k not in ("recipe", *run.grid.split())}
+    return {k: v for k, v in options.items() if k not in ("recipe", "label", *run.grid.split())}
 
 
-def _labelled(pools: list[list[ListedRun]]) -> list[Condition]:
-    """By the options that vary; and where those are not enough, by what else does."""
-    firsts = [pool[0] for pool in pools]
+def _conditions(pools: list[Pool], names: Mapping[str, str]) -> list[Condition]:
+    """A user's label is name enough, unless several conditions have it."""
+    families = defaultdict(list)
+    for pool in pools:
+        families[pool[0].label, not pool[0].label and bool(pool[0].provenance.asking)].append(pool)
+    conditions = []
+    for (label, asked), family in families.items():
+        unnamed = not label or len({pool[0].arch for pool in family}) > 1
+        for setting, pool in zip(_settings([pool[0] for pool in family]), family, strict=True):
+            if asked and pool[0].trained:  # which tells it from the run itself
+                setting["by"] = pool[0].provenance.options["by"]
+            titles = [label] * bool(label) + [pool[0].arch] * unnamed
+            conditions.append(Condition(setting, pool, titles, names))
+    return conditions
+
+
+def _settings(firsts: list[ListedRun]) -> list[Values]:
+    """The options that vary; and where those are not enough, what else does."""
     fixed = list(map(fixed_options, firsts))
     keys = sorted({k for own in fixed for k in own if len({shown(f.get(k)) for f in fixed}) > 1})
+    keys = [key for key in keys if key not in BYSTANDERS]
     facts = [run.provenance.options | run.options for run in firsts]
     settings = [{key: own[key] for key in keys if key in own} for own in facts]
     for run, own in zip(firsts, facts, strict=True):
         made = run.provenance
         own.update(dataset=made.data.text, rules=made.task.rules, run=run.run[-10:])
-        own.update(recipe_version=made.model and made.model.recipe_version)
+        own.update(recipe_version=made.model and made.model.recipe_version, folder=str(run.folder))
     searched = sorted({key for run in firsts for key in run.grid.split()})
-    for key in (*searched, "dataset", "rules", "recipe_version", "run"):
+    for key in (*searched, *BYSTANDERS, "dataset", "rules", "recipe_version", "run", "folder"):
         namesakes = defaultdict(list)
         for run, setting, own in zip(firsts, settings, facts, strict=True):
             namesakes[run.arch, str(setting)].append((setting, own.get(key)))
         for group in (group for group in namesakes.values() if len({v for _, v in group}) > 1):
             for setting, value in group:
                 setting |= {key: value} if value else {}
-    return list(map(Condition, settings, pools))
+    return settings

@@ -1,81 +1,197 @@
-"""The report's tables. Scores are in per cent."""
+"""A study's tables. Scores are in per cent."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import combinations, groupby
-from pathlib import Path
-from statistics import fmean, median, pstdev
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
 
-from hiergen.eval.statistics import differences, spread, turning_dose
-from hiergen.papers.paper import papers
-from hiergen.report.markup import TextTable
-from hiergen.report.results import Condition, Study, fixed_options
-from hiergen.run.folder import Examples
-from hiergen.run.listing import ListedRun, Measure
+from hiergen.eval.statistics import spread, turning_dose
+from hiergen.report.markup import Cell, Named, Percents, TextTable
+from hiergen.report.names import listed, measure_name, split_name
+from hiergen.report.studies import Condition, Role, Study
+from hiergen.run.listing import Measure
 
 
-def percent(share: float) -> str:
-    """One decimal, or two where one would turn a few rows into none."""
-    return f"{100 * share:.{2 if 0 < share < 0.001 or 0.999 < share < 1 else 1}f}"
+def model_cell(condition: Condition) -> Named:
+    return Named(condition.label, condition.name)
 
 
-def measure_name(measure: Measure) -> str:
+def measure_cell(measure: Measure) -> Named:
     split, metric = measure
-    return f"{split.upper() if split in ('test', 'gen') else split} {metric.replace('_', ' ')}"
+    stored = f"{split.upper() if split in ('test', 'gen') else split} {metric.replace('_', ' ')}"
+    return Named(stored, measure_name(measure))
 
 
-def median_and_range(values: Sequence[float]) -> str:
+def median_and_range(values: Sequence[float]) -> Cell:
     if len(values) < 2:
-        return "".join(map(percent, values)) or "–"
-    return f"{percent(median(values))} ({percent(min(values))}–{percent(max(values))})"
+        return Percents("{}", values) if values else "–"
+    return Percents("{} ({}–{})", (median(values), min(values), max(values)))
 
 
-def seeds_of(condition: Condition) -> str:
+def _score(condition: Condition, measure: Measure) -> Cell:
+    return "n/a" if condition.hides(measure) else median_and_range(condition.values(measure))
+
+
+def seeds_of(condition: Condition) -> Named:
     """Every seed that was planned is accounted for."""
-    scored = [run for run in condition.runs if run.scores]
-    others = Counter(run.status for run in condition.runs if not run.scores)
-    if unlearned := sum(not run.learned for run in scored):
-        others["of them under 95% on TEST"] = unlearned
-    notes = ", ".join(
-        f"{count} {what}"
-        for what, count in sorted(others.items(), key=lambda item: "of" not in item[0])
+    unlearned = sum(not run.learned for run in condition.scored)
+    unscored = Counter(run.status for run in condition.runs if not run.scores)
+
+    def text(weak: str) -> str:
+        notes = [weak] * bool(unlearned) + [f"{n} {status}" for status, n in unscored.items()]
+        return f"{len(condition.scored)}" + f" ({', '.join(notes)})" * bool(notes)
+
+    marked = f"{unlearned}†" if len(condition.scored) > 1 else "†"
+    return Named(text(f"{unlearned} of them under 95% on TEST"), text(marked).replace(" (†)", "†"))
+
+
+def _medians(
+    study: Study, name: str, about: str, shown: Sequence[Measure], stored: Sequence[Measure] = ()
+) -> TextTable:
+    measures = list(dict.fromkeys([*stored, *shown]))
+    chief = (Role.TEST, Role.TARGET)
+    zeros = [m for m in shown if study.role(m) not in chief and not study.is_worth_a_panel(m)]
+    conditions = [c for c in study.conditions if stored or any(map(c.values, measures))]
+    rows = [[model_cell(c), seeds_of(c), *(_score(c, m) for m in measures)] for c in conditions]
+    several = any(len(condition.scored) > 1 for condition in conditions)
+    notes = [f"{study.title}: {about}, in per cent" + ", as median (range) over seeds" * several]
+    notes += ["† Under 95% on TEST"] * any(not r.learned for c in conditions for r in c.scored)
+    return TextTable(
+        name,
+        ". ".join([*notes, *study.left_out(zeros)]),
+        ["model", "seeds", *map(measure_cell, measures)],
+        rows,
+        csv_only=[at for at, m in enumerate(measures, 2) if m in zeros or m not in shown],
     )
-    return f"{len(scored)} ({notes})" if notes else str(len(scored))
+
+
+def _with_subsets(study: Study) -> list[Measure]:
+    """The headline of each GEN split, and of each of their subsets."""
+    splits = dict.fromkeys(split for split, _ in study.measures)
+    own = [s for s in splits if s in study.gens or s.partition("/")[0] in study.gens]
+    return list(map(study.headline, own))
+
+
+def _test_subsets(study: Study) -> list[Measure]:
+    return [m for m in study.measures if m[0].startswith("test/") and m[1] == study.overall]
 
 
 def overview(study: Study) -> TextTable:
-    measures = list(dict.fromkeys([*study.panels, *map(study.headline, study.gens)]))
-    measures += [m for m in study.measures if m[0].startswith("test/") and m[1] == study.overall]
-    rows = [
-        [c.label, seeds_of(c), *(median_and_range(c.values(m)) for m in measures)]
-        for c in study.conditions
+    shown = list(dict.fromkeys([*study.panels, *map(study.headline, study.gens)]))
+    stored = [*study.panels, *_with_subsets(study), *([] if study.subset else _test_subsets(study))]
+    return _medians(study, study.name, "scores", shown, stored)
+
+
+def brief(studies: Sequence[Study]) -> TextTable:
+    """Several tasks in one table: the target's share of GEN, with a row for each model."""
+    cells: dict[Named, dict[int, Cell]] = {}
+    for at, study in enumerate(studies := [study for study in studies if study.gens]):
+        for condition in study.conditions:
+            cell = median_and_range(condition.values(study.headline(study.gens[0])))
+            if isinstance(cell, Percents) and not all(run.learned for run in condition.scored):
+                cell = replace(cell, template=cell.template + "†")
+            cells.setdefault(model_cell(condition), {})[at] = cell
+    recipes = listed(dict.fromkeys(study.recipe for study in studies if study.recipe) or ["no"])
+    titles = (study.title if " and " in recipes else study.task for study in studies)
+    header = [
+        f"{t}: {measure_name(s.headline(s.gens[0]))}" for t, s in zip(titles, studies, strict=True)
     ]
-    caption = f"{study.title}: median (range) over seeds, in per cent"
-    return TextTable(
-        f"{study.task}-{study.recipe}",
-        caption,
-        ["model", "seeds", *map(measure_name, measures)],
-        rows,
+    rows = [
+        [model, *(own.get(at, "–") for at in range(len(header)))] for model, own in cells.items()
+    ]
+    caption = f"All tasks, {recipes} recipe: in per cent, as median (range) over seeds"
+    if not all(run.learned for study in studies for run in study.runs):
+        caption += ". † Some seed is under 95% on TEST"
+    return TextTable("tasks", caption, ["model", *header], rows)
+
+
+def constructions(study: Study) -> TextTable:
+    table = _medians(
+        study, f"{study.name}-constructions", "GEN by construction", study.constructions
+    )
+    sizes = [
+        f"{split.partition('/')[2]} "
+        + "–".join(f"{n:,.0f}" for n in dict.fromkeys([min(rows), max(rows)]))
+        for split, _ in study.constructions
+        if (rows := [n for c in study.conditions for n in c.values((split, "n"))])
+    ]
+    return replace(table, caption=f"{table.caption}. Rows: {', '.join(sizes)}")
+
+
+def test_constructions(study: Study) -> TextTable:
+    """A model can miss every row of a rare construction, and still look good."""
+    return _medians(
+        study, f"{study.name}-test-constructions", "TEST by construction", _test_subsets(study)
+    )
+
+
+def lengths(study: Study) -> TextTable:
+    measures = [m for m in study.panels if m[0] in study.gens and study.highest(m)]
+    measures = measures or list(map(study.headline, study.gens[:1]))
+    metrics, rows = list(dict.fromkeys(metric for _, metric in measures)), list[list[Cell]]()
+    for condition in study.conditions:
+        for split in dict.fromkeys(split for split, _ in measures):
+            for length in sorted({length for run in condition.runs for length in run.lengths}):
+                own = [
+                    s
+                    for run in condition.runs
+                    if (split, "n") in (s := run.lengths.get(length, {}))
+                ]
+                if own:
+                    found = ([s[split, m] for s in own if (split, m) in s] for m in metrics)
+                    start: list[Cell] = [
+                        model_cell(condition),
+                        Named(split, split_name(split)),
+                        str(length),
+                    ]
+                    rows.append(
+                        [*start, f"{own[0][split, 'n']:.0f}", *map(median_and_range, found)]
+                    )
+    caption = f"{study.title}: GEN by length, in per cent, as median (range) over seeds"
+    header = ["model", "split", "length", "rows", *metrics]
+    return TextTable(f"{study.name}-lengths", caption, header, rows, text_columns=2)
+
+
+def over_rows(study: Study) -> TextTable:
+    """Where there is one run, and so nothing to say about seeds."""
+    rows: list[list[Cell]] = []
+    for condition in (c for c in study.conditions if len(c.scored) == 1):
+        for measure in (study.test, *map(study.headline, study.gens), *study.constructions):
+            if ends := (run := condition.scored[0]).interval(measure):
+                numbers = Percents("{}", [run.scores[measure]]), Percents("{}–{}", ends)
+                count = f"{run.scores[measure[0], 'n']:.0f}"
+                rows.append([model_cell(condition), measure_cell(measure), count, *numbers])
+    caption = (
+        f"{study.title}: single runs, with Wilson's interval over rows. It says how the model would "
+        "do on more such rows, and nothing of another seed"
+    )
+    header = ["model", "measure", "rows", "score", "95% interval"]
+    return TextTable(f"{study.name}-intervals", caption, header, rows, text_columns=2)
+
+
+def _published(condition: Condition, measure: Measure) -> str:
+    return "; ".join(
+        f"{value['value']} ({value['statistic']}"
+        + (")" if condition.follows(paper) else f", under the recipe of {paper.name})")
+        for paper, value in condition.published(measure)
     )
 
 
 def statistics(study: Study) -> TextTable:
-    rows = []
+    shown = [*study.panels[:1], *map(study.headline, study.gens)]
+    rows: dict[bool, list[list[Cell]]] = {True: [], False: []}
     for condition in study.conditions:
-        for measure in dict.fromkeys([*study.panels[:1], *map(study.headline, study.gens)]):
+        for measure in dict.fromkeys([*shown, *_with_subsets(study)]):
             if values := condition.values(measure):
-                s, paper = spread(values), condition.published.get(measure)
-                interval = "–".join(map(percent, s.interval or ())) or "–"
-                theirs = f"{paper['value']} ({paper['statistic']})" if paper else ""
-                numbers = map(percent, (s.median, s.min, s.max, s.mean, s.sigma))
-                rows.append(
+                s = spread(values)
+                rows[measure in shown].append(
                     [
-                        condition.label,
-                        measure_name(measure),
+                        model_cell(condition),
+                        measure_cell(measure),
                         str(s.seeds),
-                        *numbers,
-                        interval,
-                        theirs,
+                        *(Percents("{}", [x]) for x in (s.median, s.min, s.max, s.mean, s.sigma)),
+                        Percents("{}–{}", s.interval) if s.interval else "–",
+                        _published(condition, measure),
                     ]
                 )
     header = [
@@ -91,192 +207,61 @@ def statistics(study: Study) -> TextTable:
         "published",
     ]
     caption = (
-        f"{study.title}: statistics over seeds. σ is the population's; "
-        "the interval is a bootstrap of the mean"
+        f"{study.title}: statistics over seeds, in per cent. σ is the population's; "
+        "the interval is a bootstrap of the mean, and too narrow with few seeds"
     )
+    unpublished = [len(header) - 1] * (not any(row[-1] for row in rows[True]))
     return TextTable(
-        f"{study.task}-{study.recipe}-statistics", caption, header, rows, text_columns=2
+        f"{study.name}-statistics", caption, header, rows[True], 2, unpublished, rows[False]
     )
 
 
 def comparisons(study: Study) -> TextTable:
-    """Pairs that differ in one thing: the architecture, or one option."""
-    rows, pairs = [], []
-    for first, second in combinations(study.conditions, 2):
-        differing = {
-            key
-            for key in first.setting | second.setting
-            if first.setting.get(key) != second.setting.get(key)
-        }
-        if len(differing) + (first.arch != second.arch) == 1:
-            pairs.append((first.label, second.label))
-    for measure in map(study.headline, study.gens[:1]):
-        for d in differences({c.label: c.values(measure) for c in study.conditions}, pairs):
-            rows.append(
-                [
-                    d.first,
-                    d.second,
-                    measure_name(measure),
-                    f"{100 * d.of_medians:+.1f}",
-                    f"{d.p:.4f}",
-                    f"{d.corrected:.4f}",
-                ]
-            )
+    rows: list[list[Cell]] = [
+        [
+            *(model_cell(study.condition(label)) for label in (d.first, d.second)),
+            measure_cell(study.headline(study.gens[0])),
+            f"{100 * d.of_medians:+.1f}",
+            f"{d.p:.4f}",
+            f"{d.corrected:.4f}",
+        ]
+        for d in study.differences
+    ]
     caption = (
-        f"{study.title}: differences. Two-sided rank-sum permutation test with seeds as the unit, and Holm's "
-        "correction over this table. With three seeds a side, p cannot fall below 0.1"
+        f"{study.title}: differences, in points. Two-sided rank-sum permutation test with seeds as "
+        "the unit, and Holm's correction over this table"
     )
     header = ["first", "second", "measure", "difference of medians", "p", "corrected p"]
-    return TextTable(
-        f"{study.task}-{study.recipe}-differences", caption, header, rows, text_columns=3
-    )
-
-
-def dose_series(study: Study) -> dict[str, dict[int, Condition]]:
-    """For each model that was tried at several doses, its condition at each."""
-    series: dict[str, dict[int, Condition]] = defaultdict(dict)
-    for condition in study.conditions:
-        if study.gens and condition.values(study.headline(study.gens[0])):
-            series[condition.label_without("dose")][int(condition.setting.get("dose", 0))] = (
-                condition
-            )
-    return {label: dict(sorted(doses.items())) for label, doses in series.items() if len(doses) > 1}
+    return TextTable(f"{study.name}-differences", caption, header, rows, text_columns=3)
 
 
 def doses(study: Study) -> TextTable:
-    rows = []
-    for label, series in dose_series(study).items():
-        medians = {
-            dose: median(c.values(study.headline(study.gens[0]))) for dose, c in series.items()
-        }
+    rows: list[list[Cell]] = []
+    for model, series in study.dose_series:
+        medians = {dose: c.median(study.headline(study.gens[0])) for dose, c in series.items()}
         turns = (turning_dose(medians, level) for level in (0.5, 0.9))
-        tried = "; ".join(f"{dose}: {percent(value)}" for dose, value in medians.items())
-        rows.append(
-            [label, tried, *("not reached" if dose is None else str(dose) for dose in turns)]
-        )
+        tried = Percents("; ".join(f"{dose}: {{}}" for dose in medians), [*medians.values()])
+        reached = ("not reached" if dose is None else str(dose) for dose in turns)
+        rows.append([model_cell(model), tried, *reached])
     caption = (
         f"{study.title}: the least dose tried from which on the median hierarchical "
         "share of GEN stays above a level"
     )
     header = ["model", "median at each dose", "turns hierarchical (above 50%)", "above 90%"]
-    return TextTable(f"{study.task}-{study.recipe}-doses", caption, header, rows, text_columns=2)
+    return TextTable(f"{study.name}-doses", caption, header, rows, text_columns=2)
 
 
 def typical_errors(study: Study) -> TextTable:
     """Empty without the run folders: the CSV files hold no sentences."""
-    rows = []
-    for condition, split in ((c, split) for c in study.conditions for split in study.gens[:1]):
-        run = next((run for run in condition.runs if run.scores), None)
-        kept = run and Examples.read_if_whole(
-            run.folder / "runs" / Path(run.run).name / "result.json"
-        )
-        wrong = [e for e in kept.examples.get(split, []) if not e["correct"]] if kept else []
-        if run and wrong:
-            shares = [run.scores.get((split, error.get("category", "")), 0) for error in wrong]
-            typical = wrong[shares.index(max(shares))]
-            rows.append(
-                [
-                    condition.label,
-                    typical.get("category", ""),
-                    *(typical[key] for key in ("source", "target", "prediction")),
-                ]
-            )
-    caption = f"{study.title}: from each model's first seed, a GEN error of the commonest kind"
-    return TextTable(
-        f"{study.task}-{study.recipe}-errors",
-        caption,
-        ["model", "category", "source", "gold", "prediction"],
-        rows,
-        text_columns=5,
-    )
-
-
-def beside_the_papers(studies: Sequence[Study]) -> Iterator[TextTable]:
-    """One table for each of the papers' for which the sweeps have a cell."""
-    published = (value for paper in papers() for value in paper.published)
-    for source, values in groupby(published, lambda value: value["source"]):
-        rows, found = [], False
-        for value in values:
-            measure = value["split"], value["metric"]
-            model = value["arch"] + (
-                f", positions={value['positions']}" if value["positions"] else ""
-            )
-            theirs = value["value"] + (
-                f" (max={value['max']}, σ={value['sigma']})" if value["max"] else ""
-            )
-            ours = [
-                (s, c)
-                for s in studies
-                for c in s.conditions
-                if c.values(measure) and c.published.get(measure) == value
-            ]
-            start, found = [value["task"], model, measure_name(measure)], found or bool(ours)
-            for study, condition in ours:
-                x = condition.values(measure)
-                shown = (
-                    median_and_range(x)
-                    if value["statistic"] == "median" or len(x) == 1
-                    else f"{percent(fmean(x))} (max={percent(max(x))}, σ={100 * pstdev(x):.1f})"
+    rows: list[list[Cell]] = []
+    for condition in (condition for condition in study.conditions if condition.scored):
+        run = condition.scored[0]
+        for split in study.gens_of(condition)[:1]:
+            if wrong := [row for row in run.examples.get(split, []) if not row.correct]:
+                row = max(wrong, key=lambda row: run.scores.get((split, row.category), 0))
+                rows.append(
+                    [model_cell(condition), row.category, row.source, row.target, row.prediction]
                 )
-                rows.append([*start, study.recipe, seeds_of(condition), shown, theirs])
-            rows += [] if ours else [[*start, "", "0", "not run", theirs]]
-        if found:
-            statistic = value["statistic"].replace("median", "median (range)")
-            caption = f"{source}: {statistic} over seeds, in per cent"
-            yield TextTable(
-                source,
-                caption,
-                ["task", "model", "measure", "recipe", "seeds", "ours", "published"],
-                rows,
-                text_columns=4,
-            )
-
-
-def provenance(runs: Sequence[ListedRun]) -> TextTable:
-    groups = defaultdict(list)
-    for run in runs:
-        if run.signature:
-            groups[run.signature, run.versions, run.device, run.precision].append(run)
-    rows = [
-        [*key, str(len(members)), f"{cpu_seconds(members) / 60:.1f}"]
-        for key, members in groups.items()
-    ]
-    header = ["data signature", "versions", "device", "precision", "runs", "CPU minutes"]
-    return TextTable(
-        "provenance",
-        "Data, versions and hardware, grid searches included",
-        header,
-        rows,
-        text_columns=4,
-    )
-
-
-def cpu_seconds(runs: Sequence[ListedRun]) -> float:
-    return sum(run.cpu_seconds or 0 for run in runs)
-
-
-def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
-    chosen: dict[tuple[str, ...], None] = {}
-    for run in runs:
-        if run.grid and run.selected:
-            own = (f"{k}={v}" for k, v in fixed_options(run).items() if k in run.options)
-            choices = (f"{key}={run.options[key]}" for key in run.grid.split())
-            chosen[run.task, ", ".join([run.arch, *own]), ", ".join(choices)] = None
-    rows = list(map(list, chosen))
-    return TextTable(
-        "grid",
-        "The settings with the least valid loss on the first seed",
-        ["task", "model", "selected"],
-        rows,
-        text_columns=3,
-    )
-
-
-def unfinished(runs: Sequence[ListedRun]) -> TextTable:
-    keys = ("task", "arch", "recipe", "seed", "status", "error")
-    rows = [
-        [str(getattr(run, key)) for key in keys]
-        for run in runs
-        if run.status in ("failed", "diverged")
-    ]
-    return TextTable("unfinished", "Runs that failed or diverged", list(keys), rows, text_columns=6)
+    caption = f"{study.title}: from each model's first seed, a GEN error of the commonest kind"
+    header = ["model", "category", "source", "gold", "prediction"]
+    return TextTable(f"{study.name}-errors", caption, header, rows, text_columns=5)

@@ -2,26 +2,52 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from hiergen.errors import InputError
-from hiergen.eval.summary import LEARNED
+from hiergen.eval.intervals import wilson
+from hiergen.eval.summary import LEARNED, Summary
 from hiergen.options.fields import Values
-from hiergen.provenance import Provenance
-from hiergen.records import Json, NewerFormat, Record
-from hiergen.run.folder import RunFolder
+from hiergen.preprocess.dataset import MANIFEST, Manifest
+from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED, Provenance
+from hiergen.records import Json, NewerFormat, Record, StoredRecord
+from hiergen.run.folder import Result, RunFolder
 from hiergen.run.scoring import CURVE_COLUMNS
 from hiergen.spreadsheets import read_csv, write_csv
 
 FORMAT = 2
 KEYS, SCORE_COLUMNS = ("task", "arch", "recipe", "seed"), CURVE_COLUMNS[1:]
+TRANSFORMED = "transformed/exact_match"
 Measure = tuple[str, str]  # a split and a metric
 Scores = dict[Measure, float]
 InJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+
+
+class Example(Record):
+    source: str
+    target: str
+    prediction: str
+    correct: bool
+    category: str = ""
+    subsets: str = ""
+
+
+class Details(StoredRecord):
+    """What a report takes from result.json, and the CSV files do not hold."""
+
+    FORMAT = Result.FORMAT
+    splits: dict[str, Summary] = {}
+    examples: dict[str, list[Example]] = {}
+
+
+def _parts(splits: Mapping[str, Summary]) -> Iterator[tuple[str, Summary]]:
+    for split, summary in splits.items():
+        yield split, summary
+        yield from ((f"{split}/{name}", part) for name, part in summary.subsets.items() if part.n)
 
 
 class ListedRun(Record):
@@ -35,6 +61,9 @@ class ListedRun(Record):
     folder: Path = Path()  # its sweep's
     scores: Scores = {}
     curve: dict[int, Scores] = {}
+    lengths: dict[int, Scores] = {}  # these three come from its own folder
+    intervals: dict[Measure, list[float]] = {}
+    examples: dict[str, list[Example]] = {}
 
     selected: bool = True
     status: str = "done"
@@ -53,12 +82,40 @@ class ListedRun(Record):
     error: str = ""
     format: int = FORMAT
     parameters: int | None = None
+    label: str = ""
+    rivals: str = ""
+    train_rows: int | None = None
     provenance: Annotated[Provenance, InJson]
 
     @property
+    def trained(self) -> bool:
+        """By hiergen, and so with a recipe."""
+        return self.recipe not in (PRETRAINED, PLAIN, OUTSIDE)
+
+    @property
+    def tested(self) -> float | None:
+        """Its TEST score. A prompted model is judged on the transformed rows alone."""
+        found = (("test", metric) for metric in (TRANSFORMED, "exact_match", "accuracy"))
+        return next((self.scores[measure] for measure in found if measure in self.scores), None)
+
+    @property
     def learned(self) -> bool:
-        tested = (self.scores.get(("test", metric), 1) for metric in ("exact_match", "accuracy"))
-        return min(tested) >= LEARNED
+        return self.tested is None or self.tested >= LEARNED
+
+    def is_seed_of(self, other: "ListedRun") -> bool:
+        """A label can keep runs apart, but never pools them."""
+        return self.label == other.label and self.provenance.is_seed_of(other.provenance)
+
+    def interval(self, measure: Measure) -> list[float] | None:
+        """Over rows. Where it was not kept, only if the share is known to be of all the rows."""
+        (split, metric), data = measure, self.provenance.data
+        generated = split.startswith("gen") and data.seed is not None and not data.imported
+        rows = int(self.scores.get((split, "n"), 0))
+        known = (
+            measure in self.scores and rows and (generated or metric in ("exact_match", "accuracy"))
+        )
+        computed = wilson(round(self.scores[measure] * rows), rows) if known else None
+        return self.intervals.get(measure, computed)
 
     @property
     def finished(self) -> bool:
@@ -81,16 +138,35 @@ class ListedRun(Record):
         facts["versions"] = " ".join(
             f"{name}={version}" for name, version in result.versions.items()
         )
+        data = Manifest.read_if_whole(folder.vocabulary / MANIFEST)
+        facts |= {"rivals": " ".join(result.rivals), "train_rows": data and data.sizes.get("train")}
         run = self.but(**facts, scores={}, curve={}, error="")
-        for split, summary in result.splits.items():
-            run = run.but(target=next(iter(summary.categories or []), run.target))
-            parts = {f"{split}/{name}": part for name, part in summary.subsets.items() if part.n}
-            for name, part in ({split: summary} | parts).items():
-                run.scores.update({(name, k): round(v, 6) for k, v in part.metrics.items()})
+        for name, part in _parts(result.splits):
+            run = run.but(target=next(iter(part.categories or []), run.target))
+            metrics = part.metrics | part.further_metrics
+            run.scores.update({(name, key): round(value, 6) for key, value in metrics.items()})
         if (curve := folder.path / "curve.csv").exists():
             for line, row in enumerate(read_csv(curve, CURVE_COLUMNS), 2):
                 run.add(row, curve, line)
         return run
+
+    def with_details(self, details: Details) -> "ListedRun":
+        lengths: dict[int, Scores] = {}
+        for split, summary in details.splits.items():
+            for length, part in summary.by_length.items():
+                own = {k: v for k, v in part.items() if isinstance(v, int | float)}
+                own |= part.get("categories") or {}
+                lengths.setdefault(int(length), {}).update({(split, k): v for k, v in own.items()})
+        parts = _parts(details.splits)
+        intervals = {(name, k): ends for name, part in parts for k, ends in part.intervals.items()}
+        return self.but(lengths=lengths, intervals=intervals, examples=details.examples)
+
+    def joined(self, other: "ListedRun") -> "ListedRun":
+        """With the splits that only another record of the same run has."""
+        keys = ("scores", "intervals", "examples")
+        lengths = {n: other.lengths.get(n, {}) | self.lengths.get(n, {}) for n in other.lengths}
+        merged = {key: getattr(other, key) | getattr(self, key) for key in keys}
+        return self.but(**merged, lengths=self.lengths | lengths)
 
     def add(self, row: dict[str, str], file: Path, line: int) -> None:
         update = int(_number(row["update"], file, line)) if "update" in row else None
@@ -117,6 +193,16 @@ def shown(value: Any) -> str:
     if isinstance(value, dict):
         return ",".join(f"{key}={shown(item)}" for key, item in value.items())
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+def read_result(folder: Path) -> ListedRun:
+    """A result folder that belongs to no sweep."""
+    result = Result.read(file := folder / "result.json")
+    unknown = Provenance.of_signature(result.task, "")
+    bare = ListedRun(**result.model_dump(include=set(KEYS)), folder=folder, provenance=unknown)
+    if not (run := bare.with_result(RunFolder(folder))):
+        raise InputError("does not say what made it: run.json or vocabulary/ is damaged", folder)
+    return run.but(run="").with_details(Details.read(file))
 
 
 def read_listing(folder: Path) -> list[ListedRun]:

@@ -1,0 +1,51 @@
+"""Tables about the runs themselves: what made them, what a grid chose, and what went wrong."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hiergen.report.markup import Cell, Named, TextTable
+from hiergen.report.names import model_name, option_name
+from hiergen.report.results import fixed_options
+from hiergen.run.listing import ListedRun
+
+
+def cpu_seconds(runs: Sequence[ListedRun]) -> float:
+    return sum(run.cpu_seconds or 0 for run in runs)
+
+
+def provenance(runs: Sequence[ListedRun]) -> TextTable:
+    groups = defaultdict(list)
+    for run in runs:
+        if run.signature:
+            groups[run.signature, run.versions, run.device, run.precision].append(run)
+    rows = [[*key, str(len(own)), f"{cpu_seconds(own) / 60:.1f}"] for key, own in groups.items()]
+    header = ["data signature", "versions", "device", "precision", "runs", "CPU minutes"]
+    caption = "Data, versions and hardware, grid searches included"
+    return TextTable("provenance", caption, header, rows, text_columns=4)
+
+
+def _model(run: ListedRun, keys: Sequence[str] = ()) -> Named:
+    stored = [run.arch, *(f"{key}={run.options[key]}" for key in keys)]
+    words = [*model_name(run.arch), *(option_name(key, run.options[key]) for key in keys)]
+    return Named(", ".join(stored), ", ".join(words))
+
+
+def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
+    chosen: dict[tuple[Cell, ...], None] = {}
+    for run in runs:
+        if run.grid and run.selected:
+            model = _model(run, [key for key in fixed_options(run) if key in run.options])
+            choices = (f"{key}={run.options[key]}" for key in run.grid.split())
+            chosen[run.task, model, ", ".join(choices)] = None
+    caption = "The settings with the least valid loss on the first seed"
+    return TextTable("grid", caption, ["task", "model", "selected"], list(chosen), text_columns=3)
+
+
+def unfinished(runs: Sequence[ListedRun]) -> TextTable:
+    rows: list[list[Cell]] = [
+        [run.task, _model(run), run.recipe, str(run.seed), run.status, run.error]
+        for run in runs
+        if run.status in ("failed", "diverged")
+    ]
+    header = ["task", "arch", "recipe", "seed", "status", "error"]
+    return TextTable("unfinished", "Runs that failed or diverged", header, rows, text_columns=6)
