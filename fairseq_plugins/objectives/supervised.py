@@ -32,8 +32,8 @@ observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 DECODING_TOKENS = 3_000  # in a batch: beyond this the states fall out of a CPU's cache
 
 
-def option(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
+def option(default: Any, help: str, **more: str) -> Any:
+    return field(default=default, metadata={"help": help, **more})
 
 
 @dataclass
@@ -57,7 +57,13 @@ class SupervisedConfig(TranslationConfig):
     curve_interval: int = option(0, "every so many updates, write predictions to --curve-dir")
     curve_splits: str = option("test,gen", "the splits to predict for the curve")
     curve_rows: int = option(0, "predict only so many rows of each; 0 for all")
-    curve_dir: str = option("curve", "gets UPDATE/SPLIT.txt")
+    curve_dir: str = option("curve", "gets UPDATE/SPLIT.txt; given SPLIT.rivals, log odds too")
+    keep_every: int = option(0, "every so many updates, keep the weights in --keep-dir")
+    keep_dir: str = option("", "gets checkpoint_UPDATE.pt; by default kept/ in --save-dir")
+    # Only a setting that is named like a path may hold any text in a checkpoint.
+    init_from_path: str = option(
+        "", "start from the weights of this run or checkpoint", argparse_alias="--init-from"
+    )
 
 
 class Supervised(TranslationTask):
@@ -74,8 +80,11 @@ class Supervised(TranslationTask):
         self.stopping = Stopping(
             cfg.stop_accuracy, cfg.stop_loss, cfg.stop_patience, cfg.stop_delta, cfg.average_weights
         )
-        self.curve_interval, self.validating = cfg.curve_interval, False
-        self.eval_bleu = cfg.eval_bleu  # read at every step, and OmegaConf is slow
+        self.validating, self.start = False, ""  # the latter is a hash of the starting weights
+        self.init_from = cfg.init_from_path
+        # These are read at every step, and OmegaConf is slow.
+        self.curve_interval, self.keep_every = cfg.curve_interval, cfg.keep_every
+        self.eval_bleu = cfg.eval_bleu
         self.weights: list[Tensor] = []
 
     # Data
@@ -110,6 +119,11 @@ class Supervised(TranslationTask):
         self.stock_model, self.weights = not isinstance(model, Model), list(model.parameters())
         if self.cfg.free_running_valid and not isinstance(model, EncoderDecoder):
             flags.refuse(["free_running_valid"], "this model cannot be fed its own outputs")
+        if self.init_from and not from_checkpoint:
+            from hiergen.fairseq_plugins.training.start import Built, Start  # it builds our tasks
+
+            (start := Start.find(self.init_from)).give_to(Built(self, model, cfg))
+            self.start = start.fingerprint
         return model
 
     def build_criterion(self, cfg: Any) -> Any:
@@ -211,12 +225,16 @@ class Supervised(TranslationTask):
 
     def should_stop(self, trainer: Any, out_of_budget: bool) -> bool:
         updates, stop = trainer.get_num_updates(), out_of_budget or bool(self.stopping.reason)
-        if (
-            self.curve_interval
-            and (stop or updates % self.curve_interval == 0)
-            and trainer.is_data_parallel_master
-        ):
-            self._write_curve_point(trainer.get_model(), updates)
+        on_curve = self.curve_interval and (stop or updates % self.curve_interval == 0)
+        kept = self.keep_every and updates % self.keep_every == 0
+        if (on_curve or kept) and trainer.is_data_parallel_master:
+            from hiergen.fairseq_plugins.training import snapshots  # it knows each of our tasks
+
+            self.stopping.put_in_average(self.weights)
+            if on_curve:
+                snapshots.write_curve_point(self, trainer.get_model(), updates)
+            if kept:
+                snapshots.keep_checkpoint(self, trainer)
         if watching := observer.get():
             watching(updates, self.stopping.accuracy if math.isfinite(self.stopping.loss) else None)
         if stop:
@@ -228,18 +246,12 @@ class Supervised(TranslationTask):
         """Of the weights with which training ends, for fairseq's choice of checkpoint_best.pt."""
         return self.stopping.scores.get(metric, latest)
 
-    def _write_curve_point(self, model: Any, updates: int) -> None:
-        self.stopping.put_in_average(self.weights)
-        for split in self.cfg.curve_splits.split(","):
-            predictions = self.predict_split(model, split, self.cfg.curve_rows or None)
-            files.write_lines(
-                Path(self.cfg.curve_dir, str(updates), f"{split}.txt"), map(" ".join, predictions)
-            )
-
     def state_dict(self) -> dict[str, Any]:
-        return {"dictionaries": self.dictionaries, "stopping": self.stopping.state()}
+        own = {"dictionaries": self.dictionaries, "start": self.start}
+        return own | {"stopping": self.stopping.state()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.init_from, self.start = "", state_dict.get("start", "")  # the weights come with it
         if state_dict.get("dictionaries", self.dictionaries) != self.dictionaries:
             raise InputError("the checkpoint was trained with another dictionary than this data's")
 

@@ -21,6 +21,7 @@ from hiergen.fairseq_plugins.architectures.user_dir import (
     outside_code,
 )
 from hiergen.fairseq_plugins.training import recipes, trainer
+from hiergen.fairseq_plugins.training.start import Start
 from hiergen.options.fields import Values, flag_of, ignore
 from hiergen.options.training import OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
@@ -30,7 +31,9 @@ from hiergen.provenance import ModelStage, Provenance
 CHOSEN = ("task", "arch", "criterion", "optimizer", "lr_scheduler")  # each brings flags of its own
 WEIGHTS = ("pretrained", "finetune_from_model", "restore_file")
 UNRECORDED = ("seed", "user_dir", "log_format", "log_interval", "log_file", "tensorboard_logdir")
+UNRECORDED += ("init_from_path",)  # the weights count, wherever they lie
 OURS_TO_SET = ("save_dir", "curve_dir", "checkpoint_suffix", "no_save", "no_last_checkpoints")
+OURS_TO_SET += ("keep_dir",)
 
 
 def gpu_count() -> int:
@@ -84,7 +87,12 @@ class TrainingJob:
             raise InputError(cause, dataset.folder)
         if not {"train", "valid"} <= set(dataset.splits):
             raise InputError("needs a train and a valid split for training", dataset.folder)
-        return cls(find_architecture(arch), options, dataset, task)
+        job = cls(find_architecture(arch), options, dataset, task)
+        if job.needs_trees and dataset.manifest.joined:
+            raise InputError(
+                f"has a second task, so {arch} needs it made with --trees", dataset.folder
+            )
+        return job
 
     @cached_property
     def flags(self) -> Flags:
@@ -114,6 +122,10 @@ class TrainingJob:
                     ignore(name, f"gives way to --fairseq-args, which makes it {found[name]}")
         return found
 
+    @property
+    def start(self) -> Start | None:
+        return Start.find(named) if (named := self.effective.get("init_from_path")) else None
+
     @cached_property
     def provenance(self) -> Provenance:
         effective, options = self.effective, self.options
@@ -128,16 +140,20 @@ class TrainingJob:
         settings |= dict.fromkeys(UNRECORDED) | {
             "code": outside_code(parts),
             "weights": files.fingerprint(list(map(files.digest, weights))) if weights else None,
+            "start": self.start and self.start.fingerprint,
             "trees": files.fingerprint(trees) if trees else None,
             # As they were asked for, so that a run is the same run on another machine.
             **{key: options.changed().get(key) for key in ("precision", "device")},
         }
         paper = recipes.paper_of(options.recipe, self.dataset.manifest.setup)
+        asked = replace(options, seed=1, recipe="fast").for_provenance()
+        if options.init_from:
+            asked["init_from"] = options.init_from.resolve().name
         model = ModelStage(
             arch=effective["arch"],
             recipe=options.recipe,
             seed=effective["seed"],
-            options=replace(options, seed=1, recipe="fast").for_provenance(),
+            options=asked,
             settings={k: str(v) for k, v in settings.items() if v is not None},
             sees_structure=self.arch.sees_structure,
             arch_version=self.arch.version,
@@ -164,6 +180,7 @@ class TrainingJob:
             "user_dir": bool(self.options.user_dir) and Path(str(self.options.user_dir)).resolve(),
             "save_dir": run / "training",
             "curve_dir": bool(self.options.curve_every) and run / "curve",
+            "keep_dir": bool(self.effective.get("keep_every")) and run / "kept",
             "trees": self.needs_trees and run / "trees",
             "no_epoch_checkpoints": True,
             "keep_interval_updates": 1,

@@ -79,6 +79,8 @@ def recipe_flags(arch: Architecture, options: TrainOptions, data: Manifest) -> F
     if not issubclass(arch.model, Model) and data.longest * data.max_len_a > 1000:
         longest = (data.longest + 10) * data.max_len_a
         flags |= {"max_source_positions": longest, "max_target_positions": longest}
+    flags["keep_every"] = options.keep_every or None
+    flags["init_from_path"] = options.init_from and options.init_from.resolve()
     if options.curve_every:
         flags |= {"curve_interval": options.curve_every, "curve_rows": options.curve_rows}
         flags["curve_splits"] = ",".join(s for s in data.sizes if s == "test" or is_gen(s))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from hiergen.errors import InputError, did_you_mean
 from hiergen.options.data import WRITING, DataOptions
-from hiergen.options.fields import Effect, Fit, Option, Options, option
+from hiergen.options.fields import Effect, Fit, Option, Options, option, public_name
 
 TRAINING, MODEL = "training", "model"  # a MODEL option is the flag of its name, where there is one
 INCIDENTAL = Effect.INCIDENTAL
@@ -44,6 +44,17 @@ class TrainOptions(Options):
         effect=INCIDENTAL,
         ge=1,
     )
+    keep_every: int = option(
+        0, "Keep a checkpoint every so many updates, in kept/.", TRAINING, effect=INCIDENTAL, ge=0
+    )
+    init_from: Path | None = option(
+        None,
+        "Start from the weights of this run or checkpoint.",
+        TRAINING,
+        parse=lambda named: named or None,
+        fairseq="init_from_path",
+    )
+    label: str = option("", "A name for this condition in reports.", TRAINING, effect=Effect.NONE)
 
     layers: int | None = option(None, "Layers.", MODEL, ge=1)
     heads: int | None = option(None, "Attention heads.", MODEL, ge=1)
@@ -94,6 +105,7 @@ RUN_OPTIONS: dict[str, Option] = TrainOptions.declared() | {
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[DataOptions, TrainOptions]:
+    options = {public_name(key): value for key, value in options.items()}
     for key in options.keys() - RUN_OPTIONS.keys():
         raise InputError(f'unknown option "{key}"{did_you_mean(key, RUN_OPTIONS)}')
     data = {DATA_OF_A_RUN[k]: v for k, v in options.items() if k in DATA_OF_A_RUN}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hiergen import environment, files
+from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike, task_names
 from hiergen.options.data import DataOptions
 from hiergen.options.fields import ignore
@@ -60,6 +61,8 @@ def run(
             dataset = make_dataset(configured, scratch / "data")
         job = TrainingJob.of(arch, training, dataset, configured)
         wanted, _ = job.provenance, job.overrides  # which warns, or refuses
+        if job.start and job.start.checkpoint.is_relative_to(folder.path.resolve()):
+            raise InputError("holds the weights of --init-from; choose another folder", folder.path)
         held, result = folder.provenance(), None if overwrite else _finished(folder)
         if result and held and held.is_superseded_by(wanted):
             changed = "was trained before its recipe or architecture was corrected"
@@ -97,6 +100,8 @@ def _brought_up_to_date(result: Result, folder: RunFolder, job: "TrainingJob") -
             log.warning("%s has changed, so %s is scored again", job.task.name, folder.path)
             (result := again).write(folder.path / "result.json")
         folder.record(job.provenance)
+    if job.options.label not in ("", result.label):
+        (result := result.but(label=job.options.label)).write(folder.path / "result.json")
     return result.but(seed=job.effective["seed"])
 
 

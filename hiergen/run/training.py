@@ -12,8 +12,8 @@ from hiergen import environment, files
 from hiergen.errors import InputError, RunError
 from hiergen.fairseq_plugins.training import checkpoints, trainer
 from hiergen.fairseq_plugins.training.job import TrainingJob, hardware
-from hiergen.grammars.task import name_of
 from hiergen.records import Json
+from hiergen.run.curves import write_rivals
 from hiergen.run.folder import Result, RunFolder
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,8 @@ def train_and_predict(
     folder.keep_vocabulary(dataset)
     if job.needs_trees:
         task.write_trees(folder.path / "trees", {s: dataset.rows(s) for s in dataset.splits})
+    for split in job.flags["curve_splits"].split(",") if job.options.curve_every else []:
+        write_rivals(folder, dataset, dataset.corpus(task, split), split, job.options.curve_rows)
     with trainer.threads(job.options.threads):
         outcome = _train(folder, config, progress)
         if diverged := outcome["stopped"] == "diverged":
@@ -53,21 +55,15 @@ def train_and_predict(
     options = (
         dataset.manifest.options | {"data_seed": dataset.manifest.seed} | job.options.changed()
     )
-    return Result(
-        format=Result.FORMAT,
-        task=task.name,
-        description=task.task.description,
-        rivals=[name_of(rule) for rule in getattr(task.task, "rivals", ())],
-        **model.model_dump(include={"arch", "seed", "recipe"}),
+    options.pop("label", None)  # it may change later, and stands once
+    return Result.of(task, job.provenance).but(
+        label=job.options.label,
         status="diverged" if diverged else "done",
-        signature=job.provenance.signature,
         options=options | job.overrides | {"arch": model.arch, "seed": model.seed},
         parameters=parameters,
         versions=environment.versions(),
         command=command,
         **hardware(config) | outcome,
-        splits={},
-        examples={},
         warnings=warnings,
     )
 
