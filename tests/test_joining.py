@@ -164,3 +164,23 @@ def test_what_is_no_other_dataset_is_refused(data, tmp_path):
     write(folder / "train.src", "edited")
     with pytest.raises(InputError, match="has been edited"):
         hiergen.generate("question", tmp_path / "e", **{"with": folder})
+
+
+def test_both_levers_are_axes_of_a_sweep_and_options_of_a_run(sweep, cli, tmp_path):
+    hiergen.generate("passive", tmp_path / "other", **SMALL)
+    text = f'tasks = ["question"]\narchs = ["hg_gru"]\nseeds = [1]\nsize = "{SIZE}"\nwidth = 8\n'
+    text += 'max_updates = 2\nmix = "identity=0.1"\nwith = ["", "other"]'
+    frame = sweep(text)
+    assert (list(frame["with"]), set(frame.status)) == (["", "other"], {"done"})
+    assert (list(sweep(text).run), sweep.trained) == (list(frame.run), 2)
+    hiergen.generate("passive", tmp_path / "other", seed=2, overwrite=True, **SMALL)
+    again = sweep(text)
+    assert (list(again.run == frame.run), sweep.trained) == ([True, False], 3)
+    words = "--arch", "hg_gru", "--size", SIZE, "--width", 8, "--max-updates", 2, "--json"
+    levers = "--mix", "identity=0.1", "--with", tmp_path / "other"
+    result = cli("run", "question", *words, *levers, "--out", tmp_path / "run").json
+    assert (result["signature"], result["options"]["with"]) == (again.signature[1], "passive")
+    with pytest.raises(InputError, match="--trees"):
+        hiergen.run(tmp_path / "run/data", "hg_tree_gru", tmp_path / "tree")
+    with pytest.raises(InputError, match=r"out.toml:7: unknown --mix name"):
+        sweep(text.replace("identity", "identical"))
