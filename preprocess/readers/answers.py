@@ -25,7 +25,7 @@ CUES = {
     "quote": r"```\w*(?=\n)|[`\"“”„«»*]|\\boxed\{|(?<=[.?!)])['’_}]"
     r"|(?<!\w)['‘_](?!(?:t|s|re|ll|ve|d|m)\b)(?=\w)",
     "end": r"[.?!]+(?=$|[\s`\"“”»*'’_)}<])",
-    "cut": r"\n|\\n|:| [-–—]+ |->|→|=>",
+    "cut": r"\n|\\n|:| [–—] |->|→|=>",
 }
 CUE = re.compile("|".join(f"(?P<{k}>{v})" for k, v in CUES.items()), re.I | re.M)
 STRENGTH = {"answer": ANSWER, "final": FINAL}
