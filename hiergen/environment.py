@@ -87,6 +87,12 @@ def cpu_name() -> str:
     return named[1] if named else platform.processor() or platform.machine()
 
 
+def cpu_features() -> list[str]:
+    """All that code compiled for this processor may rely on."""
+    listed = re.search(r"(?:flags|Features)\s*: (.*)", _cpu_info())
+    return [cpu_name(), *platform.libc_ver(), *(listed[1].split() if listed else [])]
+
+
 def cpu_has_bf16() -> bool:
     return bool(re.search(r"\b(avx512_bf16|amx_bf16)\b", _cpu_info()))
 

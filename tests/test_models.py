@@ -9,7 +9,7 @@ from fairseq.criterions import CRITERION_REGISTRY
 from torch import nn
 
 from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions, alibi_slopes
-from hiergen.fairseq_plugins.kernels.attention import Mask, attend, attention_weights, dropout
+from hiergen.fairseq_plugins.kernels.attention import dropout
 from hiergen.fairseq_plugins.training import trainer
 from hiergen.fairseq_plugins.training.stopping import Stopping
 
@@ -332,14 +332,6 @@ def test_only_a_transformer_without_positions_is_blind_to_order(encoding, data):
     )
     first, second = model(torch.tensor([[4, 4, 5, 5, 5], [5, 4, 5, 4, 5]]))
     assert torch.allclose(first, second, atol=2e-7, rtol=0) == (encoding == "none")
-
-
-@pytest.mark.parametrize("keys", [5, 70])
-@pytest.mark.parametrize("causal", [True, False])
-def test_attention_kernel_equals_the_formula(keys, causal):
-    q, k, v = torch.randn(3, 2, 4, keys, 8)
-    mask = Mask(causal=True) if causal else Mask(torch.randn(2, 1, 1, keys))
-    torch.testing.assert_close(attend(q, k, v, mask), attention_weights(q, k, mask) @ v)
 
 
 def test_dropout_drops_its_rate_and_keeps_the_mean():

@@ -17,7 +17,7 @@ from hiergen.fairseq_plugins.training.job import TrainingJob
 from hiergen.options.training import TrainOptions
 from hiergen.preprocess.dataset import Dataset
 
-START, PAD, WIDTH = 0, 1, 16
+START, PAD, WIDTH = 0, 1, 32
 
 
 class Recurrent(nn.Module):
@@ -189,19 +189,32 @@ def test_weights_start_as_torchs_do(arch, folder, tmp_path, monkeypatch):
 
 
 def test_dropout_is_where_torchs_encoder_has_it_and_nowhere_else(folder, tmp_path, monkeypatch):
-    ours = fairseqs_trainer(folder, "hg_transformer", tmp_path, width=WIDTH, teacher_forcing=1.0)
+    options = {"width": WIDTH, "teacher_forcing": 1.0, "fairseq_args": "--plain"}
+    ours = fairseqs_trainer(folder, "hg_transformer", tmp_path, **options)
     model, inputs = ours.get_model().train(), ours.task.dataset("train").collater([0])["net_input"]
     dropped = []
     monkeypatch.setattr(
+        "hiergen.fairseq_plugins.kernels.layer.dropout",
+        lambda x, rate: (
+            (
+                rate
+                and dropped.append(
+                    (rate, x.shape[-1:] if x.dim() == 3 else x.shape[1:], bool(x.min() >= 0))
+                )
+            )
+            or x
+        ),
+    )
+    monkeypatch.setattr(
         "hiergen.fairseq_plugins.architectures.layers.dropout",
-        lambda x, rate: dropped.append((rate, x.shape[1:], bool(x.min() >= 0))) or x,
+        lambda x, rate: (rate and dropped.append("embeddings")) or x,
     )
     model(**inputs)
     n = inputs["src_tokens"].size(1)
     weights, sublayer, rectified = (
         (0.1, (4, n, n), True),
-        (0.1, (n, WIDTH), False),
-        (0.1, (n, 2048), True),
+        (0.1, (WIDTH,), False),
+        (0.1, (2048,), True),
     )
     assert dropped == [weights, sublayer, rectified, sublayer] * 3
 
@@ -228,7 +241,10 @@ def test_our_decoding_and_fairseqs_are_the_oracles(arch, folder, tmp_path):
     assert any(written)
     flags = "--beam 1 --prefix-size 1 --max-len-a 2 --max-len-b 10 --batch-size 1"
     stock = hypotheses(generate(folder, tmp_path / "checkpoint.pt", flags))
-    assert [stock[str(row)].partition(" ")[2] for row in range(10)] == written
+    shown = [
+        [word for word in line.split() if word != "<s>"] for line in written
+    ]  # as fairseq prints
+    assert [stock[str(row)].split()[1:] for row in range(10)] == shown
 
 
 def test_their_anaphora_has_names_alone_and_an_eighth_of_reflexives(data):

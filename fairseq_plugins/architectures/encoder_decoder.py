@@ -44,12 +44,27 @@ class Decoder(FairseqIncrementalDecoder):
     attends = False  # whether `advance` puts its attention to the source into `maps`
     aligning = False  # under --print-alignment
     marker_first = False
+    drops = True  # False if, in training too, it is sure to give the same logits twice
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
         """Logits (batch, time, vocabulary) after each of `tokens`, and the state after the last."""
         raise NotImplementedError
+
+    def own_output(self, gold: Tensor, source: State, given: int) -> Tensor:
+        """What it is fed if, after the `given` tokens, each is its own likeliest."""
+        tokens, state = gold.clone(), None
+        for step in range(1, tokens.size(1)):
+            logits, state = self.advance(tokens[:, step - 1 : step], source, state)
+            if step >= given:
+                tokens[:, step] = self.likeliest(logits[:, 0])
+        return tokens
+
+    def likeliest(self, logits: Tensor) -> Tensor:
+        logits = logits.detach().clone()
+        logits[..., self.dictionary.pad()] = -torch.inf
+        return logits.argmax(-1)
 
     def fed(self, previous: Tensor) -> Tensor:
         """fairseq has start, marker, words. With the marker first, the state holds it a step sooner."""
@@ -89,6 +104,7 @@ class Decoder(FairseqIncrementalDecoder):
 class EncoderDecoder(Model):
     encoder: Encoder
     decoder: Decoder
+    was_right = False  # on the last batch that was fed its own output
 
     def forward(
         self,
@@ -104,7 +120,7 @@ class EncoderDecoder(Model):
                 return self.decoder(prev_output_tokens, source)
             tokens, forcing = self.decoder.fed(prev_output_tokens), self.config.teacher_forcing
             if free_running or (self.training and forcing < 1 and torch.rand(()) >= forcing):
-                tokens = self._own_output(tokens, source)
+                return self._free_running(tokens, source).float(), None
             return self._logits(tokens, source).float(), None
 
     def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
@@ -122,21 +138,25 @@ class EncoderDecoder(Model):
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
         return self.decoder.advance(tokens, source, None)[0]
 
-    def _own_output(self, gold: Tensor, source: State) -> Tensor:
-        """The model's greedy output in place of the gold one.
+    def _free_running(self, gold: Tensor, source: State) -> Tensor:
+        """The logits when the model is fed its greedy output in place of the gold one.
 
         No gradient passes through an argmax, so decoding first and then running the whole
-        sequence gives the gradient of feeding each word back as it comes.
+        sequence gives the gradient of feeding each word back as it comes. And once a model has
+        learned, its output is mostly the gold one, which a single pass can confirm.
         """
-        tokens, state, pad = gold.clone(), None, self.decoder.dictionary.pad()
+        given = 1 if self.config.marker_first else 1 + self.config.forced_prefix
+        padding = gold == self.decoder.dictionary.pad()
+        if self.was_right and not (self.config.plain or (self.training and self.decoder.drops)):
+            logits = self._logits(gold, source)
+            own = self.decoder.likeliest(logits[:, -gold.size(1) :][:, given - 1 : -1])
+            if ((own == gold[:, given:]) | padding[:, given:]).all():
+                return logits
         with torch.no_grad():
-            for step in range(1, tokens.size(1)):
-                logits, state = self.decoder.advance(tokens[:, step - 1 : step], source, state)
-                if step > self.config.forced_prefix or self.config.marker_first:
-                    logits[:, 0, pad] = -torch.inf
-                    tokens[:, step] = logits[:, 0].argmax(-1)
+            tokens = torch.where(padding, gold, self.decoder.own_output(gold, source, given))
         torch.clear_autocast_cache()  # weights cast under no_grad would get no gradient
-        return tokens.masked_fill(gold == pad, pad)
+        self.was_right = torch.equal(tokens, gold)
+        return self._logits(tokens, source)
 
     def attention_maps(self, src_tokens: Tensor, prev_output_tokens: Tensor) -> Maps:
         maps: Maps = []

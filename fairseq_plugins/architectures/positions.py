@@ -1,6 +1,7 @@
 """Positional encodings. Each acts in one place: on embeddings, on queries and keys, or on scores."""
 
 import math
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,13 @@ def angles(positions: Tensor, width: int) -> Tensor:
     """position / 10000^(2i / width) for each pair i of dimensions (Vaswani et al. 2017, 3.5)."""
     pairs = torch.arange(0, width, 2, device=positions.device, dtype=torch.float32)
     return positions.unsqueeze(-1) * torch.exp(pairs * (-math.log(10_000) / width))
+
+
+@lru_cache(16)
+def sinusoids(count: int, width: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # the table outlives the call
+        angle = angles(torch.arange(count, device=device), width)
+        return torch.stack([angle.sin(), angle.cos()], -1).flatten(-2)[:, :width]
 
 
 def alibi_slopes(heads: int) -> list[float]:
@@ -42,11 +50,11 @@ class Positions(nn.Module):
         if encoding == "relative":  # a learned bias for each head and distance, as in T5
             self.table = nn.Embedding(2 * FARTHEST + 1, heads)
 
-    def embed(self, x: Tensor, positions: Tensor) -> Tensor:
+    def embed(self, x: Tensor, positions: Tensor, bound: int = 0) -> Tensor:
+        """`bound`, if it is known, exceeds every position."""
         if self.encoding == "sinusoidal":
-            angle = angles(positions, x.size(-1))
-            waves = torch.stack([angle.sin(), angle.cos()], -1).flatten(-2)
-            return x + waves[..., : x.size(-1)].to(x.dtype)
+            count = max(64, 1 << (bound or int(positions.max())).bit_length())
+            return x + sinusoids(count, x.size(-1), x.device)[positions].to(x.dtype)
         if self.encoding == "learned":
             if positions.max() >= LEARNED_POSITIONS:
                 raise InputError(f"learned positions stop at {LEARNED_POSITIONS} tokens")
@@ -55,8 +63,6 @@ class Positions(nn.Module):
 
     def rotate(self, x: Tensor, positions: Tensor) -> Tensor:
         """Turn each pair of a head's dimensions by its angle (Su et al. 2021). x: (B, heads, T, d)."""
-        if self.encoding != "rotary":
-            return x
         angle = angles(positions, x.size(-1)).unsqueeze(1)
         pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
         turned = pairs * torch.polar(torch.ones_like(angle), angle)

@@ -19,6 +19,8 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     State,
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
+from hiergen.fairseq_plugins.kernels import recurrence_native
+from hiergen.fairseq_plugins.kernels.linear import linear
 from hiergen.fairseq_plugins.kernels.recurrence import Recurrence, run_plainly
 from hiergen.fairseq_plugins.kernels.recurrence_tuned import run_tuned
 
@@ -59,7 +61,7 @@ class Cell(nn.Module):
 
         super().__init__()
         self.kind, width, is_gru = config.cell, config.width, config.cell == "gru"
-        gates, self.rate = (3 if is_gru else 4) * width, config.dropout
+        gates, self.rate, self.plain = (3 if is_gru else 4) * width, config.dropout, config.plain
         if words:
             self.embedding = nn.Embedding(words, width)
         self.input, self.bias, self.recurrent = (
@@ -79,27 +81,34 @@ class Cell(nn.Module):
         embedded = self.embedding(distinct).relu() if rectified else self.embedding(distinct)
         if self.training and self.rate:  # but each occurrence has a mask of its own
             return self.over_vectors(nn.functional.embedding(words, embedded))
-        return self._reading(embedded, words)
+        return self.reading(embedded, words)
 
     def over_vectors(self, inputs: Tensor) -> Recurrence:
         """`inputs` is (time, batch, width)."""
         flat = nn.functional.dropout(inputs, self.rate, self.training).flatten(0, 1)
-        return self._reading(
+        return self.reading(
             flat, torch.arange(len(flat), device=flat.device).view(inputs.shape[:2])
         )
 
-    def _reading(self, vectors: Tensor, rows: Tensor) -> Recurrence:
+    def reading(self, vectors: Tensor, rows: Tensor) -> Recurrence:
         bias: Tensor = self.bias
         if (second := self.second_bias) is not None:
             bias = bias + nn.functional.pad(second, (0, len(bias) - len(second)))
-        table = nn.functional.linear(vectors, self.input, bias)
+        table = linear(vectors, self.input, bias, self.plain)
         return Recurrence(
             self.kind, table, rows, self.recurrent, self.candidate_bias, context=self.context
         )
 
 
+def continued(recurrence: Recurrence, before: State, layer: int) -> Recurrence:
+    return recurrence._replace(hidden=before[f"hidden{layer}"], memory=before[f"memory{layer}"])
+
+
 def run(recurrence: Recurrence, plain: bool) -> tuple[Tensor, Tensor]:
-    return run_plainly(recurrence)[:2] if plain else run_tuned(recurrence)
+    if plain:
+        return run_plainly(recurrence)[:2]
+    native = recurrence_native.fits(recurrence)
+    return recurrence_native.run_natively(recurrence) if native else run_tuned(recurrence)
 
 
 class Attention(nn.Module):
@@ -122,7 +131,10 @@ class Attention(nn.Module):
         if self.vector:
             keys, bias = self.key(states), states.new_zeros(padding.shape)
             keys = keys if self.query.bias is None else keys + self.query.bias
-        else:  # k·(W₂s + b₂) = (kW₂)·s + k·b₂, and the product of the two weights is small
+        elif padding.numel() < states.size(2):  # k·(W₂s + b₂) = (kW₂)·s + k·b₂
+            keys = self.key(states)
+            keys, bias = keys @ self.query.weight, keys @ self.query.bias
+        else:  # with more words than units, the two weights are better multiplied first
             query = torch.cat([self.query.weight, self.query.bias.unsqueeze(1)], dim=1)
             both = nn.functional.linear(states, query.T @ self.key.weight, self.key.bias @ query)
             keys, bias = both[:, :, :-1].contiguous(), both[:, :, -1]
@@ -168,25 +180,14 @@ class RecurrentDecoder(Decoder):
         self.output = nn.Linear(config.width, len(dictionary))
         self.upper: Any = nn.ModuleList(Cell(config) for _ in range(config.layers - 1))
         self.shared = [attention]  # in a list, so that the encoder alone owns the weights
-        self.attends = bool(attention)
+        self.attends, self.drops = bool(attention), config.dropout > 0
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        def continued(recurrence: Recurrence, n: int) -> Recurrence:
-            before = state or source
-            return recurrence._replace(hidden=before[f"hidden{n}"], memory=before[f"memory{n}"])
-
-        first = continued(self.cell.over_words(tokens, rectified=True), 0)
-        if attention := self.shared[0]:
-            first = first._replace(
-                values=source["values"], keys=source["keys"], score_bias=source["score_bias"]
-            )
-            if attention.vector:
-                first = first._replace(
-                    query=attention.query.weight, vector=attention.vector.weight[0]
-                )
-        if maps is not None and attention:
+        before = state or source
+        first = self._first(self.cell.over_words(tokens, rectified=True), source, before)
+        if maps is not None and self.attends:
             states, memory, weights = run_plainly(first)
             assert weights is not None
             if "order" in source:  # back to where the words stood before the padding was moved
@@ -196,10 +197,30 @@ class RecurrentDecoder(Decoder):
             states, memory = run(first, self.plain)
         after = {"hidden0": states[-1], "memory0": memory}
         for n, cell in enumerate(self.upper, 1):
-            states, memory = run(continued(cell.over_vectors(states), n), self.plain)
+            states, memory = run(continued(cell.over_vectors(states), before, n), self.plain)
             after |= {f"hidden{n}": states[-1], f"memory{n}": memory}
         states = nn.functional.dropout(states, self.cell.rate, self.training)
         return self.output(states.transpose(0, 1)), after
+
+    def _first(self, recurrence: Recurrence, source: State, before: State) -> Recurrence:
+        first = continued(recurrence, before, 0)
+        if attention := self.shared[0]:
+            first = first._replace(**{k: source[k] for k in ("values", "keys", "score_bias")})
+            if attention.vector:
+                return first._replace(
+                    query=attention.query.weight, vector=attention.vector.weight[0]
+                )
+        return first
+
+    def own_output(self, gold: Tensor, source: State, given: int) -> Tensor:
+        """In one call, where a table of every word costs less than a call for each step."""
+        simple = not (self.plain or self.upper or (self.training and self.cell.rate))
+        if simple and len(self.dictionary) <= 8 * gold.numel():
+            every_word = self.cell.reading(self.cell.embedding.weight.relu(), gold.T)
+            if recurrence_native.fits(first := self._first(every_word, source, source)):
+                pad = self.dictionary.pad()
+                return recurrence_native.greedy_words(first, self.output, given, pad).T
+        return super().own_output(gold, source, given)
 
 
 @register_model("hg_recurrent")

@@ -22,9 +22,10 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Maps,
     State,
 )
-from hiergen.fairseq_plugins.architectures.layers import Stack, StackConfig, linear, split_heads
+from hiergen.fairseq_plugins.architectures.layers import Stack, StackConfig, linear
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.positions import Positions
+from hiergen.fairseq_plugins.kernels import linear as kernels
 
 SEQ2SEQ, LM, PREFIX_LM = OBJECTIVES = ("seq2seq", "lm", "prefix-lm")
 
@@ -65,8 +66,8 @@ class TransformerEncoder(Encoder):
                 {"states": states} if self.config.objective == LM and self.training else {}
             )
         source = {"padding": seen["padding"]}
-        for n, projection in enumerate(self.keys_and_values):
-            source[f"k{n}"], source[f"v{n}"] = split_heads(projection(states), 2, self.config.heads)
+        for n, keys in enumerate(self.keys_and_values):
+            source[f"kv{n}"] = kernels.linear(states, keys.weight, keys.bias, self.config.plain)
         return source
 
     def max_positions(self) -> int:
@@ -79,7 +80,7 @@ class TransformerDecoder(Decoder):
     def __init__(self, config: TransformerConfig, dictionary: Dictionary, stack: Stack) -> None:
         super().__init__(dictionary)
         self.stack, self.decoder_only = stack, config.objective != SEQ2SEQ
-        self.output = nn.Linear(config.width, len(dictionary))
+        self.output, self.drops = nn.Linear(config.width, len(dictionary)), stack.rate > 0
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
@@ -147,5 +148,5 @@ class Transformer(EncoderDecoder):
 
 for _objective in OBJECTIVES:
     _name = f"hg_transformer_{_objective}".removesuffix("_seq2seq").replace("-", "_")
-    _declared = Architecture(_name, fast={"dropout": 0.0}, gains_by_bf16=True)
+    _declared = Architecture(_name, fast={"dropout": 0.0})
     preset(Transformer, _declared, objective=_objective)

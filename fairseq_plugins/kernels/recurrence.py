@@ -1,6 +1,6 @@
 """A GRU or LSTM, with or without attention, run over a sequence: the plain statement.
 
-recurrence_tuned.py computes the same with a hand-written backward pass.
+recurrence_native.py and recurrence_tuned.py compute the same with hand-written backward passes.
 Shapes: T steps, B sentences, S source words, H units, G gates (3 or 4).
 """
 

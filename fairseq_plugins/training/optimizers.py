@@ -11,6 +11,8 @@ from fairseq.optim import FairseqOptimizer, register_optimizer
 from omegaconf import II
 from torch import Tensor
 
+from hiergen.fairseq_plugins.kernels import linear
+
 
 @dataclass
 class FusedConfig(FairseqDataclass):
@@ -31,16 +33,13 @@ class FusedOptimizer(FairseqOptimizer):
     # Set afresh for each batch: after an overflow, --amp calls neither `step` nor `zero_grad`.
     clipping: float | Tensor = 1.0
 
-    def _grads(self) -> list[Tensor]:
-        return [p.grad.float() for p in self.params if p.grad is not None]
-
     def multiply_grads(self, c: float | Tensor) -> None:
         self.scale = self.scale * c
 
     def clip_grad_norm(
         self, max_norm: float, aggregate_norm_fn: Callable[[Tensor], Tensor] | None = None
     ) -> Tensor:
-        norm = torch.stack(torch._foreach_norm(self._grads())).norm() * self.scale
+        norm = linear.norm([grad for p in self.params if (grad := p.grad) is not None]) * self.scale
         if aggregate_norm_fn:
             norm = aggregate_norm_fn(norm)
         self.clipping = (max_norm / (norm + 1e-6)).clamp(max=1) if max_norm > 0 else 1.0
@@ -91,3 +90,15 @@ class FusedSGD(FusedOptimizer):
         self._optimizer = torch.optim.SGD(
             params, cfg.lr[0], weight_decay=cfg.weight_decay, fused=True
         )
+
+    @torch.no_grad()
+    def step(self, closure: Any = None, scale: float = 1.0, groups: Any = None) -> None:
+        """The fused kernel also writes the scaled gradients back, which is a third of its time."""
+        (group,), factor = self.param_groups, self.scale * self.clipping / scale
+        weights = [p for p in group["params"] if p.grad is not None]
+        usual = weights[0].is_cpu and weights[0].dtype == torch.float32
+        if closure or group["weight_decay"] or not usual:
+            return super().step(closure, scale, groups)
+        self.scale = self.clipping = 1.0
+        torch._foreach_add_(weights, [p.grad for p in weights], alpha=-group["lr"] * float(factor))
+        return None

@@ -1,0 +1,125 @@
+#include "products.h"
+
+constexpr long PANEL = 2 * LANES, TILE = 6;  // a tile of the result fills twelve registers
+constexpr long DEPTH = 256, BLOCK = 128;     // a block of b stays in the second-level cache
+
+#if defined(__clang__)
+#define PICK(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+typedef int32_t FourBits __attribute__((vector_size(16)));
+#define PICK(a, b, ...) __builtin_shuffle(a, b, FourBits{__VA_ARGS__})
+#endif
+
+// A block of b, as panels of PANEL columns, each row by row.
+static void pack(float *to, Matrix b, long columns, long depth) {
+  if (b.column == 1) {
+    for (long k = 0; k < depth; k++)
+      for (long j = 0; j < columns; j += PANEL) memcpy(to + j * depth + k * PANEL, b.of(k, j), 4 * PANEL);
+    return;
+  }
+  for (long j = 0; j < columns; j += 4)  // stored as its transpose: four by four
+    for (long k = 0; k < depth; k += 4) {
+      auto read = [&](int n) { return *(Four *)(b.of(0, j + n) + k); };
+      Four p = PICK(read(0), read(1), 0, 4, 1, 5), q = PICK(read(0), read(1), 2, 6, 3, 7);
+      Four r = PICK(read(2), read(3), 0, 4, 1, 5), s = PICK(read(2), read(3), 2, 6, 3, 7);
+      Four *first = (Four *)(to + j / PANEL * PANEL * depth + k * PANEL + j % PANEL);
+      first[0] = PICK(p, r, 0, 1, 4, 5), first[PANEL / 4] = PICK(p, r, 2, 3, 6, 7);
+      first[PANEL / 2] = PICK(q, s, 0, 1, 4, 5), first[3 * PANEL / 4] = PICK(q, s, 2, 3, 6, 7);
+    }
+}
+
+// ROWS rows of a, times each panel.
+template <int ROWS>
+static void strip(Matrix c, Matrix start, Matrix a, const float *panel, long columns, long depth) {
+  for (long j = 0; j < columns; j += PANEL) {
+    Vector left[ROWS] = {}, right[ROWS] = {};
+#pragma GCC unroll 2
+    for (long k = 0; k < depth; k++, panel += PANEL)
+      for (int i = 0; i < ROWS; i++) left[i] += *a.of(i, k) * at(panel), right[i] += *a.of(i, k) * at(panel + LANES);
+#pragma GCC unroll 6
+    for (int i = 0; i < ROWS; i++) {
+      if (start.data) left[i] += at(start.of(i) + j), right[i] += at(start.of(i) + j + LANES);
+      at(c.of(i) + j) = left[i], at(c.of(i) + j + LANES) = right[i];
+    }
+  }
+}
+
+static void multiply_packed(Matrix c, Matrix start, Matrix a, const float *panels, long rows, long columns, long depth) {
+  constexpr decltype(&strip<1>) strips[TILE] = {strip<1>, strip<2>, strip<3>, strip<4>, strip<5>, strip<6>};
+  float turned[DEPTH][8];  // read in place, a transpose's columns would evict each other
+  for (long i = 0, taken; i < rows; i += taken) {
+    taken = rows - i > TILE && rows - i < 2 * TILE ? (rows - i) / 2 : least(TILE, rows - i);  // no lone rows
+    Matrix left = a.from(i, 0);
+    if (a.column != 1 && rows - i >= 8) {
+      for (long k = 0; k < depth; k++) memcpy(turned[k], a.of(i, k), sizeof turned[k]);
+      left = {turned[0], 1, 8};
+    }
+    strips[taken - 1](c.from(i, 0), start.from(i, 0), left, panels, columns, depth);
+  }
+}
+
+// For so few rows, reading b in place is faster than turning it.
+template <int ROWS>
+static void in_place(Matrix c, Matrix start, Matrix a, Matrix b, long columns, long depth) {
+  for (long j = 0; j < columns; j += 2) {
+    Vector left[ROWS] = {}, right[ROWS] = {};
+    for (long k = 0; k < depth; k += LANES) {
+      Vector first = at(b.of(0, j) + k), second = at(b.of(0, j + 1) + k);
+      for (int i = 0; i < ROWS; i++) left[i] += at(a.of(i) + k) * first, right[i] += at(a.of(i) + k) * second;
+    }
+#pragma GCC unroll 6
+    for (int i = 0; i < ROWS; i++) {
+      Four p = folded(left[i]), q = folded(right[i]), pairs = PICK(p, q, 0, 4, 1, 5) + PICK(p, q, 2, 6, 3, 7);
+      pairs += PICK(pairs, pairs, 2, 3, 2, 3);
+      for (int n = 0; n < 2; n++) c.of(i)[j + n] = pairs[n] + (start.data ? start.of(i)[j + n] : 0);
+    }
+  }
+}
+
+void multiply(Matrix c, Matrix start, Matrix a, Matrix b, long rows, long columns, long depth) {
+  constexpr decltype(&in_place<1>) few[TILE] = {in_place<1>, in_place<2>, in_place<3>, in_place<4>, in_place<5>, in_place<6>};
+  if (rows <= TILE && b.column != 1 && a.column == 1) return few[rows - 1](c, start, a, b, columns, depth);
+  Scratch panels(BLOCK * DEPTH);
+  long step = least(DEPTH, depth), block = BLOCK * DEPTH / step / BLOCK * BLOCK;
+  for (long k = 0; k < depth; k += step, start = c)
+    for (long j = 0; j < columns; j += block) {
+      long deep = least(step, depth - k), wide = least(block, columns - j);
+      pack(panels, b.from(k, j), wide, deep);
+      multiply_packed(c.from(0, j), start.from(0, j), a.from(0, k), panels, rows, wide, deep);
+    }
+}
+
+Packed::Packed(Matrix b, long columns, long depth) : columns(columns), depth(depth), panels(b.data ? columns * depth : 0) {
+  for (long k = 0; b.data && k < depth; k += DEPTH)
+    for (long j = 0, deep = least(DEPTH, depth - k); j < columns; j += BLOCK)
+      pack(panels + k * columns + j * deep, b.from(k, j), least(BLOCK, columns - j), deep);
+}
+
+void Packed::add_product(float *c, float *a, long rows) const {
+  for (long k = 0; k < depth; k += DEPTH)
+    for (long j = 0, deep = least(DEPTH, depth - k); j < columns; j += PANEL)
+      multiply_packed({c + j, columns}, {c + j, columns}, {a + k, depth}, panels + k * columns + j * deep, rows, PANEL, deep);
+}
+
+struct Product {
+  Matrix c, start, a, b;
+  long rows, columns, depth;
+};
+
+extern "C" void product(const Product &p) { multiply(p.c, p.start, p.a, p.b, p.rows, p.columns, p.depth); }
+
+struct Squares {
+  double *total;
+  long count;
+  struct { const float *data; long size; } tensors[];
+};
+
+extern "C" void sum_of_squares(const Squares &s) {
+  double total = 0;
+  for (long n = 0; n < s.count; n++)
+    for (long first = 0; first < s.tensors[n].size; first += 64) {  // short sums, which overlap in the processor
+      const float *part = s.tensors[n].data + first;
+      total += s.tensors[n].size - first < 64 ? dot(part, part, s.tensors[n].size - first) : dot(part, part, 64);
+    }
+  *s.total = total;
+}
