@@ -78,7 +78,7 @@ def test_products_are_torchs_at_every_number_of_rows(inputs, outputs, calls):
 def test_the_norm_is_that_of_all_the_numbers(calls):
     torch.manual_seed(0)
     tensors = [torch.randn(size) for size in (1, 63, 64, 65, 100_003)]
-    assert norm(tensors) == pytest.approx(torch.cat(tensors).double().norm(), rel=1e-6)
+    assert norm(tensors).item() == pytest.approx(torch.cat(tensors).double().norm().item())
     assert norm([*tensors, torch.tensor([torch.inf])]).isinf() and calls["sum_of_squares"] == 2
 
 

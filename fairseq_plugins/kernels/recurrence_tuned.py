@@ -1,4 +1,4 @@
-"""recurrence.py with a hand-written backward pass, for where the native one does not run. A test holds the two equal.
+"""recurrence.py with a hand-written backward pass, for where the compiled kernels do not run.
 
 Autograd would add a weight-sized gradient at every step and keep a dozen temporaries. Here
 the gates are computed in place, and each weight's gradient is one product after the loop.
