@@ -7,11 +7,11 @@ import pytest
 import torch
 from conftest import TINY, lines, write
 from fairseq import tasks
+from test_models import configured
 from test_plain_fairseq import STOCK_LSTM, generate, hypotheses, train
 
 import hiergen
 from hiergen import InputError
-from hiergen.fairseq_plugins.training import trainer
 from hiergen.fairseq_plugins.training.checkpoints import Trained, read_checkpoint
 from hiergen.fairseq_plugins.training.job import TrainingJob
 from hiergen.options.training import TrainOptions
@@ -36,10 +36,8 @@ def question(data):
 
 def started(folder, arch, start=None):
     """The model as training would find it."""
-    flags = ["--task", "hg_translation", "--arch", *arch.split()]
-    config = trainer.parse(
-        [str(folder / "bin"), *flags, *(["--init-from", str(start)] * bool(start))]
-    )
+    config = configured(folder, f"--task hg_translation --arch {arch}")
+    config.task.init_from_path = str(start or "")
     torch.manual_seed(5)
     return tasks.setup_task(config.task).build_model(config.model).state_dict()
 
@@ -145,6 +143,17 @@ def test_provenance_has_the_weights_wherever_they_lie(first, question, tmp_path)
 
     assert name(first) == name(shutil.copytree(first, tmp_path / "moved"))
     assert len({name(None), name(first), name(first / "kept/checkpoint_1.pt")}) == 3
+
+
+def test_plain_fairseq_takes_the_flag_and_stores_any_path(first, question, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(first, "run(1)")  # which reads as a call, and a checkpoint may hold no code
+    flags = f"--task hg_translation --arch hg_transformer {FLAGS} --lr 1e-30 --init-from run(1)"
+    old, new = (
+        read_checkpoint(file)["model"]["encoder.stack.layers.0.qkv.weight"]
+        for file in (first / "checkpoint.pt", train(question, tmp_path, flags))
+    )
+    torch.testing.assert_close(new, old)
 
 
 def test_a_model_needs_its_start_no_longer_once_it_is_trained(first, question, tmp_path):

@@ -5,13 +5,14 @@ import math
 import pytest
 import torch
 from conftest import TINY
-from test_models import LANGUAGE_MODELS, LATER, TREES, batch, build
-from test_plain_fairseq import generate, hypotheses, train
+from test_models import LANGUAGE_MODELS, LATER, TREES, batch, build, configured
+from test_plain_fairseq import QUICK, generate, hypotheses, train
 from torch import nn
 from torch.nn.functional import silu, softplus
 
 import hiergen
 from hiergen import InputError
+from hiergen.fairseq_plugins.training import trainer
 from hiergen.fairseq_plugins.training.checkpoints import read_checkpoint
 
 
@@ -262,10 +263,12 @@ def test_a_tree_model_names_its_task(arch, data):
 @pytest.mark.parametrize("arch", [*LATER, *TREES])
 def test_training_resumes_to_the_same_weights(arch, data, tmp_path):
     folder, weights = data("question", size=TINY, trees=True), []
-    flags = f"--task {TREES.get(arch, 'hg_translation')} --arch {arch} --width 8 --max-update"
+    flags = f"--task {TREES.get(arch, 'hg_translation')} --arch {arch} --width 8 {QUICK}"
     for name, stops in (("whole", [3]), ("broken", [1, 3])):
-        (tmp_path / name).mkdir()
-        last = [train(folder, tmp_path / name, f"{flags} {stop}") for stop in stops][-1]
-        weights.append(read_checkpoint(last)["model"])
-    assert "Loaded checkpoint" in (tmp_path / "broken/log").read_text()
+        for stop in stops:
+            config = configured(folder, flags)
+            config.optimization.max_update, config.checkpoint.save_dir = stop, str(tmp_path / name)
+            trainer.train(config, tmp_path / "log")
+        weights.append(read_checkpoint(tmp_path / name / "checkpoint_last.pt")["model"])
+    assert (tmp_path / "log").read_text().count("Loaded checkpoint") == 1
     torch.testing.assert_close(*weights, atol=0, rtol=0)

@@ -1,6 +1,8 @@
 """What must hold of every architecture, and what each option means."""
 
+import copy
 import math
+from functools import cache
 
 import pytest
 import torch
@@ -33,10 +35,18 @@ ENCODERS = [
 ]
 
 
+@cache
+def _parsed(folder, flags):
+    return trainer.parse([str(folder / "bin"), *flags.split()])
+
+
+def configured(folder, flags):
+    """Parsing takes longer than most tests, so each command line is parsed once."""
+    return copy.deepcopy(_parsed(folder, flags))
+
+
 def build(folder, arch, task="hg_translation"):
-    config = trainer.parse(
-        [str(folder / "bin"), "--task", task, "--width", "16", "--arch", *arch.split()]
-    )
+    config = configured(folder, f"--task {task} --width 16 --arch {arch}")
     task = tasks.setup_task(config.task)
     task.load_dataset("valid")
     torch.manual_seed(0)
