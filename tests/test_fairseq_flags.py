@@ -182,7 +182,7 @@ def test_memory_efficient_fp16_outlives_an_overflow_and_resumes(trained, tmp_pat
 def test_under_amp_an_overflow_costs_one_step(fused, torchs):
     """fairseq's scaler is for a GPU, and without one it is off; torch's for a CPU stands in."""
     ours, theirs = (torch.nn.Parameter(torch.tensor([1.0, -2.0])) for _ in range(2))
-    settings = Namespace(lr=[0.1], adam_beta2=0.999, weight_decay=0.0)
+    settings = Namespace(lr=[0.1], adam_beta2=0.999, adam_eps=1e-8, weight_decay=0.0)
     config = Namespace(optimizer=settings, common=Namespace(fp16_init_scale=8, min_loss_scale=0))
     amp, plain = AMPOptimizer(config, [ours], fused(settings, [ours])), torchs([theirs], 0.1)
     amp._grad_scaler = torch.amp.GradScaler("cpu", 8.0)

@@ -45,6 +45,11 @@ def seeded(model, inputs):
         *(f"{arch} --width 32" for arch in RECURRENT + TRANSFORMERS),
         "hg_lstm_additive --width 96 --layers 2 --dropout 0.2 --torch-defaults",
         "hg_gru_multiplicative --width 288",
+        "hg_transformer_lm --width 32 --murty-defaults --start-token",
+        *(
+            f"{arch} --width 32"
+            for arch in ("hg_gru_lm", "hg_lstm_lm --layers 2", "hg_gru_location")
+        ),
         "hg_transformer --width 128 --ffn-width 544 --layers 1",
     ],
 )

@@ -1,6 +1,6 @@
 """An architecture, as the rest of hiergen knows it: ours, a user's, or one of fairseq's."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,6 +38,12 @@ class Architecture:
         for declaring in (*(TASK_REGISTRY[task] for task in self.tasks.values()), self.model):
             declaring.add_args(parser)
         return {action.dest: action.choices for action in parser._actions}  # type: ignore[misc]
+
+    @cached_property
+    def preset(self) -> Flags:
+        """The values that its name stands for."""
+        models.ARCH_CONFIG_REGISTRY[self.name](values := Namespace())
+        return vars(values)
 
     def task_for(self, setup: str) -> str:
         if setup not in self.tasks:

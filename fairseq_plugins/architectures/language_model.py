@@ -75,7 +75,7 @@ class LanguageModel(EncoderDecoder):
     """Trained on every word of the line, and validated on the target. A subclass names its `Reader`."""
 
     Reader: Any  # built from the config and the number of words
-    is_language_model = True
+    is_language_model = reads_start = True
 
     def __init__(self, config: Any, task: Any) -> None:
         super().__init__(config, task)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import Maps, State
 from hiergen.fairseq_plugins.architectures.model import ModelConfig, flag
 from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions
@@ -28,6 +29,11 @@ class StackConfig(ModelConfig):
         "as torch's own layers: their initialisation, each a copy of the first; embeddings N(0, 1), "
         "unscaled; dropout on attention weights and after the ReLU, and not on embeddings",
     )
+    murty_defaults: bool = flag(
+        False,
+        "as Murty et al.'s layers: no biases in attention; Xavier's initialisation for the embeddings "
+        "and for each projection; dropout also on attention weights and after the ReLU",
+    )
 
 
 def linear(inputs: int, outputs: int) -> nn.Linear:
@@ -35,6 +41,13 @@ def linear(inputs: int, outputs: int) -> nn.Linear:
     nn.init.xavier_uniform_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
+
+
+def start_as_murty(projections: nn.Linear) -> None:
+    """Queries, keys and values are each a matrix of their own, without a bias."""
+    projections.register_parameter("bias", None)
+    for matrix in projections.weight.data.split(projections.in_features):
+        nn.init.xavier_uniform_(matrix)
 
 
 def padding_bias(padding: Tensor, like: Tensor) -> Tensor:
@@ -52,6 +65,10 @@ class Layer(nn.Module):
             self.cross_query, self.cross_out = linear(width, width), linear(width, width)
         self.expand, self.contract = linear(width, ffn_width), linear(ffn_width, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2 + attends_to_source))
+        if config.murty_defaults:
+            cross = (self.cross_query, self.cross_out) if attends_to_source else ()
+            for projections in (self.qkv, self.self_out, *cross):
+                start_as_murty(projections)
 
     @torch.no_grad()
     def start_as_torch(self, keys_and_values: nn.Linear | None) -> None:
@@ -84,6 +101,10 @@ class Stack(nn.Module):
         self.layers: Any = nn.ModuleList(
             Layer(config, attends_to_source) for _ in range(config.layers)
         )
+        if config.murty_defaults:
+            if config.torch_defaults:
+                raise InputError("--murty-defaults and --torch-defaults exclude each other")
+            nn.init.xavier_uniform_(embedding.weight)
 
     def forward(
         self,
@@ -116,7 +137,7 @@ class Stack(nn.Module):
             self._causal(bias, x, seen.size(1)) if causal else Mask(bias),
             Mask(padding_bias(source["padding"], x) if source and padded else None),
             rate,
-            rate * config.torch_defaults,
+            rate * (config.torch_defaults or config.murty_defaults),
             config.plain,
             partial(self.positions.rotate, positions=positions)
             if config.positions == "rotary"

@@ -22,7 +22,8 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Maps,
     State,
 )
-from hiergen.fairseq_plugins.architectures.layers import Stack, StackConfig, linear
+from hiergen.fairseq_plugins.architectures.language_model import following, opened
+from hiergen.fairseq_plugins.architectures.layers import Stack, StackConfig, linear, start_as_murty
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.positions import Positions
 from hiergen.fairseq_plugins.kernels import linear as kernels
@@ -39,6 +40,9 @@ class TransformerConfig(StackConfig, EncoderDecoderConfig):
         OBJECTIVES,
     )
     decoder_dropout: float = flag(-1.0, "the decoder's dropout, if it is not --dropout")
+    start_token: bool = flag(
+        False, "read <s> before the source; decoder-only, nothing stands between it and the target"
+    )
 
 
 class TransformerEncoder(Encoder):
@@ -49,6 +53,8 @@ class TransformerEncoder(Encoder):
             self.keys_and_values = nn.ModuleList(
                 linear(config.width, 2 * config.width) for _ in range(config.layers)
             )
+            for projections in self.keys_and_values if config.murty_defaults else ():
+                start_as_murty(projections)
 
     def forward(
         self,
@@ -57,11 +63,14 @@ class TransformerEncoder(Encoder):
         maps: Maps | None = None,
         **_: Any,
     ) -> State:
+        if self.config.start_token:
+            src_tokens = opened(src_tokens, self.dictionary)
         own: Maps | None = None if maps is None else []
         states, seen = self.stack(src_tokens, causal=self.config.objective == LM, maps=own)
         if maps is not None and own:
             maps += [("source", weights) for _, weights in own]
         if self.config.objective != SEQ2SEQ:
+            seen = seen | ({"last": states[:, -1:]} if self.config.start_token else {})
             return seen | (
                 {"states": states} if self.config.objective == LM and self.training else {}
             )
@@ -75,18 +84,22 @@ class TransformerEncoder(Encoder):
 
 
 class TransformerDecoder(Decoder):
-    attends = True
-
     def __init__(self, config: TransformerConfig, dictionary: Dictionary, stack: Stack) -> None:
         super().__init__(dictionary)
         self.stack, self.decoder_only = stack, config.objective != SEQ2SEQ
+        self.attends = not config.start_token  # under which the source's positions are one off
         self.output, self.drops = nn.Linear(config.width, len(dictionary)), stack.rate > 0
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
         past, attended = (state or source, None) if self.decoder_only else (state, source)
+        # In an unbroken line the source's last word, not fairseq's start, predicts the first.
+        if unbroken := state is None and "last" in source and not self.marker_first:
+            tokens = nn.functional.pad(tokens[:, 1:], (1, 0), value=self.dictionary.pad())
         states, state = self.stack(tokens, causal=True, past=past, source=attended, maps=maps)
+        if unbroken:
+            states = torch.cat([source["last"], states[:, 1:]], 1)
         return self.output(states), state
 
     def alignment(self, maps: Maps, source: State) -> Tensor:
@@ -114,6 +127,7 @@ class Transformer(EncoderDecoder):
             return Stack(config, embedding, own, rate, attends_to_source)
 
         super().__init__(config, task)
+        self.reads_start = config.start_token
         source, target = task.source_dictionary, task.target_dictionary
         positions = Positions(config.positions, config.width, config.heads)
         first = second = stack(source, config.dropout, attends_to_source=False)
@@ -131,6 +145,13 @@ class Transformer(EncoderDecoder):
             if second is not first:
                 second.start_as_torch(encoder.keys_and_values)
 
+    def attention_maps(self, src_tokens: Tensor, prev_output_tokens: Tensor) -> Maps:
+        maps, layers = super().attention_maps(src_tokens, prev_output_tokens), self.config.layers
+        if self.reads_start and self.config.objective != SEQ2SEQ and not self.config.marker_first:
+            for (_, read), (_, written) in zip(maps[:layers], maps[layers:], strict=True):
+                written[:, :, 0, : read.size(3)] = read[:, :, -1]
+        return maps
+
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
         logits = super()._logits(tokens, source)
         if "states" not in source:
@@ -143,7 +164,8 @@ class Transformer(EncoderDecoder):
         if self.config.objective != LM or not self.training:
             return target
         source, pad = sample["net_input"]["src_tokens"], self.decoder.dictionary.pad()
-        return torch.cat([source[:, 1:].masked_fill(source[:, :-1] == pad, pad), target], 1)
+        line = opened(source, self.encoder.dictionary) if self.reads_start else source
+        return torch.cat([following(line, pad), target], 1)
 
 
 for _objective in OBJECTIVES:

@@ -23,6 +23,7 @@ class FusedConfig(FairseqDataclass):
 @dataclass
 class FusedAdamConfig(FusedConfig):
     adam_beta2: float = field(default=0.999, metadata={"help": "decay of the second moment"})
+    adam_eps: float = field(default=1e-8, metadata={"help": "added to that moment's root"})
 
 
 class FusedOptimizer(FairseqOptimizer):
@@ -79,7 +80,7 @@ class FusedAdamW(FusedOptimizer):
         super().__init__(cfg)
         betas = (0.9, cfg.adam_beta2)
         self._optimizer = torch.optim.AdamW(
-            params, cfg.lr[0], betas, weight_decay=cfg.weight_decay, fused=True
+            params, cfg.lr[0], betas, cfg.adam_eps, cfg.weight_decay, fused=True
         )
 
 

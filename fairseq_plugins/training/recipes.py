@@ -7,6 +7,7 @@ from fairseq.tasks import TASK_REGISTRY
 from hiergen.errors import InputError, require_choice
 from hiergen.fairseq_plugins.architectures.catalog import Architecture, Flags
 from hiergen.fairseq_plugins.architectures.model import Model
+from hiergen.fairseq_plugins.architectures.transformer import SEQ2SEQ
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
 from hiergen.options.fields import flag_of
 from hiergen.options.training import MODEL, OPTION_OF_SETTING, TrainOptions
@@ -63,6 +64,8 @@ def recipe_flags(arch: Architecture, options: TrainOptions, data: Manifest) -> F
     flags = {"task": task, "arch": arch.name, "criterion": TASK_REGISTRY[task].criterion_name}
     fast = FAST | FAST_BY_SETUP.get(data.setup, {}) | dict(arch.fast)
     flags |= paper.recipe(arch.flags, data) if paper else fast
+    if "objective" in flags and arch.preset.get("objective", SEQ2SEQ) != SEQ2SEQ:
+        del flags["objective"]  # the architecture's name has chosen one
     # Only under a causal mask does a Transformer without positions see more than a bag of symbols.
     if data.setup == NEXT_SYMBOL:
         flags["positions"] = data.training["positions"]
@@ -90,7 +93,7 @@ def recipe_flags(arch: Architecture, options: TrainOptions, data: Manifest) -> F
 def _schedule(flags: Flags, options: TrainOptions, rows: int) -> Flags:
     """When to validate and save. Saving also validates, so it happens only at a validation."""
     batch, schedule = flags["batch_size"], Flags({"max_epoch": None} if options.max_updates else {})
-    if "warmup_updates" in flags:
+    if "warmup_updates" in flags and "total_num_update" not in flags:  # it scales with the budget
         schedule["total_num_update"] = flags["max_update"]
         schedule["warmup_updates"] = min(flags["warmup_updates"], flags["max_update"] // 4)
     interval = math.ceil((options.validate_every or 0) / batch) or flags.get(

@@ -22,7 +22,7 @@ class TrainOptions(Options):
     seed: int = option(
         1, "The seed of training; 1 by default.", TRAINING, fairseq="seed", ge=0, lt=2**31
     )
-    recipe: str = option("fast", "fast (the default) or paper.", TRAINING)
+    recipe: str = option("fast", "fast (the default), paper or grokking.", TRAINING)
     lr: float | None = option(None, "The learning rate.", TRAINING, fairseq="lr", gt=0, lt=1e38)
     weight_decay: float | None = option(
         None, "The optimiser's weight decay.", TRAINING, fairseq="weight_decay", ge=0, lt=1e38

@@ -1,12 +1,11 @@
 """Sort runs into studies and conditions, and give each condition what tells it from the others."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from hiergen.errors import InputError, require_choice
-from hiergen.options.asking import DECODING
 from hiergen.options.fields import Values
 from hiergen.report.folders import Found, one_of, read_folders
 from hiergen.report.studies import Condition, Study
@@ -114,25 +113,11 @@ def _conditions(pools: list[Pool], names: Mapping[str, str]) -> list[Condition]:
     for (label, asked), family in families.items():
         unnamed = not label or len({pool[0].arch for pool in family}) > 1
         for setting, pool in zip(_settings([pool[0] for pool in family]), family, strict=True):
-            asking = pool[0].provenance.asking
-            if asked and asking and (pool[0].trained or asking.by != DECODING):
-                setting["by"] = asking.by  # it is then not the measure that a run has
-            titles = dict.fromkeys([label] * bool(label) + [pool[0].arch] * unnamed)
-            conditions.append(Condition(setting, pool, list(titles), names))
-    return _told_apart(conditions)
-
-
-def _told_apart(conditions: list[Condition]) -> list[Condition]:
-    """A label may be an architecture's name, and two paths may end alike."""
-    labels = Counter(condition.label for condition in conditions)
-    conditions = [
-        replace(c, setting=c.setting | {"folder": str(c.runs[0].folder)})
-        if labels[c.label] > 1 and c.runs[0].label
-        else c
-        for c in conditions
-    ]
-    names = Counter(condition.name for condition in conditions)
-    return [replace(c, names={c.label: c.label}) if names[c.name] > 1 else c for c in conditions]
+            if asked and pool[0].trained:  # which tells it from the run itself
+                setting["by"] = pool[0].provenance.options["by"]
+            titles = [label] * bool(label) + [pool[0].arch] * unnamed
+            conditions.append(Condition(setting, pool, titles, names))
+    return conditions
 
 
 def _settings(firsts: list[ListedRun]) -> list[Values]:
