@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+HARNESS := .venv/harness-installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: install demo test lint test-slurm test-install test-latex test-lm-eval bench results
@@ -33,7 +34,14 @@ test-install: install
 test-latex: install
 	$(BIN)/pytest -m latex $(ARGS)
 
-bench: install
+$(HARNESS): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt 'lm-eval==0.4.13' accelerate
+	touch $@
+
+test-lm-eval: $(HARNESS)
+	$(BIN)/pytest -m lm_eval $(ARGS)
+
+bench: $(HARNESS)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 results: install

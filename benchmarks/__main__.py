@@ -14,7 +14,7 @@ if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 import hiergen
-from benchmarks import pipeline, training
+from benchmarks import asking, pipeline, training
 from benchmarks.timing import summary
 from hiergen import environment, files
 
@@ -44,6 +44,7 @@ PARTS: dict[str, Part] = {
         dataset("question", scratch) and pipeline.decoding(scratch, rounds // 2 or 1)
     ),
     "data": lambda scratch, rounds: pipeline.data(scratch, rounds // 2 or 1),
+    "asking": lambda scratch, rounds: asking.against_the_harness(scratch, rounds // 2 or 1),
     "scale": lambda scratch, _: pipeline.scale(scratch),
     "report": lambda scratch, rounds: pipeline.report(scratch, rounds // 2 or 1),
 }

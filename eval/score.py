@@ -1,6 +1,6 @@
 """Score anybody's predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,7 @@ SCORERS: dict[str, Callable[[Any, Predictions], tuple[Summary, list[Json]]]] = {
 class Score:
     record: Summary
     verdicts: list[Json]
+    cautions: Sequence[str] = ()  # its warnings, less those on what wrong predictions share
 
     @cached_property
     def summary(self) -> Json:
@@ -57,11 +58,12 @@ def predictions_for(corpus: Corpus, pred: str | Path | None) -> Predictions:
 def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
     with without_cycle_collection():
         summary, details = SCORERS[corpus.task.kind](corpus, predictions)
+    cautions = summary.warnings
     normalised = corpus.normalised | {"predictions": predictions.normalised}
     summary = summary.but(
         extracted=predictions.extracted,
         normalised={side: changes for side, changes in normalised.items() if changes},
-        warnings=[*summary.warnings, *oddities(corpus, predictions.outputs)],
+        warnings=[*cautions, *oddities(corpus, predictions.outputs)],
     )
     verdicts = [
         {
@@ -78,4 +80,4 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
     ]
     for verdict, response in zip(verdicts, predictions.responses or (), strict=False):
         verdict["response"] = response
-    return Score(summary, verdicts)
+    return Score(summary, verdicts, cautions)

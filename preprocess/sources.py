@@ -34,7 +34,7 @@ def sources_alone(file: Path, task: ConfiguredTask[Any]) -> RawRows | None:
     first, marks = next(iter(numbered.values()), ""), None
     headings = [role_of(cell) for cell in first.split(delimiter_of(first))]
     if is_json(lines) or (len(headings) > 1 and "source" in headings):
-        table = read_columns(lines, file)
+        table = read_columns(lines, file, enough="source")
         if "target" in table.roles or "source" not in table.roles:
             return None
         numbered = dict(zip(table.lines, table.columns[table.roles["source"]], strict=True))

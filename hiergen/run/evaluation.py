@@ -144,6 +144,7 @@ def _examined(
         answers = examination.answers(folder, stamp, lambda n: progress(what, n, total))  # noqa: B023
         score = examination.scored(answers, folder, "".join(f"|{k}:{v}" for k, v in how.items()))
         splits[name], examples[name] = score.record, examples_of(score)
+        warnings += [f"{name}: {caution}" for caution in score.cautions]
         if left := score.record.unasked:
             share = f"{left:,} of {left + total:,} rows are left out of its score"
             warnings.append(f"{name}: {share}, since {_why_unasked(options)}")

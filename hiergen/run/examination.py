@@ -97,7 +97,7 @@ class Examination:
             record = record.but(unasked=unasked)
         verdicts = dict(zip(answers, score.verdicts, strict=True))
         folder.keep_predictions(self.split, [verdicts.get(at) for at in range(len(corpus.rows))])
-        return Score(record, score.verdicts)
+        return replace(score, record=record)
 
     def _score(self, asked: Corpus, predictions: Callable[[], Predictions]) -> Score:
         if asked.rows:

@@ -69,7 +69,8 @@ def unquoted(cell: str) -> str:
     return quoted[1].replace('""', '"').strip() if quoted else cell
 
 
-def read_columns(lines: list[str], file: Path) -> Columns:
+def read_columns(lines: list[str], file: Path, enough: str = "prediction") -> Columns:
+    """A header names two roles, or among other columns the one that is `enough`."""
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;"')]
     declared = DECLARED_DELIMITER.fullmatch(numbered[0][1]) if numbered else None
     if not (numbered := numbered[bool(declared) :]):
@@ -77,7 +78,7 @@ def read_columns(lines: list[str], file: Path) -> Columns:
     if is_json(lines):
         return _read_json(lines, file)
     check_row_limit(len(numbered), file)
-    start, roles = find_header(numbered, file)
+    start, roles = find_header(numbered, file, enough)
     delimiter = declared[1] if declared else delimiter_of(numbered[max(0, start - 1)][1])
     rows = [(number, _cells(line, delimiter, file, number)) for number, line in numbered[start:]]
     if not rows:
@@ -140,12 +141,14 @@ def _cells(line: str, delimiter: str, file: Path, number: int) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def find_header(numbered: list[tuple[int, str]], file: Path) -> tuple[int, dict[str, int]]:
+def find_header(
+    numbered: list[tuple[int, str]], file: Path, enough: str = "prediction"
+) -> tuple[int, dict[str, int]]:
     """How many lines stand above the rows, and the column of each role that a header names."""
     for at, (number, line) in enumerate(numbered[:HEADER_WITHIN]):
         found = _roles_of(headings := _trimmed(line.split(delimiter_of(line))))
         roles = {role: column for column, role in enumerate(found) if role}
-        if len(roles) > 1 or ("prediction" in roles and len(headings) > 1):
+        if len(roles) > 1 or (enough in roles and len(headings) > 1):
             for role in roles:
                 if found.count(role) > 1:
                     cause = f"has two columns that could be the {role}; rename one"
