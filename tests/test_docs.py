@@ -20,14 +20,14 @@ from hiergen.cli import app
 from hiergen.fairseq_plugins.architectures.catalog import DECLARED
 
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
-OF_OTHER_PROGRAMS = (
-    "--no-index --find-links --no-cache-dir --no-cache --rounds --warmup-updates".split()
-)
+OF_OTHER_PROGRAMS = "--no-index --find-links --no-cache-dir --no-cache --rounds --warmup-updates --include_path".split()
 
 
 def cut_down(words):
     if words[0] == "fairseq-train":
         return [*words, "--max-update", "4", "--width", "16"]
+    if words[1] == "evaluate" and words[2].startswith("hf:"):
+        return [*words[:2], "hf:distilbert/distilgpt2", *words[3:], "--limit", "1", "--shots", "1"]
     if words[1] == "sweep" and words[2].startswith("experiments/"):
         return [*words, "--dry-run"]
     if (

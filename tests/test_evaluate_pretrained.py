@@ -59,7 +59,7 @@ def plain_figure(name, prompt, text):
         given = [tokenizer.bos_token_id or tokenizer.eos_token_id]
         ids = given + tokenizer.encode(text, add_special_tokens=False)
     elif tokenizer.chat_template:  # white space at the end of a prompt is the answer's
-        shown = f"<user>{prompt}\n<assistant>"
+        shown = f"<s><user>{prompt}\n<assistant>"
         given, ids = (
             tokenizer.encode(t, add_special_tokens=False) for t in (shown, f"{shown}\n{text}")
         )
@@ -115,7 +115,7 @@ def test_decoding_is_plainly_greedy(kind, tiny, folder, tmp_path):
         json.loads(line)["response"] for line in lines(tmp_path / "out/responses/test.jsonl")
     ]
     for row, response in zip(exported(folder, tmp_path, **own), responses, strict=True):
-        chat = f"<user>{row['prompt']}\n<assistant>\n" if kind == "llama" else None
+        chat = f"<s><user>{row['prompt']}\n<assistant>\n" if kind == "llama" else None
         ids = tokenizer(chat or row["prompt"], add_special_tokens=not chat, return_tensors="pt")
         output = model.generate(**ids, max_new_tokens=5, no_repeat_ngram_size=0)[0].tolist()
         text = tokenizer.decode(output[1 if kind == "t5" else ids["input_ids"].size(1) :])

@@ -224,3 +224,13 @@ def test_words_in_an_encoding_that_is_not_read_are_shown_as_unknown(tmp_path):
     assert 'unknown word "êîøêà"' in " ".join(
         hiergen.score("question", tmp_path / "f").summary["warnings"]
     )
+
+
+@pytest.mark.parametrize("form", ["columns", "index", "split", "table", "R"])
+def test_tables_as_pandas_and_r_write_them_by_default(form, tmp_path):
+    import pandas as pd
+
+    frame = pd.DataFrame({"source": ["a a", "a b"], "target": [1, 0], "prediction": [1, 1]})
+    in_r = '"source" "target" "prediction"\n"1" "a a" 1 1\n"2" "a b" 0 1\n'
+    file = write(tmp_path / "f", in_r if form == "R" else frame.to_json(orient=form))
+    assert list(hiergen.score("ww", file).rows.correct) == [True, False]

@@ -11,7 +11,9 @@ from unittest.mock import Mock
 import pytest
 from conftest import write
 
+import hiergen
 from hiergen import InputError
+from hiergen.run.folder import RunFolder
 from hiergen.sweep import slurm
 from hiergen.sweep.plan import Slurm
 
@@ -94,3 +96,17 @@ def test_jobs_in_a_hidden_partition_run_once_in_small_arrays(stand_in, tmp_path,
     assert [failure for _, failure in cluster.each(jobs)] == [None] * 5
     assert [Path(f"{job.out}.done").read_text() for job in jobs] == ["hidden\n"] * 5
     assert len(list(cluster.folder.glob("*_submitted.pkl"))) == 5
+
+
+@pytest.mark.slurm
+def test_models_are_evaluated_on_the_cluster(data, tmp_path):
+    from tiny_models import saved
+
+    assert os.environ.get("HIERGEN_TEST_SLURM"), "this is for `make test-slurm`, not a real cluster"
+    folder, model = data("question"), saved("gpt2", tmp_path / "tiny", ["Does the yak swim?"])
+    text = f'tasks = ["{folder}"]\nmodels = ["hf:tiny"]\nby = "choice"\nlimit = 5'
+    runs = hiergen.sweep(write(tmp_path / "asked.toml", text), tmp_path / "out", slurm=True)
+    there = RunFolder(tmp_path / "out/runs" / runs["run"][0]).result().splits["gen"]
+    here = hiergen.evaluate(model, folder, tmp_path / "here", by="choice", limit=5)["splits"]["gen"]
+    assert there.log_odds == pytest.approx(here["log_odds"], abs=1e-3)
+    assert len(list(tmp_path.glob("out/slurm/*_submitted.pkl"))) == 1

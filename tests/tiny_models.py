@@ -5,7 +5,7 @@ import torch
 import transformers
 
 END = "<|endoftext|>"
-CHAT = "{% for m in messages %}<{{ m.role }}>{{ m.content }}\n{% endfor %}<assistant>{{ '\n' }}"
+CHAT = "<s>{% for m in messages %}<{{ m.role }}>{{ m.content }}\n{% endfor %}<assistant>{{ '\n' }}"
 LAYERS = {"hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.5}
 ATTENDING = LAYERS | {"num_attention_heads": 2, "num_key_value_heads": 1, "intermediate_size": 32}
 CONFIGS = {

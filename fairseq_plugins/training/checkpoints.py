@@ -21,7 +21,7 @@ from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
 from hiergen.fairseq_plugins.objectives.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
 from hiergen.fairseq_plugins.objectives.trees import TreeTranslation
-from hiergen.fairseq_plugins.training.states import layer_states
+from hiergen.fairseq_plugins.training.states import layer_states, reads_start
 from hiergen.grammars.trees import Tokens
 from hiergen.insides import AttentionMap, States
 from hiergen.preprocess.dataset import Manifest
@@ -205,7 +205,8 @@ class Trained:
         if isinstance(self.model, EncoderOnly):
             maps, read, written = self.model.attention_maps(tokens), source, ()
         else:
-            read, written = (*source, EOS), (*prefix, *self.predict([(source, prefix)])[0], EOS)
+            read = ("<s>", *source) if reads_start(self.model) else (*source, EOS)
+            written = (*prefix, *self.predict([(source, prefix)])[0], EOS)
             words = self.task.tgt_dict
             previous = torch.tensor(
                 [[words.eos(), *(words.index(escaped(w)) for w in written[:-1])]]

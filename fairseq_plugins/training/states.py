@@ -10,11 +10,16 @@ from torch import Tensor, nn
 from hiergen.fairseq_plugins.architectures.layers import Stack
 
 
+def reads_start(model: Any) -> bool:
+    """Whether it reads `<s> source`, and not `source </s>`."""
+    return any(getattr(model, name, False) for name in ("reads_start", "is_language_model"))
+
+
 @torch.no_grad()
 def layer_states(model: Any, net_input: dict[str, Any], words: int) -> list[Tensor]:
     """(word, width) for the embeddings and then each layer. `net_input` is a batch of one source."""
     tokens, encoder = net_input["src_tokens"], getattr(model, "encoder", model)
-    first = int(getattr(model, "is_language_model", False))  # which reads <s> before the source
+    first = int(reads_start(model))
     stack = next((m for m in encoder.modules() if isinstance(m, Stack)), None)
     if stack is not None:
         stack.kept = kept = []

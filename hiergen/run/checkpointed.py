@@ -145,7 +145,7 @@ class Checkpointed(Askable):
     def is_language_model(self) -> bool:
         model = self.trained.model
         objective = getattr(getattr(model, "config", None), "objective", None)
-        return getattr(model, "is_language_model", objective == "lm")
+        return getattr(model, "is_language_model", False) or objective == "lm"
 
     @cached_property
     def weights(self) -> str:

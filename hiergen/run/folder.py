@@ -37,16 +37,11 @@ class Request(StoredRecord):
     request: Values = {}  # format 1 has this instead
 
 
-class Examples(StoredRecord):
-    """The part of result.json that a report reads."""
+class Result(StoredRecord):
+    """The result.json of `run`, `evaluate` and `score --out`."""
 
     FORMAT = Request.FORMAT
     examples: dict[str, list[Json]] = {}
-
-
-class Result(Examples):
-    """The result.json of `run`, `evaluate` and `score --out`."""
-
     task: str
     description: str = ""
     rivals: list[str] = []

@@ -20,6 +20,7 @@ COLUMN_NAMES = {
 RESPONSE_NAMES = ("response", "completion")  # the prediction, where no other column is
 NUMBER_NAMES = ("", "id", "idx", "index", "row", "unnamed0")
 DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[\s,;]*', re.I)  # Excel's first line
+SPACED_CELLS = re.compile(r'"[^"]*"( ("[^"]*"|NA|TRUE|FALSE|[\d.]+))+')  # of R's write.table
 HEADER_WITHIN = 20  # lines; what stands above the header is a title
 
 
@@ -78,6 +79,8 @@ def read_columns(lines: list[str], file: Path, enough: str = "prediction") -> Co
     if is_json(lines):
         return _read_json(lines, file)
     check_row_limit(len(numbered), file)
+    if all(SPACED_CELLS.fullmatch(line) for _, line in numbered):
+        numbered = [(n, "\t".join(next(csv.reader([line], delimiter=" ")))) for n, line in numbered]
     start, roles = find_header(numbered, file, enough)
     delimiter = declared[1] if declared else delimiter_of(numbered[max(0, start - 1)][1])
     rows = [(number, _cells(line, delimiter, file, number)) for number, line in numbered[start:]]

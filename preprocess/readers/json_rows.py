@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -19,10 +20,28 @@ def is_json(lines: list[str]) -> bool:
 
 def json_rows(lines: list[str], file: Path) -> Iterator[tuple[int, Json]]:
     is_array = next(filter(str.strip, lines)).lstrip().startswith("[")
-    for line, record in _array(lines, file) if is_array else _one_a_line(lines, file):
+    records = _array(lines, file) if is_array else _frame(lines) or _one_a_line(lines, file)
+    for line, record in records:
         if not isinstance(record, dict):
             raise InputError("is not a JSON object", file, line)
         yield line, record
+
+
+def _frame(lines: list[str]) -> list[tuple[int, object]]:
+    """The rows of one object as pandas' `to_json` writes it, by default or in another orient."""
+    with suppress(ValueError, RecursionError, TypeError, KeyError, AttributeError):
+        match json.loads("\n".join(lines)):
+            case {"schema": dict(), "data": list(rows)}:
+                pass
+            case {"columns": list(names), "data": list(cells)}:
+                rows = [dict(zip(names, row, strict=True)) for row in cells]
+            case by_row if all(map(str.isdecimal, by_row)):
+                rows = [{"index": at} | row for at, row in by_row.items()]
+            case columns:
+                (index,) = {tuple(column.keys()) for column in columns.values()}
+                rows = [{"index": int(at)} | {n: columns[n][at] for n in columns} for at in index]
+        return [(1, row) for row in rows]
+    return []
 
 
 def _one_a_line(lines: list[str], file: Path) -> Iterator[tuple[int, object]]:
