@@ -165,6 +165,6 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
         }
         for verdict in verdicts
     ]
-    parts = {"subsets": subsets, "by_length": by_length(task, verdicts, parsed)}
+    parts: Json = {"subsets": subsets, "by_length": by_length(task, verdicts, parsed)}
     every = list(range(len(verdicts)))
     return summary(every, grammar=grammar.name, **parts, warnings=warnings), rows

@@ -19,6 +19,7 @@ from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.prose import prose
 from hiergen.preprocess.rows import Row
+from hiergen.preprocess.sentences.corpus import SentenceCorpus
 
 DEFAULT = "{exemplars}Q: {instruction} {source}\nA:"
 SLOT = re.compile(r"\{(source|instruction)\}")
@@ -52,6 +53,14 @@ def wording(task: ConfiguredTask[Any], setup: str, options: AskOptions) -> str:
     """A hash of all in a prompt that is not a row of the data."""
     instructions = [instruction_of(task, setup, transformed) for transformed in (True, False)]
     return files.fingerprint([template_of(options), *instructions])
+
+
+def _distinct(rows: Iterator[Row], apart_from: Sequence[Row]) -> Iterator[Row]:
+    seen = {row.source for row in apart_from}
+    for row in rows:
+        if row.source not in seen:
+            seen.add(row.source)
+            yield row
 
 
 @dataclass(frozen=True)
@@ -121,9 +130,7 @@ class Prompts:
         if len(dose) < wanted:
             cause = f"needs data with a --dose of at least that many rows, and this has {len(dose)}"
             raise InputError(f"--disambiguating {wanted} {cause}")
-        taken = {row.source for row in dose}
-        fresh = (row for row in pool if not (row.source in taken or taken.add(row.source)))  # type: ignore[func-returns-value]
-        chosen = list(islice(fresh, options.shots - wanted))
+        chosen = list(islice(_distinct(pool, dose), options.shots - wanted))
         if len(chosen) < options.shots - wanted:
             kind = "ambiguous" if transformed else "identity"
             raise InputError(f"--shots {options.shots}: there are only {len(chosen)} {kind} rows")
@@ -133,9 +140,9 @@ class Prompts:
 
     def _is_ambiguous(self, row: Row) -> bool:
         """An imported training set may hold any row."""
-        if self.setup != SENTENCES or not row.transformed:
+        if not (isinstance(corpus := self.corpora[0], SentenceCorpus) and row.transformed):
             return True
-        readings = self.corpora[0].parser.readings(row)  # type: ignore[attr-defined]
+        readings = corpus.parser.readings(row)
         return bool(readings) and not any(r.held_out or r.dissenter for r in readings)
 
     def _drawn(self, transformed: bool, rng: Random) -> Iterator[Row]:

@@ -9,7 +9,7 @@ CLOSED_UP = re.compile(r" (?=[.,?!;:)](?: |$)|(?:n't|'s|'re|'ll|'ve|'d|'m)(?: |$
 
 
 def prose(words: Tokens, setup: str) -> str:
-    """ "Doesn't the yak eat?" and "see(boy, king)". A formal language's symbols stay apart."""
+    """As in `Doesn't the yak eat?` and `see(boy, king)`. A formal language's symbols stay apart."""
     text = " ".join(words)
     if setup != SENTENCES:
         return text

@@ -20,7 +20,9 @@ from hiergen.cli import app
 from hiergen.fairseq_plugins.architectures.catalog import DECLARED
 
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
-OF_OTHER_PROGRAMS = "--no-index --find-links --no-cache-dir --no-cache --rounds --warmup-updates --include_path".split()
+OF_OTHER_PROGRAMS = (
+    "--no-index --find-links --no-cache-dir --no-cache --rounds --warmup-updates --include_path"
+).split()
 
 
 def cut_down(words):

@@ -190,3 +190,35 @@ def test_states_are_each_layers_vector_for_each_word(name, trained, folder):
     same = np.isclose(first.layers, second.layers, atol=1e-6).all(2)
     assert same[0].tolist() == [n != at for n in range(len(first.words))]
     assert not same[1:, at:].any() and same[1:, :at].all() == (name != "transformer")
+
+
+def test_a_kept_checkpoint_is_its_runs_model_at_that_update(folder, tmp_path):
+    run = hiergen.run(folder, "hg_gru", tmp_path / "run", keep_every=1, label="mine", **SMALL)
+    early, late = (
+        hiergen.evaluate(tmp_path / "run" / name, folder, tmp_path / out, by="choice", split="gen")
+        for out, name in (("early", "kept/checkpoint_1.pt"), ("late", "checkpoint.pt"))
+    )
+    assert (early["updates"], early["label"], early["arch"]) == (1, "mine", run["arch"])
+    assert early["splits"]["gen"]["log_odds"] != late["splits"]["gen"]["log_odds"]
+    made = [RunFolder(tmp_path / out).provenance() for out in ("early", "late")]
+    assert made[0].differences(made[1]) == ["updates"]
+
+
+def test_a_fine_tuned_models_figure_is_that_of_its_subwords(folder, tmp_path):
+    pytest.importorskip("transformers")
+    from tiny_models import saved
+
+    start = saved("t5", tmp_path / "t5", lines(folder / "train.src"))[3:]
+    own = {"pretrained": start, "max_updates": 1, "batch_size": 2}
+    tiny = hiergen.generate("question", tmp_path / "data", size="train=20,valid=1,test=1,gen=1")
+    hiergen.run(tiny.folder, "hg_pretrained", tmp_path / "run", **own)
+    model, (source, *_), outputs = (
+        hiergen.load(tmp_path / "run"),
+        lines(tiny.folder / "train.src"),
+        lines(tiny.folder / "train.tgt")[:3],
+    )
+    network, tokenizer = model.trained.model.network, model.trained.model.subwords.tokenizer
+    batches = [tokenizer(source, text_target=text, return_tensors="pt") for text in outputs]
+    wanted = [-network(**batch).loss.item() * batch["labels"].numel() for batch in batches]
+    assert model.log_probabilities(source, outputs) == pytest.approx(wanted, abs=1e-3)
+    assert np.shape(model.states(source)[0].layers) == (3, len(source.split()), 16)

@@ -22,7 +22,7 @@ def layer_states(model: Any, net_input: dict[str, Any], words: int) -> list[Tens
     first = int(reads_start(model))
     stack = next((m for m in encoder.modules() if isinstance(m, Stack)), None)
     if stack is not None:
-        stack.kept = kept = []
+        stack.kept = kept = list[Tensor]()
         try:
             encoder(src_tokens=tokens)
         finally:
@@ -70,7 +70,7 @@ def _watched(encoder: nn.Module, read: dict[str, Any], length: int) -> tuple[lis
         return layers, encoder(**read)
 
 
-def _lower_layers(rnn: nn.RNNBase, given: Any) -> Iterator[Any]:
+def _lower_layers(rnn: Any, given: Any) -> Iterator[Any]:
     """torch returns only the last layer's states, so each shallower network is run as well."""
     sizes, weights = (rnn.input_size, rnn.hidden_size), rnn.state_dict()
     settings = {key: getattr(rnn, key) for key in ("bias", "batch_first", "bidirectional")}

@@ -239,7 +239,8 @@ class Checkpointed(Askable):
                     pairs.append((() if alone else source, target))
         shapes = [shapes[at] for at, _ in places if shapes]
         with devices.working(self.options.threads):
-            found = pairs and self.trained.log_probabilities(pairs, shapes, self.options.batch_size)
+            size = self.options.batch_size
+            found = self.trained.log_probabilities(pairs, shapes, size) if pairs else []
         figures = dict(zip(places, found, strict=True))
         return [
             [figures.get((at, n), -math.inf) for n in range(len(own))]
@@ -254,5 +255,5 @@ def _require(words: Iterable[str], known: set[str], lacks: str) -> None:
 
 
 def _unpunctuated(corpus: Corpus) -> Corpus:
-    rows = [Row(*map(without_punctuation, row[:2]), row.transformed) for row in corpus.rows]
+    rows = [Row(without_punctuation(s), without_punctuation(t), mark) for s, t, mark in corpus.rows]
     return replace(corpus, rows=rows)

@@ -101,7 +101,10 @@ def _corpora(
     own = getattr(model, "dataset", None)
     if own and data.is_file() and not folder_of(data, None)[1]:
         task = task or own.task().named
-        if not reading.changed() and Path(getattr(task, "name", task)).stem == own.manifest.task:
+        if (
+            not reading.changed()
+            and Path(str(getattr(task, "name", task))).stem == own.manifest.task
+        ):
             read = [key for key, known in DataOptions.declared().items() if known.group == READING]
             reading = DataOptions(**{key: getattr(own.options, key) for key in read})
     return corpora_at(data, task, reading, model.options)
@@ -133,7 +136,7 @@ def _examined(
         result.provenance.run_name + str(result.checkpoint_hash),
         examinations[0].model.options,
     )
-    how = {"by": options.by} if options.by != DECODING else {}
+    how: Json = {"by": options.by} if options.by != DECODING else {}
     how |= {k: v for k, v in asking.options.items() if k != "split"}
     how |= {"prompt": asking.prompt} if asking.prompt else {}
     how |= {"exemplars": str(options.seed)} if options.shots else {}

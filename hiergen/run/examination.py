@@ -72,8 +72,8 @@ class Examination:
                     figures = [list(map(repr, row)) for row in self.model.weigh(own, outputs)]
                     kept = Answers(format=Answers.FORMAT, figures=figures)
                 kept.write(file)
-            given = kept.responses or [list(map(float, row)) for row in kept.figures]
-            found.update(zip(places, given, strict=True))
+            numbers = [list(map(float, row)) for row in kept.figures]
+            found.update(zip(places, [*kept.responses, *numbers], strict=True))
             progress(len(found))
         return {at: found[at] for at in self.offered}
 

@@ -129,14 +129,14 @@ class Prompted(Askable):
 
     def _row(self, sentence: str) -> Row:
         """With a task, the marker may stand at either end."""
-        markers = self.prompts.task.markers if self.prompts else ()
         if not sentence.strip():
             raise InputError("a sentence needs at least one word")
-        for end in (-1, 0) if self.prompts and self.prompts.setup == SENTENCES else ():
+        if not self.prompts or self.prompts.setup != SENTENCES:
+            return Row(self._words(sentence), ())
+        markers, words = self.prompts.task.markers, self.prompts.task.grammar.words
+        for end in (-1, 0):
             edge, rest = split_edge(sentence, end, markers)
-            if (
-                meaning := marker_meaning(edge, markers, self.prompts.task.grammar.words)
-            ) is not None:
+            if (meaning := marker_meaning(edge, markers, words)) is not None:
                 return Row(self._words(rest), (), meaning)
         return Row(self._words(sentence), ())
 
@@ -189,7 +189,7 @@ class Prompted(Askable):
     def stage(self) -> ModelStage:
         folder = self.release.folder
         name = HUB + folder.resolve().name if folder.is_dir() else self.name
-        own = {"recipe": PRETRAINED, "seed": self.options.seed, "options": {}}
+        own: Json = {"recipe": PRETRAINED, "seed": self.options.seed, "options": {}}
         return ModelStage(arch=name, **own, settings={"weights": self.weights})
 
     def facts(self) -> Json:
@@ -242,7 +242,7 @@ class Prompted(Askable):
     def _weigh(
         self, rows: Sequence[Row], outputs: Sequence[Sequence[Tokens]], alone: bool
     ) -> list[list[float]]:
-        figures = {}
+        figures = dict[int, list[float]]()
         for places, opening in self._kinds(rows, alone):
             prompts = [None if alone else self._prompt(rows[at]) for at in places]
             texts = [list(map(self._text, outputs[at])) for at in places]
