@@ -1,4 +1,4 @@
-"""python -m benchmarks [PART ...] [--rounds N] [--json]"""
+"""python -m benchmarks [PART ...] [--rounds N] [--against COMMIT] [--json]"""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 import hiergen
-from benchmarks import asking, pipeline, training
+from benchmarks import asking, commits, pipeline, training
 from benchmarks.timing import summary
 from hiergen import environment, files
 
@@ -30,6 +30,8 @@ PARTS: dict[str, Part] = {
     "peak": lambda _, rounds: {
         "fp32": {"gflop_a_second": summary([training.gigaflops() for _ in range(rounds)])}
     },
+    "paper": lambda scratch, rounds: commits.updates("paper", arguments.against, scratch, rounds),
+    "fast": lambda scratch, rounds: commits.updates("fast", arguments.against, scratch, rounds),
     "training": lambda scratch, rounds: training.against_stock(
         dataset("question", scratch), rounds
     ),
@@ -56,7 +58,7 @@ def shown(value: Any) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
 
 
-def main() -> None:
+def parsed() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default"
@@ -64,10 +66,15 @@ def main() -> None:
     parser.add_argument(
         "--rounds", type=int, default=7, help="of the quick parts; the slow ones take half"
     )
+    parser.add_argument("--against", default="5c83510", help="the commit for `paper` and `fast`")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}")
+    return arguments
+
+
+def main() -> None:
     machine = {
         "cpu": environment.cpu_name(),
         "bf16": environment.cpu_has_bf16(),
@@ -92,4 +99,5 @@ def main() -> None:
         print(json.dumps({"machine": machine, **results}, indent=2))
 
 
+arguments = parsed()
 main()

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from fairseq import tasks
 from fairseq.trainer import Trainer
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import cpu_seconds, ratio, summary
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
@@ -64,21 +63,9 @@ class Contestant:
         for batch in batches:
             self.trainer.train_step([self.data.collater([self.data[index] for index in batch])])
 
-    def flop(self, batches: list[np.ndarray]) -> int:
-        """Of the matrix products that the model really takes."""
 
-        def in_place_product(_: Any, left: Any, right: Any, **__: Any) -> int:
-            return 2 * math.prod(left) * right[1]
-
-        with FlopCounterMode(
-            display=False, custom_mapping={torch.ops.aten.addmm_: in_place_product}
-        ) as counter:
-            self.train(batches)
-        return counter.get_total_flops()
-
-
-def gigaflops(dtype: torch.dtype = torch.float32) -> float:
-    square = torch.randn(768, 768, dtype=dtype)
+def gigaflops() -> float:
+    square = torch.randn(768, 768)
     return 2 * 768**3 / min(cpu_seconds(lambda: square @ square) for _ in range(8)) / 1e9
 
 
@@ -97,15 +84,13 @@ def against_stock(dataset: Dataset, rounds: int) -> dict[str, Any]:
             for options in entrants
         }
         ours = {name: Contestant(dataset, as_arguments(own)) for name, own in flags.items()}
-        size, bf16 = (next(iter(flags.values()))[key] for key in ("batch_size", "mixed_bf16"))
+        size = next(iter(flags.values()))["batch_size"]
         stock = Contestant(dataset, f"{stock_flags} {STOCK} --batch-size {size}".split())
         batches = _batches(next(iter(ours.values())), size)
-        flop = {name: contestant.flop(batches) for name, contestant in ours.items()}
-        stock.train(batches)
+        for contestant in (stock, *ours.values()):
+            contestant.train(batches[-2:])
         seconds: dict[str, list[float]] = {name: [] for name in ("stock", *ours)}
-        peaks = []
         for _ in range(rounds):
-            peaks.append(gigaflops(torch.bfloat16 if bf16 else torch.float32))
             for name, contestant in {"stock": stock, **ours}.items():
                 seconds[name].append(cpu_seconds(lambda c=contestant, b=batches: c.train(b)))  # type: ignore[misc]
         for name in ours:
@@ -115,7 +100,6 @@ def against_stock(dataset: Dataset, rounds: int) -> dict[str, Any]:
                     [EXAMPLES_A_ROUND / s for s in seconds["stock"]]
                 ),
                 "times_stock": ratio(seconds["stock"], seconds[name]),
-                "share_of_peak": ratio([flop[name] / s / 1e9 for s in seconds[name]], peaks),
             }
     mean = math.prod(results[arch]["times_stock"]["median"] for arch in ATTENTIONAL) ** (
         1 / len(ATTENTIONAL)

@@ -3,6 +3,7 @@
 It runs under any release of hiergen, so it takes its flags from a run's train.sh.
 """
 
+import logging
 import resource
 import shlex
 import sys
@@ -47,6 +48,7 @@ def prepared(recipe: str, arch: str) -> tuple[Trainer, list[Any]]:
 
 
 if __name__ == "__main__":
+    logging.getLogger("hiergen").setLevel(logging.ERROR)  # GEN splits this small draw warnings
     for line in sys.stdin:
         with redirect_stdout(sys.stderr):
             trainer, batches = prepared(*line.split())

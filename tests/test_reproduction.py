@@ -1,30 +1,20 @@
 """The docs' results are those of the committed CSV files, and verdicts mean what the docs say."""
 
+import random
 from dataclasses import replace
-from itertools import product
-from statistics import pstdev
 
 import pytest
-from claims import PETTY_AND_FRANK, WANG, Claim, above, below
+from scipy import stats
 from update_docs import PAGES, ROOT, updated
-from verdicts import rows_for
 
-from hiergen.papers.paper import papers
-from hiergen.provenance import Provenance
-from hiergen.run.listing import ListedRun
+import hiergen
+from hiergen.papers import petty_frank_2021, wang_2021
+from hiergen.papers.claims import FAILS, HOLDS, NOT_RUN, TOO_FEW, Claim, each, less, spread
+from hiergen.report.results import Results
+from hiergen.report.verdicts import verdicts
+from hiergen.run.listing import read_listing
 
-CLAIM = Claim(
-    "it is right", ["t"], ["a", "b, positions=none"], ("gen", "x"), above(0.9), above(0.5)
-)
-
-
-def run(arch, score, recipe="paper", selected=True, **options):
-    status, scores = ("diverged", {}) if score is None else ("done", {("gen", "x"): score})
-    facts = {"selected": selected, "cpu_seconds": 60, "status": status, "scores": scores}
-    made = Provenance.of_format_1("t", "", arch, options)
-    return ListedRun(
-        task="t", arch=arch, recipe=recipe, seed=1, options=options, provenance=made, **facts
-    )
+PAPERS = petty_frank_2021.PAPER, wang_2021.PAPER
 
 
 def test_docs_show_the_committed_results_and_hold_no_figure_besides():
@@ -36,65 +26,95 @@ def test_docs_show_the_committed_results_and_hold_no_figure_besides():
     assert drawn == kept
 
 
+def verdict(bounds, **scores):
+    return Claim("", bounds).verdict(lambda cell: scores.get(cell.model, []))[0]
+
+
+def by_tests(for_it, against):
+    return HOLDS if for_it.pvalue < 0.05 else FAILS if against.pvalue < 0.05 else TOO_FEW
+
+
+def test_either_verdict_needs_a_one_sided_test_at_five_per_cent():
+    rng, seen = random.Random(0), set()
+    at_least = each(["t"], ["a"], "gen x", 50)
+    more = less(each(["t"], ["a"], "gen x", 0), model="b")
+    for _ in range(40):
+        a, b = ([rng.gauss(m, 5) for _ in range(rng.randint(3, 9))] for m in (rng.gauss(50, 8), 50))
+        sides = "greater", "less"
+        expected = by_tests(*(stats.ttest_1samp(a, 50, alternative=side) for side in sides))
+        assert verdict(at_least, a=a) == expected
+        welch = (stats.ttest_ind(a, b, equal_var=False, alternative=side) for side in sides)
+        assert verdict(more, a=a, b=b) == by_tests(*welch)
+        seen.add(expected)
+    assert seen == {HOLDS, FAILS, TOO_FEW}
+
+
+def test_two_seeds_decide_nothing_and_one_cell_can_refute_but_not_confirm():
+    both = each(["t"], ["a", "b"], "gen x", 90)
+    assert verdict(both, a=[0, 0], b=[0, 0]) == verdict(both, a=[99] * 2, b=[99] * 3) == TOO_FEW
+    assert verdict(both, a=[99, 98, 99]) == NOT_RUN
+    assert verdict(both, a=[9, 8, 9]) == FAILS
+
+
+def test_a_claim_that_seeds_agree_is_judged_by_their_spread():
+    alike = spread(each(["t"], ["a"], "gen x", high=1))
+    # With three seeds, χ² tables put σ between 0.578 and 4.42 times the sample's.
+    for step, expected in ((0.22, HOLDS), (0.23, TOO_FEW), (1.7, TOO_FEW), (1.75, FAILS)):
+        assert verdict(alike, a=[50 - step, 50, 50 + step]) == expected
+
+
+def claim_about(words):
+    return next(claim for claim in petty_frank_2021.CLAIMS if words in claim.text)
+
+
 @pytest.mark.parametrize(
-    ("score", "recipe", "verdict"),
+    ("words", "scores", "expected"),
     [
-        (0.95, "paper", "holds"),
-        (0.6, "fast", "holds in direction"),
-        (0.1, "paper", "does not hold"),
-        (0.1, "fast", "not tested: fast differs"),
+        ("no model has less", {"hg_transformer": 4, "hg_gru": 0, "hg_lstm": 0.6}, FAILS),
+        ("other rates", {"hg_transformer": 0.5, "hg_transformer, lr=0.03": 13}, FAILS),
+        ("32.9%", {"hg_gru_multiplicative": 5}, FAILS),
+        ("32.9%", {"hg_gru_multiplicative": 100}, FAILS),
+        ("32.9%", {"hg_gru_multiplicative": 33}, HOLDS),
     ],
 )
-def test_only_the_papers_recipe_can_refute_a_claim(score, recipe, verdict):
-    runs = [run("a", 1.0, recipe), run("b", score, recipe, positions="none")] * 3
-    assert rows_for(CLAIM, runs) == [
-        ["it is right", recipe, f"100.0 / {100 * score:.1f}", verdict, "3", "6"]
-    ]
+def test_claims_do_not_flatter(words, scores, expected):
+    seeds = {model: [score - 0.1, score, score + 0.1] for model, score in scores.items()}
+    assert verdict(claim_about(words).bounds, **seeds) == expected
 
 
-def test_one_seed_neither_refutes_a_claim_nor_shows_that_seeds_agree():
-    runs = [run("a", 1.0), run("b", 0.1, positions="none")]
-    alike = replace(CLAIM, holds=below(0.1), in_direction=below(0.2), own_statistic=pstdev)
-    assert {rows_for(claim, runs)[0][3] for claim in (CLAIM, alike)} == {
-        "not tested: too few seeds"
-    }
-    assert rows_for(alike, runs * 3)[0][3] == "holds"
+@pytest.mark.parametrize("paper", PAPERS, ids=lambda paper: paper.name)
+def test_each_claim_fits_the_published_numbers_and_can_fail(paper):
+    published, compared = {}, 0
+    for row in paper.published:
+        for model in (row["arch"], f"{row['arch']}, positions={row['positions']}"):
+            published[row["task"], model, row["split"], row["metric"]] = float(row["value"])
+    for claim in paper.claims:
+        for bound in claim.bounds:
+            if not bound.of_spread and all(cell in published for cell in bound.cells):
+                value, compared = bound.estimate(lambda cell: [published[cell]]), compared + 1
+                assert bound.low <= value <= bound.high, claim.text
+        first = claim.bounds[0]
+        extremes = [([0] * 9, [100] * 9), ([100] * 9, [0] * 9), ([0, 100] * 9, [0] * 9)]
+        found = {
+            claim.verdict(lambda cell, pair=pair, own=first.cell: pair[cell != own])[0]
+            for pair in extremes
+        }
+        assert FAILS in found, claim.text
+    assert compared >= 3
 
 
-def test_other_settings_do_not_stand_in_for_a_missing_cell():
-    runs = [run("a", 1.0), run("b", 1.0), run("b", 1.0, positions="none", dose=5)]
-    assert rows_for(CLAIM, runs)[0][3] == "not tested: 1 of 2 cells are run"
-    assert rows_for(CLAIM, runs[1:])[0][3] == "not tested"
+def test_fast_runs_give_no_verdict_and_the_papers_recipe_does():
+    paper, results = petty_frank_2021.PAPER, ROOT / "experiments/results"
+    assert not verdicts(paper, Results.of([results / "petty-frank-2021"]).studies).rows
+    own = Results.of([results / "petty-frank-2021-paper"]).studies
+    assert len(verdicts(paper, own).rows) == len(paper.claims)
+    assert not verdicts(replace(paper, recipe_version=1), own).rows
 
 
-def test_losers_of_a_grid_search_count_as_time_and_not_as_seeds():
-    runs = [run("a", 1.0), run("a", 0.0, selected=False), run("b", 1.0, positions="none")]
-    assert rows_for(CLAIM, runs)[0][2:] == ["100.0 / 100.0", "holds", "1", "3"]
-
-
-def test_a_seed_that_diverged_is_shown_and_its_time_counts():
-    runs = [run("a", 1.0), run("a", None), run("b", 1.0, positions="none")]
-    loser = run("a", None, selected=False)
-    assert rows_for(CLAIM, [*runs, loser])[0][4:] == ["1 (1 diverged)", "4"]
-
-
-def published_scores(claim):
-    scores = {}
-    for row in (row for paper in papers() for row in paper.published):
-        value = row[{max: "max", pstdev: "sigma"}.get(claim.own_statistic, "value")]
-        if value and (row["split"], row["metric"]) == claim.measure:
-            for model in (row["arch"], f"{row['arch']}, positions={row['positions']}"):
-                scores[row["task"], model] = float(value) / 100
-    return [scores.get(cell) for cell in claim.cells]
-
-
-@pytest.mark.parametrize(
-    "claim",
-    WANG + [c for c in PETTY_AND_FRANK if not c.own_statistic and None not in published_scores(c)],
-    ids=lambda claim: claim.text,
-)
-def test_each_claim_holds_of_the_published_numbers_and_can_fail(claim):
-    scores = published_scores(claim)
-    assert claim.holds(scores)
-    assert claim.in_direction(scores)
-    assert not all(map(claim.in_direction, product([0.0, 1.0], repeat=len(scores))))
+def test_the_paper_experiment_lists_all_280_runs_and_each_follows_the_paper():
+    planned = hiergen.sweep(ROOT / "experiments/petty-frank-2021-paper.toml", dry_run=True)
+    listed = read_listing(ROOT / "experiments/results/petty-frank-2021-paper")
+    assert len(planned) == len(listed) == 280
+    paper = petty_frank_2021.PAPER
+    for made in (run.provenance for run in listed if run.finished):
+        assert paper.is_followed_by(made) and not paper.departures(made)
