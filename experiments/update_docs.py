@@ -15,7 +15,7 @@ from pathlib import Path
 
 from hiergen import files
 from hiergen.papers.paper import papers
-from hiergen.report import appendix, figures, tables, verdicts
+from hiergen.report import appendix, figures, inference, tables, verdicts
 from hiergen.report.findings import findings
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.results import Results
@@ -95,13 +95,15 @@ BLOCKS: dict[str, Kind] = {
     "figures": drawn(figures.seeds),
     "headline": lambda block: [next(iter(drawn(figures.seeds)(block)))],
     "curves": drawn(figures.curves),
+    "log-odds": drawn(figures.log_odds),
     "doses": drawn(figures.doses),
     "constructions": drawn(figures.constructions),
     "tables": tabled(tables.overview),
     "brief": lambda block: _markdown([tables.brief(block.studies)]),
     "dose-table": tabled(tables.doses),
     "construction-table": tabled(tables.constructions),
-    "differences": tabled(tables.comparisons),
+    "choices": tabled(tables.choices),
+    "differences": tabled(inference.comparisons),
     "opening": lambda block: sentences(block, further=False),
     "findings": lambda block: sentences(block, further=True),
     "claims": lambda block: _markdown(verdicts.verdicts(p, block.studies) for p in papers()),

@@ -11,8 +11,8 @@ from conftest import ROOT, TINY, lines, rows, write
 import hiergen
 from hiergen import InputError
 from hiergen.grammars import whole_output
+from hiergen.report.inference import statistics
 from hiergen.report.results import Results
-from hiergen.report.tables import statistics
 
 HELPER = """\
 from hiergen.grammars import find_all, path, substitute

@@ -22,7 +22,7 @@ from hiergen.eval.statistics import (
     turning_dose,
 )
 from hiergen.papers.paper import papers
-from hiergen.report import tables, verdicts
+from hiergen.report import inference, tables, verdicts
 from hiergen.report.drawing import COLOURS
 from hiergen.report.findings import findings
 from hiergen.report.markup import Percents, TextTable
@@ -193,6 +193,7 @@ def test_findings_say_who_learned_which_rule_and_what_falls_under_control(tmp_pa
         "GRU follows the target rule, move-main (90.0%); LSTM leans to move-first (70.0%).",
         "fall on GEN-controlled: GRU, from 90.0% to 10.0%.",
         "hold on GEN-controlled, to within 15 points: LSTM in 1 of 3 seeds.",
+        "The seeds disagree on GEN move-main for LSTM (20.0–70.0%).",
         "3 against 3 can never reach p < 0.05",
         "at least 5 on each side",  # of 252 ways to deal ten seeds, 2 are as extreme; times 3 tests
     ):
@@ -230,12 +231,13 @@ def test_what_a_mean_hides_is_said_and_tabled_by_construction_and_length(report,
     assert right == pytest.approx(gaps[0], abs=0.1)
 
 
-def test_one_model_has_an_interval_over_rows(report, gaps):
+def test_one_model_has_an_interval_over_rows(report, outside, gaps):
     expected = stats.binomtest(gaps[0], sum(gaps)).proportion_ci(method="wilson")
     row = next(
         r for r in table(report, "question-fast-intervals") if r["measure"] == "GEN move-main"
     )
     assert row["95% interval"] == f"{100 * expected.low:.1f}–{100 * expected.high:.1f}"
+    assert f"interval over rows of {row['95% interval']}%" in said(outside)
 
 
 def test_a_diagnostic_that_the_rows_cannot_show_is_not_given_as_zero(report, outside):
@@ -285,7 +287,7 @@ def test_a_column_has_one_precision_and_only_all_is_100():
         ("hg_mamba_lm", "Mamba language model"),
         ("hg_encoder_transformer_2x4", "Transformer encoder, 2 layers, 4 heads"),
         ("hg_tree_right_branching", "Tree GRU, right-branching"),
-        ("hf:openai-community/gpt2", "gpt2"),
+        ("hf:openai-community/gpt2", "GPT-2"),
         ("my_lstm", "my_lstm"),
     ],
 )
@@ -326,6 +328,67 @@ def test_seeds_are_pooled_by_provenance_and_a_label_only_keeps_apart(data, tmp_p
     found = [(c.titles, [run.seed for run in c.runs]) for c in study.conditions]
     assert found == [(["A"], [1, 2]), (["A"], [3]), (["B"], [4])]
     assert len({condition.name for condition in study.conditions}) == 3
+
+
+def test_one_command_reports_on_a_sweep_a_gpt2_and_outside_predictions(
+    data, outside, tmp_path, cli
+):
+    pytest.importorskip("transformers")
+    from tiny_models import saved
+
+    dataset = data("question", binaries=False)
+    model = saved("gpt2", tmp_path / "gpt2", lines(dataset / "gen.tgt"))
+    asked = hiergen.evaluate(
+        model, dataset, tmp_path / "asked", by="choice", split=["gen"], limit=9
+    )
+    folders = ROOT / "tests/stored/5c83510/sweep", tmp_path / "asked", outside
+    done = cli("report", *folders, "--out", tmp_path / "report")
+    sweep, gpt2, theirs = table(tmp_path / "report", "question-fast")
+    gen = asked["splits"]["gen"]
+    assert (sweep["model"], theirs["model"]) == ("hg_gru", LABEL)
+    assert float(gpt2["GEN move-main"]) == round(100 * gen["categories"]["move-main"], 1)
+    (choice,) = table(tmp_path / "report", "question-fast-choices")
+    assert float(choice["log odds"]) == round(gen["log_odds"], 2)
+    for phrase in ("GPT-2 (by choice)", "GRU has not learned", LABEL, "not all over the same ones"):
+        assert phrase in " ".join(done.out.split())
+
+
+def test_a_sweeps_label_names_its_missing_seeds_too(tmp_path):
+    run = {
+        "task": "anbn",
+        "arch": "a",
+        "recipe": "fast",
+        "options": '{"label": "Mine"}',
+        "format": 1,
+    }
+    runs = [run | {"seed": 1, "status": "done"}, run | {"seed": 2, "status": "missing"}]
+    write_csv(tmp_path / "runs.csv", (*KEYS, *RUN_COLUMNS), runs)
+    (study,) = Results.of([scores_of(tmp_path, {"a": [{"test accuracy": 1}]}, "anbn")]).studies
+    assert tables.overview(study).lines[1:] == [("Mine", "1 (1 missing)", "100.0")]
+
+
+def test_rows_without_categories_and_a_prompted_models_test_score_are_not_passed_over(tmp_path):
+    prompted = seed(1.0, test=0.5) | {"test transformed/exact_match": 0.97}
+    scores_of(tmp_path, {"asked": [prompted], "unparsed": [{"gen exact_match": 0.25}]})
+    assert "asked learned the task (TEST 97.0%)" in said(tmp_path)
+    assert "no move-main score for unparsed" in said(tmp_path)
+    header, *cells = tables.overview(Results.of([tmp_path]).studies[0]).lines
+    assert header[-2:] == ("TEST exact match, transformed", "GEN exact match")
+    assert [row[-2:] for row in cells] == [("97.0", "–"), ("–", "25.0")]
+
+
+def test_curves_are_drawn_in_per_cent_and_log_odds_in_nats(tmp_path):
+    points = [
+        (10, "move-main", 0.1),
+        (20, "move-main", 0.9),
+        (10, "log_odds", -3),
+        (20, "log_odds", 2),
+    ]
+    written = [("question", "a", "fast", 1, at, "gen", *rest) for at, *rest in points]
+    spreadsheets.write_csv(tmp_path / "curves.csv", (*KEYS, "update", *SCORE_COLUMNS), written)
+    drawn = hiergen.figures(scores_of(tmp_path, {"a": [seed(0.9)]}))
+    for name, expected in (("curves", [[10, 10], [20, 90]]), ("log-odds", [[10, -3], [20, 2]])):
+        assert drawn[f"question-fast-{name}"].axes[0].lines[0].get_xydata().tolist() == expected
 
 
 def test_folders_that_cannot_be_read_are_named_and_the_rest_is_reported(outside, tmp_path, cli):
@@ -383,7 +446,7 @@ def test_a_published_value_is_drawn_only_beside_its_own_recipe(half, tmp_path):
         folder = scores_of(tmp_path, found, "wwr", recipe)
         assert stars(hiergen.figures(folder)[f"wwr-{recipe}"]) == drawn
         studies = Results.of([folder]).studies
-        assert tables.statistics(studies[0]).rows[0][-1].endswith("(mean)") == bool(drawn)
+        assert inference.statistics(studies[0]).rows[0][-1].endswith("(mean)") == bool(drawn)
         (beside,) = (t for paper in papers() for t in verdicts.beside(paper, studies))
         assert ("another experiment" in beside.caption) != bool(drawn)
         assert any(verdicts.verdicts(paper, studies).rows for paper in papers()) == bool(drawn)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from hiergen.report.markup import Cell, Named, TextTable
 from hiergen.report.names import model_name, option_name
 from hiergen.report.results import fixed_options
+from hiergen.report.studies import Study
+from hiergen.report.tables import model_cell
 from hiergen.run.listing import ListedRun
 
 
@@ -39,6 +41,20 @@ def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
             chosen[run.task, model, ", ".join(choices)] = None
     caption = "The settings with the least valid loss on the first seed"
     return TextTable("grid", caption, ["task", "model", "selected"], list(chosen), text_columns=3)
+
+
+def warnings(studies: Sequence[Study]) -> TextTable:
+    """Of predictions that were read or asked for, which may have been misread."""
+    rows = {
+        (study.task, model_cell(condition), warning): None
+        for study in studies
+        for condition in study.conditions
+        if not condition.is_a_training
+        for run in condition.runs
+        for warning in run.warnings
+    }
+    caption = "What the scorer warned of"
+    return TextTable("warnings", caption, ["task", "model", "warning"], list(rows), text_columns=3)
 
 
 def unfinished(runs: Sequence[ListedRun]) -> TextTable:

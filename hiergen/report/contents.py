@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from hiergen.papers.paper import papers
-from hiergen.report import appendix, figures, latex, tables, verdicts
+from hiergen.report import appendix, figures, inference, latex, tables, verdicts
 from hiergen.report.findings import findings
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.methods import Methods, methods
@@ -87,12 +87,13 @@ class Contents:
 
     def section(self, study: Study, by_length: bool) -> Section:
         images = {n: [self.image(plot, n) for plot in figures.plots(study, n)] for n in (2, 1)}
-        shown, hidden = (
-            [tables.overview(study)],
-            [tables.over_rows(study), tables.statistics(study), tables.comparisons(study)],
-        )
+        shown = [tables.overview(study)]
+        hidden = [
+            make(study)
+            for make in (inference.over_rows, inference.statistics, inference.comparisons)
+        ]
         if not study.subset:
-            shown += [tables.constructions(study), tables.doses(study)]
+            shown += [tables.constructions(study), tables.doses(study), tables.choices(study)]
             shown += [tables.lengths(study)] if by_length else []
             hidden += [tables.test_constructions(study), tables.typical_errors(study)]
         paragraph = None if study.subset else methods(study)
@@ -128,7 +129,12 @@ def contents(results: Results) -> tuple[dict[str, bytes], list[Section]]:
     beside = [
         t for p in papers() for t in (verdicts.verdicts(p, whole), *verdicts.beside(p, whole))
     ]
-    about_runs = appendix.unfinished(runs), appendix.grid_choices(runs), appendix.provenance(runs)
+    about_runs = (
+        appendix.unfinished(runs),
+        appendix.warnings(whole),
+        appendix.grid_choices(runs),
+        appendix.provenance(runs),
+    )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -137,6 +143,7 @@ def contents(results: Results) -> tuple[dict[str, bytes], list[Section]]:
     environment.filters["untitled"] = _untitled
     page = environment.get_template("page.html.jinja").render(
         title=", ".join(folder.resolve().name for folder in results.found.folders),
+        slice=slice,
         statuses=Counter(run.status for run in runs),
         problems=results.found.problems,
         fast=any(study.recipe == "fast" for study in whole),

@@ -175,6 +175,7 @@ def lines(
     axes = figure.subplots(down, across, sharey=True, squeeze=False).flatten()
     measures = list(dict.fromkeys(measure for _, series in panels for measure in series))
     legend: dict[str, Line2D] = {}
+    scale, unit = (1, "nats") if measures[0][1] == "log_odds" else (100, "% of rows")
     for at, (panel, (_, series), title) in enumerate(zip(axes, panels, titles, strict=False)):
         places = sorted({x for seeds in series.values() for seed in seeds for x in seed})
         for measure, seeds in series.items():
@@ -185,21 +186,26 @@ def lines(
                 {"alpha": 0.3, "linewidth": 0.6} if medians else {"linewidth": 0.9} | marked
             )
             for seed in seeds if len(seeds) > 1 or not medians else ():
-                line = panel.plot(list(seed), [100 * y for y in seed.values()], **look, **faint)
+                line = panel.plot(list(seed), [scale * y for y in seed.values()], **look, **faint)
             if medians:
                 known = {x: [s[x] for s in seeds if x in s] for x in places}
-                middle = {x: 100 * median(ys) for x, ys in known.items() if ys}
+                middle = {x: scale * median(ys) for x, ys in known.items() if ys}
                 line = panel.plot(
                     list(middle), list(middle.values()), linewidth=1.3, **look, **marked
                 )
             legend[measure_name(measure)] = line[0]
-        panel.set(ylim=(-5, 105), yticks=[0, 50, 100])
+        if scale == 1:
+            panel.axhline(0, color=INK, linewidth=0.6)
+        else:
+            panel.set(ylim=(-5, 105), yticks=[0, 50, 100])
         panel.set_title("\n".join(title), linespacing=1)
-        panel.set_ylabel("% of rows" * (at % across == 0))
+        panel.set_ylabel(unit * (at % across == 0))
         panel.set_xlabel(axis * (at + across >= len(panels)))
-        panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5], integer=True, min_n_ticks=1))
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.grid()
+        if medians and at:  # the models then met the same lengths or doses
+            panel.sharex(axes[0])
     for unused in axes[len(panels) :]:
         unused.remove()
     _legend(figure, legend, columns)

@@ -81,12 +81,17 @@ def _lines(
     columns: int,
     medians: bool = True,
 ) -> list[tuple[str, Figure]]:
-    """Less the lines, and then the panels, that never leave zero."""
+    """Less the panels, and the lines of alternatives, that never leave zero."""
 
     def moves(seeds: Sequence[Mapping[int, float]]) -> bool:
         return any(value for seed in seeds for value in seed.values())
 
-    moving = {measure for _, series in panels for measure in series if moves(series[measure])}
+    moving = {
+        measure
+        for _, series in panels
+        for measure in series
+        if moves(series[measure]) or study.role(measure) is Role.TARGET
+    }
     kept = [
         (title, {measure: seeds for measure, seeds in series.items() if measure in moving})
         for title, series in panels
@@ -142,6 +147,14 @@ def curves(study: Study, columns: int) -> Iterator[Plot]:
     yield from _numbered(f"{study.name}-curves", figures)
 
 
+def log_odds(study: Study, columns: int) -> Iterator[Plot]:
+    measures = [(split, "log_odds") for split in study.gens[:2]]
+    panels = [(c.name, _series(c, measures, lambda run: run.curve)) for c in study.conditions]
+    about = "log odds of the target over its first rival during training, a line for each seed"
+    figures = _lines(study, panels, about, "updates", columns, medians=False)
+    yield from _numbered(f"{study.name}-log-odds", figures)
+
+
 def lengths(study: Study, columns: int) -> Iterator[Plot]:
     """A language has few strings of each length, and all are drawn."""
     least = LEAST_ROWS if study.categories else 1
@@ -160,7 +173,7 @@ def lengths(study: Study, columns: int) -> Iterator[Plot]:
     yield from _numbered(f"{study.name}-lengths", _lines(study, panels, about, axis, columns))
 
 
-KINDS = (seeds, doses, curves, constructions, lengths)
+KINDS = (seeds, doses, curves, log_odds, constructions, lengths)
 
 
 def plots(

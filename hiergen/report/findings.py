@@ -23,6 +23,7 @@ class Predicate(NamedTuple):
     one: str  # the verb, for one model and for several
     many: str
     rest: str  # {} is the span of their scores
+    measure: Measure | None = None  # of those, where a single run should have its interval
 
 
 Groups = Mapping[Predicate, Sequence[tuple[Condition, float]]]
@@ -33,24 +34,28 @@ def _span(*shares: float) -> str:
     return "–".join(dict.fromkeys(ends)) + "%"
 
 
+def _with_interval(condition: Condition, share: float, measure: Measure | None) -> str:
+    run, *others = condition.scored
+    if others or not measure or run.scores[measure] != share or not (ends := run.interval(measure)):
+        return _span(share)
+    return f"{_span(share)}, with a 95% interval over rows of {_span(*ends)}"
+
+
 def _sentence(groups: Groups, study: Study, opening: str = "") -> Iterator[str]:
     """A clause for each group. The largest comes last, where it may need no names."""
-    clauses, unnamed = (
-        list[str](),
-        [condition for condition in study.conditions if condition.scored],
-    )
-    for (one, many, rest), members in sorted(groups.items(), key=lambda item: len(item[1])):
+    unnamed = [condition for condition in study.conditions if condition.scored]
+    clauses, every = list[str](), "all" if opening else "All"
+    for said, members in sorted(groups.items(), key=lambda item: len(item[1])):
         conditions, scores = zip(*members, strict=True)
         subject, count = listed(c.in_prose for c in conditions), len(conditions)
         unnamed = [condition for condition in unnamed if condition not in conditions]
         if count > 2 and not unnamed:
-            subject = (
-                f"the other {count}" if clauses else f"{'all' if opening else 'All'} {count} models"
-            )
-        elif count > max(MOST_NAMED, len(unnamed)) and not clauses and len(groups) == 1:
-            subject = f"{'all' if opening else 'All'} but {listed(c.in_prose for c in unnamed)}"
-        rest = _span(*scores).join(rest.rsplit("{}", 1))
-        clauses.append(f"{subject} {many if count > 1 else one} {rest}")
+            subject = f"the other {count}" if clauses else f"{every} {count} models"
+        elif count > max(MOST_NAMED, len(unnamed)) and len(groups) == 1:
+            subject = f"{every} but {listed(c.in_prose for c in unnamed)}"
+        figure = _span(*scores) if count > 1 else _with_interval(*members[0], said.measure)
+        rest = figure.join(said.rest.rsplit("{}", 1))
+        clauses.append(f"{subject} {said.many if count > 1 else said.one} {rest}")
     if clauses:
         yield f"{opening}{'; '.join(clauses)}."
 
@@ -102,7 +107,8 @@ def _rule_of(condition: Condition, study: Study, split: str) -> tuple[Predicate,
     if rule == OTHER:
         return Predicate("follows", "follow", "none of the rules (other outputs {})"), shares[rule]
     verb = ("follows", "follow") if shares[rule] >= FOLLOWS else ("leans to", "lean to")
-    return Predicate(*verb, f"{'the target rule, ' * (rule == target)}{rule} ({{}})"), shares[rule]
+    rest = f"{'the target rule, ' * (rule == target)}{rule} ({{}})"
+    return Predicate(*verb, rest, (split, rule)), shares[rule]
 
 
 def rules(study: Study) -> Iterator[str]:
@@ -117,6 +123,33 @@ def rules(study: Study) -> Iterator[str]:
         high = [c for c in own if (_decided(c, (split, target)) or 0) > MAJORITY]
         if hidden := [r for r in study.categories if any(c.hides((split, r)) for c in high)]:
             yield f"The rows of {split_name(split)} cannot tell {target} from {listed(hidden, 'or')}."
+
+
+def doubts(study: Study) -> Iterator[str]:
+    """What the sentence on the rules would otherwise pass over."""
+    split, metric = measure = study.headline(study.gens[0])
+    divided = [
+        f"{condition.in_prose} ({_span(*shares)})"
+        for condition in _able(study)
+        if (
+            shares := [
+                r.scores[measure] for r in condition.scored if r.learned and measure in r.scores
+            ]
+        )
+        and min(shares) + GAP <= MAJORITY <= max(shares) - GAP
+    ]
+    if divided:
+        yield f"The seeds disagree on {measure_name(measure)} for {listed(divided)}."
+    if unparsed := [
+        c for c in study.conditions if c.values((split, study.overall)) and not c.values(measure)
+    ]:
+        names = listed(condition.in_prose for condition in unparsed)
+        yield f"There is no {metric} score for {names}, whose rows the grammar does not cover."
+    sizes = sorted({int(n) for c in study.conditions for n in c.values((split, "n"))})
+    if sizes[1:] or (sizes and study.subset):
+        rows = " to ".join(f"{n:,}" for n in sorted({sizes[0], sizes[-1]}))
+        unlike = ", and so not all over the same ones" * bool(sizes[1:])
+        yield f"The scores are over {rows} rows of {split_name(split)}{unlike}."
 
 
 def reach(study: Study) -> Iterator[str]:
@@ -216,5 +249,5 @@ def findings(study: Study) -> tuple[list[str], list[str]]:
         return [*learning(study)], []
     parsed = study.headline(study.gens[0])[1] in study.categories
     outcome = [*(rules(study) if parsed else reach(study))]
-    further = [*outcome[1:], *controls(study), *gaps(study), *support(study)]
+    further = [*outcome[1:], *controls(study), *gaps(study), *doubts(study), *support(study)]
     return [*([] if study.subset and outcome else learning(study)), *outcome[:1]], further

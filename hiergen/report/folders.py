@@ -24,7 +24,9 @@ class Found:
             if any((folder / name).exists() for name in MARKS[:2]):
                 self.runs += self._sweep(folder)
             elif (folder / "result.json").exists():
-                self.runs.append(read_result(folder))
+                self.runs.append(run := read_result(folder))
+                if not run.scores:
+                    self.problems.append(f"{folder}: has no scores: its status is {run.status}")
             elif (folder / "run.json").exists():
                 raise InputError("is not finished: it has no result.json", folder)
             elif inner := sorted(

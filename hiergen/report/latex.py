@@ -9,7 +9,7 @@ from hiergen.report.markup import TextTable
 
 COLUMN, PAGE = 7.7 / 2.54, 16 / 2.54  # inches
 POINTS = 72.27  # to the inch
-GAP, NARROWEST_TEXT, MOST_LINES = 8, 95, 36  # two widths in points, and the height of a float
+GAP, NARROWEST_TEXT, MOST_LINES = 8, 80, 36  # two widths in points, and the height of a float
 EM = 9.3  # \footnotesize in an 11pt document, in Computer Modern, which is wider than Times
 EMS = {".,:;il'![]|": 0.28, " -": 0.34, "()fjtrsI": 0.4, "0123456789–/aceogz": 0.5, "MW…—": 1.2}
 ESCAPES = {
@@ -44,7 +44,7 @@ TRANSLATION = str.maketrans(ESCAPES)
 def _pieces(word: str) -> list[str]:
     """Where a path, a signature or the like may be broken. TeX can hyphenate an ordinary word."""
     ordinary = len(word) < 12 or re.fullmatch(r"\W?([^\W\d_]{1,14}(-|\W?$))+", word)
-    return [word] if ordinary else re.findall(r"[^\W_]{1,8}[\W_]?|.", word)
+    return [word] if ordinary else re.findall(r"(?:[^\W_]|\.(?=\d)){1,8}[\W_]?|.", word)
 
 
 def escaped(text: str, breakable: bool = False) -> str:
@@ -65,7 +65,7 @@ def width(text: str) -> float:
 
 def _wrapped(text: str, room: float) -> list[str]:
     lines = [""]
-    for word in re.findall(r"[^\s-]{3,21}-(?=\D)|\S{1,22} ?", text):
+    for word in re.findall(r"\S{1,22} ?", text):
         if lines[-1] and width(lines[-1] + word.strip()) > room:
             lines.append("")
         lines[-1] += word

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from hiergen import files
 from hiergen.options.fields import Values
+from hiergen.options.training import OPTION_OF_SETTING
 from hiergen.provenance import OUTSIDE, DataStage
 from hiergen.report import latex
 from hiergen.report.names import listed, model_name, option_name, split_name
+from hiergen.report.results import BYSTANDERS
 from hiergen.report.studies import Condition, Study
 from hiergen.run.listing import ListedRun, shown
 
@@ -102,7 +104,7 @@ def _origin(condition: Condition) -> str:
     for run in condition.scored:
         sizes["train"].update(filter(None, [run.train_rows]))
         for (split, metric), value in run.scores.items():
-            if metric == "n" and "/" not in split:
+            if metric == "n" and value and "/" not in split:
                 sizes[split].add(int(value))
     rows = [
         f"{listed((f'{n:,}' for n in sorted(counts)), 'or')} of {split_name(split)}"
@@ -118,14 +120,18 @@ def _data(study: Study) -> Iterator[str]:
     users = defaultdict(list)
     for condition in (condition for condition in study.conditions if condition.scored):
         users[_origin(condition)].append(condition)
+    said: set[str] = set()
     for at, (origin, conditions) in enumerate(sorted(users.items(), key=lambda x: -len(x[1]))):
         whose = f" for {listed(c.in_prose for c in conditions)}" if at else ""
         signatures: dict[str, None] = {}
-        for run in (run for c in conditions for run in c.scored if run.signature):
+        for run in (
+            run for c in conditions for run in c.scored if run.signature not in {"", *said}
+        ):
             own = {
                 k: v for k, v in run.provenance.data.options.items() if k not in ("seed", "size")
             }
             signatures[run.signature + _in_brackets(_options(own))] = None
+        said.update(run.signature for condition in conditions for run in condition.scored)
         yield f"The data{whose} {origin}."
         if signatures:
             several = len(signatures) > 1
@@ -159,12 +165,19 @@ def _described(family: Sequence[Condition], shared: Values, with_seeds: bool) ->
     return head + _in_brackets([*dict.fromkeys(details)])
 
 
+def _has_settings(conditions: Sequence[Condition]) -> bool:
+    """Format 1 did not keep them."""
+    return all(
+        c.is_a_training and c.provenance.model and c.provenance.model.settings for c in conditions
+    )
+
+
 def _models(conditions: Sequence[Condition]) -> Iterator[Piece]:
     families, varied = defaultdict(list), defaultdict[str, dict[str, None]](dict)
     for condition in conditions:
         families[tuple(condition.titles)].append(condition)
-        for key, value in condition.setting.items():
-            varied[key.replace("_", " ")][shown(value) or "none"] = None
+        for key in dict.fromkeys(key for other in conditions for key in other.setting):
+            varied[key.replace("_", " ")][shown(condition.setting.get(key)) or "default"] = None
     shared, seeds = _shared(conditions), {_seeds(condition.runs) for condition in conditions}
     cited: list[Reference] = []
     for at, family in enumerate(families.values()):
@@ -173,16 +186,22 @@ def _models(conditions: Sequence[Condition]) -> Iterator[Piece]:
         words = family[0].arch.split("_") if family[0].arch.startswith("hg_") else []
         yield (works := [work for work in _about(words) if work not in cited])
         cited += works
-    common = [*(seeds if len(seeds) == 1 else ()), *_options(shared)]
+    told = [
+        *BYSTANDERS,
+        *(OPTION_OF_SETTING.get(key) for key in SETTINGS if _has_settings(conditions)),
+    ]
+    common = [*(seeds if len(seeds) == 1 else ())]
+    common += _options({key: value for key, value in shared.items() if key not in told})
     yield f", with {listed(common)}." if common else "."
-    if varied:
-        axes = (f"{key} ({'; '.join(values)})" for key, values in varied.items())
+    if axes := [
+        f"{key} ({'; '.join(values)})" for key, values in varied.items() if len(values) > 1
+    ]:
         yield f"The conditions differ in {listed(axes)}."
 
 
 def _settings(conditions: Sequence[Condition]) -> Iterator[str]:
     known = [(c, c.provenance.model.settings) for c in conditions if c.provenance.model]
-    for key, phrase in SETTINGS.items() if all(settings for _, settings in known) else ():
+    for key, phrase in SETTINGS.items() if _has_settings(conditions) else ():
         users = defaultdict(list)
         for condition, settings in known:
             value = (settings or {}).get(key, "").strip("[]")

@@ -36,6 +36,7 @@ PHRASES = {
     "init_from": "from {}",
     "pretrained": "{}",
     "by": "by {}",
+    "limit": "first {} rows",
     "fairseq_args": "{}",
     "variant": "{} variant",
 }
@@ -44,7 +45,7 @@ PHRASES = {
 def model_name(arch: str) -> list[str]:
     """The name, then what qualifies it. A user's own name stays as they wrote it."""
     if arch.startswith("hf:"):
-        return [PurePath(arch.removeprefix("hf:")).name]
+        return [re.sub("^gpt2", "GPT-2", PurePath(arch.removeprefix("hf:")).name)]
     if not arch.startswith("hg_"):
         return [arch]
     name = arch.removeprefix("hg_").replace("_", " ")
@@ -71,7 +72,7 @@ def split_name(split: str) -> str:
 
 
 def metric_name(metric: str) -> str:
-    return metric.replace("_", " ")
+    return metric.replace("_", " ").replace("transformed/exact match", "exact match, transformed")
 
 
 def measure_name(measure: Measure) -> str:

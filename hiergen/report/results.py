@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hiergen.errors import InputError, require_choice
+from hiergen.options.asking import DECODING
 from hiergen.options.fields import Values
 from hiergen.report.folders import Found, one_of, read_folders
 from hiergen.report.studies import Condition, Study
@@ -113,8 +114,9 @@ def _conditions(pools: list[Pool], names: Mapping[str, str]) -> list[Condition]:
     for (label, asked), family in families.items():
         unnamed = not label or len({pool[0].arch for pool in family}) > 1
         for setting, pool in zip(_settings([pool[0] for pool in family]), family, strict=True):
-            if asked and pool[0].trained:  # which tells it from the run itself
-                setting["by"] = pool[0].provenance.options["by"]
+            asking = pool[0].provenance.asking
+            if asked and asking and (pool[0].trained or asking.by != DECODING):
+                setting["by"] = asking.by  # it is then not the measure that a run has
             titles = [label] * bool(label) + [pool[0].arch] * unnamed
             conditions.append(Condition(setting, pool, titles, names))
     return conditions

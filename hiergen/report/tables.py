@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from hiergen.eval.statistics import spread, turning_dose
+from hiergen.eval.statistics import turning_dose
 from hiergen.report.markup import Cell, Named, Percents, TextTable
 from hiergen.report.names import listed, measure_name, split_name
 from hiergen.report.studies import Condition, Role, Study
-from hiergen.run.listing import Measure
+from hiergen.run.listing import TRANSFORMED, Measure
 
 
 def model_cell(condition: Condition) -> Named:
@@ -65,7 +65,7 @@ def _medians(
     )
 
 
-def _with_subsets(study: Study) -> list[Measure]:
+def with_subsets(study: Study) -> list[Measure]:
     """The headline of each GEN split, and of each of their subsets."""
     splits = dict.fromkeys(split for split, _ in study.measures)
     own = [s for s in splits if s in study.gens or s.partition("/")[0] in study.gens]
@@ -78,7 +78,16 @@ def _test_subsets(study: Study) -> list[Measure]:
 
 def overview(study: Study) -> TextTable:
     shown = list(dict.fromkeys([*study.panels, *map(study.headline, study.gens)]))
-    stored = [*study.panels, *_with_subsets(study), *([] if study.subset else _test_subsets(study))]
+    stored = [*study.panels, *with_subsets(study), *([] if study.subset else _test_subsets(study))]
+    if ("test", TRANSFORMED) in study.measures:
+        shown.append(("test", TRANSFORMED))
+    for split in study.gens[:1]:
+        if not all(
+            c.values(study.headline(split))
+            for c in study.conditions
+            if c.values((split, study.overall))
+        ):
+            shown.append((split, study.overall))
     return _medians(study, study.name, "scores", shown, stored)
 
 
@@ -105,24 +114,29 @@ def brief(studies: Sequence[Study]) -> TextTable:
     return TextTable("tasks", caption, ["model", *header], rows)
 
 
+def _by_construction(study: Study, name: str, measures: Sequence[Measure]) -> TextTable:
+    if not measures:
+        return TextTable(name, "", [], [])
+    whole = measure_name((measures[0][0].partition("/")[0], measures[0][1]))
+    table = _medians(study, f"{study.name}-{name}", f"{whole} by construction", measures)
+    header, sizes = [*table.header[:2]], []
+    for measure in measures:
+        subset = measure[0].partition("/")[2]
+        header.append(replace(measure_cell(measure), text=subset))
+        rows = sorted({n for c in study.conditions for n in c.values((measure[0], "n"))})
+        sizes += [f"{subset} " + "–".join(f"{n:,.0f}" for n in rows[:1] + rows[1:][-1:])] * bool(
+            rows
+        )
+    return replace(table, header=header, caption=f"{table.caption}. Rows: {', '.join(sizes)}")
+
+
 def constructions(study: Study) -> TextTable:
-    table = _medians(
-        study, f"{study.name}-constructions", "GEN by construction", study.constructions
-    )
-    sizes = [
-        f"{split.partition('/')[2]} "
-        + "–".join(f"{n:,.0f}" for n in dict.fromkeys([min(rows), max(rows)]))
-        for split, _ in study.constructions
-        if (rows := [n for c in study.conditions for n in c.values((split, "n"))])
-    ]
-    return replace(table, caption=f"{table.caption}. Rows: {', '.join(sizes)}")
+    return _by_construction(study, "constructions", study.constructions)
 
 
 def test_constructions(study: Study) -> TextTable:
     """A model can miss every row of a rare construction, and still look good."""
-    return _medians(
-        study, f"{study.name}-test-constructions", "TEST by construction", _test_subsets(study)
-    )
+    return _by_construction(study, "test-constructions", _test_subsets(study))
 
 
 def lengths(study: Study) -> TextTable:
@@ -152,87 +166,33 @@ def lengths(study: Study) -> TextTable:
     return TextTable(f"{study.name}-lengths", caption, header, rows, text_columns=2)
 
 
-def over_rows(study: Study) -> TextTable:
-    """Where there is one run, and so nothing to say about seeds."""
+def choices(study: Study) -> TextTable:
+    """Of models that were asked to choose. Several candidates may fall into one category."""
     rows: list[list[Cell]] = []
-    for condition in (c for c in study.conditions if len(c.scored) == 1):
-        for measure in (study.test, *map(study.headline, study.gens), *study.constructions):
-            if ends := (run := condition.scored[0]).interval(measure):
-                numbers = Percents("{}", [run.scores[measure]]), Percents("{}–{}", ends)
-                count = f"{run.scores[measure[0], 'n']:.0f}"
-                rows.append([model_cell(condition), measure_cell(measure), count, *numbers])
+    for condition, split in ((c, split) for c in study.conditions for split in study.gens):
+        if odds := condition.values((split, "log_odds")):
+            chosen = {
+                metric.removeprefix("chosen/"): condition.median((split, metric))
+                for own, metric in condition.scored[0].scores
+                if own == split and metric.startswith("chosen/")
+            }
+            names = (name.replace("{", "{{").replace("}", "}}") for name in chosen)
+            shares = Percents("; ".join(f"{name} {{}}" for name in names), [*chosen.values()])
+            rows.append(
+                [
+                    model_cell(condition),
+                    Named(split, split_name(split)),
+                    shares,
+                    f"{median(odds):+.2f}",
+                ]
+            )
     caption = (
-        f"{study.title}: single runs, with Wilson's interval over rows. It says how the model would "
-        "do on more such rows, and nothing of another seed"
+        f"{study.title}: the candidates chosen, in per cent, and the mean log odds of the target "
+        "over its first rival, in nats. Medians over seeds"
     )
-    header = ["model", "measure", "rows", "score", "95% interval"]
-    return TextTable(f"{study.name}-intervals", caption, header, rows, text_columns=2)
-
-
-def _published(condition: Condition, measure: Measure) -> str:
-    return "; ".join(
-        f"{value['value']} ({value['statistic']}"
-        + (")" if condition.follows(paper) else f", under the recipe of {paper.name})")
-        for paper, value in condition.published(measure)
-    )
-
-
-def statistics(study: Study) -> TextTable:
-    shown = [*study.panels[:1], *map(study.headline, study.gens)]
-    rows: dict[bool, list[list[Cell]]] = {True: [], False: []}
-    for condition in study.conditions:
-        for measure in dict.fromkeys([*shown, *_with_subsets(study)]):
-            if values := condition.values(measure):
-                s = spread(values)
-                rows[measure in shown].append(
-                    [
-                        model_cell(condition),
-                        measure_cell(measure),
-                        str(s.seeds),
-                        *(Percents("{}", [x]) for x in (s.median, s.min, s.max, s.mean, s.sigma)),
-                        Percents("{}–{}", s.interval) if s.interval else "–",
-                        _published(condition, measure),
-                    ]
-                )
-    header = [
-        "model",
-        "measure",
-        "seeds",
-        "median",
-        "min",
-        "max",
-        "mean",
-        "σ",
-        "95% interval",
-        "published",
-    ]
-    caption = (
-        f"{study.title}: statistics over seeds, in per cent. σ is the population's; "
-        "the interval is a bootstrap of the mean, and too narrow with few seeds"
-    )
-    unpublished = [len(header) - 1] * (not any(row[-1] for row in rows[True]))
     return TextTable(
-        f"{study.name}-statistics", caption, header, rows[True], 2, unpublished, rows[False]
+        f"{study.name}-choices", caption, ["model", "split", "chosen", "log odds"], rows, 3
     )
-
-
-def comparisons(study: Study) -> TextTable:
-    rows: list[list[Cell]] = [
-        [
-            *(model_cell(study.condition(label)) for label in (d.first, d.second)),
-            measure_cell(study.headline(study.gens[0])),
-            f"{100 * d.of_medians:+.1f}",
-            f"{d.p:.4f}",
-            f"{d.corrected:.4f}",
-        ]
-        for d in study.differences
-    ]
-    caption = (
-        f"{study.title}: differences, in points. Two-sided rank-sum permutation test with seeds as "
-        "the unit, and Holm's correction over this table"
-    )
-    header = ["first", "second", "measure", "difference of medians", "p", "corrected p"]
-    return TextTable(f"{study.name}-differences", caption, header, rows, text_columns=3)
 
 
 def doses(study: Study) -> TextTable:

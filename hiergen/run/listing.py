@@ -61,9 +61,10 @@ class ListedRun(Record):
     folder: Path = Path()  # its sweep's
     scores: Scores = {}
     curve: dict[int, Scores] = {}
-    lengths: dict[int, Scores] = {}  # these three come from its own folder
+    lengths: dict[int, Scores] = {}  # these four come from its own folder
     intervals: dict[Measure, list[float]] = {}
     examples: dict[str, list[Example]] = {}
+    warnings: list[str] = []
 
     selected: bool = True
     status: str = "done"
@@ -159,14 +160,19 @@ class ListedRun(Record):
                 lengths.setdefault(int(length), {}).update({(split, k): v for k, v in own.items()})
         parts = _parts(details.splits)
         intervals = {(name, k): ends for name, part in parts for k, ends in part.intervals.items()}
-        return self.but(lengths=lengths, intervals=intervals, examples=details.examples)
+        warnings = [f"{name}: {w}" for name, part in details.splits.items() for w in part.warnings]
+        return self.but(
+            lengths=lengths, intervals=intervals, examples=details.examples, warnings=warnings
+        )
 
     def joined(self, other: "ListedRun") -> "ListedRun":
         """With the splits that only another record of the same run has."""
         keys = ("scores", "intervals", "examples")
         lengths = {n: other.lengths.get(n, {}) | self.lengths.get(n, {}) for n in other.lengths}
         merged = {key: getattr(other, key) | getattr(self, key) for key in keys}
-        return self.but(**merged, lengths=self.lengths | lengths)
+        return self.but(
+            **merged, lengths=self.lengths | lengths, warnings=self.warnings + other.warnings
+        )
 
     def add(self, row: dict[str, str], file: Path, line: int) -> None:
         update = int(_number(row["update"], file, line)) if "update" in row else None
@@ -242,6 +248,7 @@ def _listed(row: dict[str, str], varied: list[str], file: Path, line: int) -> Li
     run = ListedRun.checked({"provenance": unknown, "folder": file.parent} | given, file, line)
     # `device` and `precision` have their columns already, which say what was used.
     labels = {k: shown(run.options.get(k)) if k in RUN_COLUMNS else row.get(k, "") for k in varied}
+    run = run.but(label=shown(run.options.get("label")) or run.label)  # a missing run has only that
     if run.provenance.model:
         return run.but(labels=labels)
     asked = run.options | {"recipe": run.recipe, "seed": run.seed}
