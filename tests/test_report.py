@@ -330,6 +330,15 @@ def test_seeds_are_pooled_by_provenance_and_a_label_only_keeps_apart(data, tmp_p
     assert len({condition.name for condition in study.conditions}) == 3
 
 
+def test_no_two_conditions_share_a_name(data, tmp_path):
+    dataset, scores = data("anbn", binaries=False), [{"test accuracy": 0.5}]
+    sweep = scores_of(tmp_path / "s", dict.fromkeys(["mine", "hf:a/m", "hf:b/m"], scores), "anbn")
+    kept = {"split": "test", "out": tmp_path / "o", "label": "mine"}
+    hiergen.score("anbn", dataset, dataset / "test.tgt", **kept)
+    frame = hiergen.results(sweep, tmp_path / "o")
+    assert frame.condition.nunique() == frame.name.nunique() == 4
+
+
 def test_one_command_reports_on_a_sweep_a_gpt2_and_outside_predictions(
     data, outside, tmp_path, cli
 ):

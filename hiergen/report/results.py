@@ -1,8 +1,8 @@
 """Sort runs into studies and conditions, and give each condition what tells it from the others."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hiergen.errors import InputError, require_choice
@@ -117,9 +117,22 @@ def _conditions(pools: list[Pool], names: Mapping[str, str]) -> list[Condition]:
             asking = pool[0].provenance.asking
             if asked and asking and (pool[0].trained or asking.by != DECODING):
                 setting["by"] = asking.by  # it is then not the measure that a run has
-            titles = [label] * bool(label) + [pool[0].arch] * unnamed
-            conditions.append(Condition(setting, pool, titles, names))
-    return conditions
+            titles = dict.fromkeys([label] * bool(label) + [pool[0].arch] * unnamed)
+            conditions.append(Condition(setting, pool, list(titles), names))
+    return _told_apart(conditions)
+
+
+def _told_apart(conditions: list[Condition]) -> list[Condition]:
+    """A label may be an architecture's name, and two paths may end alike."""
+    labels = Counter(condition.label for condition in conditions)
+    conditions = [
+        replace(c, setting=c.setting | {"folder": str(c.runs[0].folder)})
+        if labels[c.label] > 1 and c.runs[0].label
+        else c
+        for c in conditions
+    ]
+    names = Counter(condition.name for condition in conditions)
+    return [replace(c, names={c.label: c.label}) if names[c.name] > 1 else c for c in conditions]
 
 
 def _settings(firsts: list[ListedRun]) -> list[Values]:
