@@ -188,7 +188,7 @@ def test_findings_say_who_learned_which_rule_and_what_falls_under_control(tmp_pa
     }
     text = said(scores_of(tmp_path, found))
     for phrase in (
-        "mine has not learned the task (TEST 40.0%)",
+        "mine failed to learn the task (TEST 40.0%)",
         "GRU and LSTM learned the task (TEST 100.0%)",
         "GRU follows the target rule, move-main (90.0%); LSTM leans to move-first (70.0%).",
         "fall on GEN-controlled: GRU, from 90.0% to 10.0%.",
@@ -358,7 +358,7 @@ def test_one_command_reports_on_a_sweep_a_gpt2_and_outside_predictions(
     assert float(gpt2["GEN move-main"]) == round(100 * gen["categories"]["move-main"], 1)
     (choice,) = table(tmp_path / "report", "question-fast-choices")
     assert float(choice["log odds"]) == round(gen["log_odds"], 2)
-    for phrase in ("GPT-2 (by choice)", "GRU has not learned", LABEL, "not all over the same ones"):
+    for phrase in ("GPT-2 (by choice)", "GRU failed to learn", LABEL, "not all over the same ones"):
         assert phrase in " ".join(done.out.split())
 
 

@@ -87,7 +87,7 @@ def learning(study: Study) -> Iterator[str]:
     but = f", though {weak} of {len(runs)} runs stayed under 95%" * bool(weak)
     groups = {
         Predicate("learned", "learned", f"the task (TEST {{}}{but})"): learned,
-        Predicate("has", "have", "not learned the task (TEST {}), so GEN says little there"): [
+        Predicate("failed", "failed", "to learn the task (TEST {}), so GEN says little there"): [
             (c, score) for c, score in scores if score is not None and score < LEARNED
         ],
         Predicate("has", "have", "no TEST score to show that the task was learned"): [

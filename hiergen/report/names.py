@@ -25,6 +25,7 @@ PHRASES = {
     "objective=seq2seq": "encoder-decoder",
     "objective=lm": "language model",
     "objective=prefix-lm": "prefix language model",
+    "mix=": "usual mix",
     "layers=1": "1 layer",
     "heads=1": "1 head",
     "positions": "{} positions",
@@ -59,7 +60,7 @@ def option_name(key: str, value: object) -> str:
     if key in PATHS:
         text = PurePath(text).name
     if value in ("", {}):
-        return f"no {words}"
+        return PHRASES.get(f"{key}=", f"no {words}")
     if isinstance(value, bool):
         return words if value else f"no {words}"
     phrase = PHRASES.get(f"{key}={text}") or PHRASES.get(key)
