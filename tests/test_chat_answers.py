@@ -157,3 +157,9 @@ def test_exported_prompts_are_read_back_with_their_responses(task, data, tmp_pat
     file = write(tmp_path / "answered.jsonl", answered)
     for score in (hiergen.score(task, file), hiergen.score(task, folder, file, split="test")):
         assert [v["prediction"] for v in score.verdicts] == lines(folder / "test.tgt")
+
+
+def test_a_hyphen_may_stand_for_a_grammars_underscore(tmp_path):
+    source, target = "my yak high_fived the newt . PRES", "my yak high_fives the newt ."
+    score = scored(tmp_path, "reinflection", source, target, ["My yak high-fives the newt."])
+    assert score.summary["exact_match"] == 1

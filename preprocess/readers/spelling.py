@@ -141,6 +141,9 @@ class Speller(Spelling):
             if word.translate(APOSTROPHES) != straight:
                 changes.add("case")
             return [word]
+        if "-" in token and self._is_known(joined := token.replace("-", "_")):  # "high_five"
+            changes.add("hyphens")
+            return self._split(joined, changes)
         if (unescaped := ESCAPE.sub(lambda match: html.unescape(match[0]), token)) != token:
             changes.add("escapes")
             return [word for piece in unescaped.split() for word in self._split(piece, changes)]
