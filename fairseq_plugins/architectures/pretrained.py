@@ -100,13 +100,16 @@ class PretrainedTranslation(Supervised):
             self._check_words_of_every_split()
         return model
 
+    def _words(self, source: TokenLines) -> tuple[str, ...]:
+        return sentences([np.unique(source.tokens).tolist()], self.src_dict)[0]
+
     def _check_words_of_every_split(self) -> None:
         """Before training, and together: a word of GEN may be read as another word of train."""
         pair, read = f"{self.cfg.source_lang}-{self.cfg.target_lang}", set[str]()
         for file in sorted(Path(self.cfg.data).glob(f"*.{pair}.{self.cfg.source_lang}.idx")):
             split = file.name.rpartition(f".{pair}.")[0]
             source, target = self.sides(split)
-            read.update(*sentences([np.unique(source.tokens)], self.src_dict))
+            read.update(self._words(source))
             self.subwords.check_readable(read, split)
             written = sentences(np.unique(target.tokens)[:, None], self.tgt_dict)
             self.subwords.check_writable(written, split)
@@ -115,7 +118,7 @@ class PretrainedTranslation(Supervised):
         self, source: TokenLines, target: TokenLines | None, split: str | None = None
     ) -> Pairs:
         place = split or "the input"
-        self.subwords.check_readable(*sentences([np.unique(source.tokens)], self.src_dict), place)
+        self.subwords.check_readable(self._words(source), place)
         if target:  # whole rows too: some tokenisers join a word to its neighbour
             rows = map(target.line, range(len(target.sizes)))
             self.subwords.check_writable(sentences(rows, self.tgt_dict), place)

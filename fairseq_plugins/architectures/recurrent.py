@@ -205,7 +205,9 @@ class RecurrentDecoder(Decoder):
     def _first(self, recurrence: Recurrence, source: State, before: State) -> Recurrence:
         first = continued(recurrence, before, 0)
         if attention := self.shared[0]:
-            first = first._replace(**{k: source[k] for k in ("values", "keys", "score_bias")})
+            first = first._replace(
+                values=source["values"], keys=source["keys"], score_bias=source["score_bias"]
+            )
             if attention.vector:
                 return first._replace(
                     query=attention.query.weight, vector=attention.vector.weight[0]

@@ -34,7 +34,7 @@ class Cells(Reader):
     def forward(
         self, tokens: Tensor, state: State | None, padding: Tensor | None = None
     ) -> tuple[Tensor, State]:
-        dtype, after, states = self.cells[0].bias.dtype, {}, None
+        dtype, after, states = self.cells[0].bias.dtype, dict[str, Tensor](), None
         real = None if padding is None else (~padding).T.unsqueeze(2).to(dtype)
         for n, cell in enumerate(self.cells):
             steps = cell.over_vectors(states) if n else cell.over_words(tokens, rectified=False)

@@ -50,10 +50,9 @@ class TransformerEncoder(Encoder):
         super().__init__(dictionary)
         self.config, self.stack = config, stack
         if config.objective == SEQ2SEQ:  # for each layer of the decoder
-            self.keys_and_values = nn.ModuleList(
-                linear(config.width, 2 * config.width) for _ in range(config.layers)
-            )
-            for projections in self.keys_and_values if config.murty_defaults else ():
+            each = [linear(config.width, 2 * config.width) for _ in range(config.layers)]
+            self.keys_and_values: Any = nn.ModuleList(each)
+            for projections in each if config.murty_defaults else ():
                 start_as_murty(projections)
 
     def forward(

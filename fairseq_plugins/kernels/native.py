@@ -35,7 +35,7 @@ def library() -> ctypes.CDLL | None:
     try:
         if not built.exists():
             with files.whole_file(built) as scratch:
-                command = ["c++", *FLAGS, *SOURCES.glob("*.cpp"), "-o", scratch]
+                command = ["c++", *FLAGS, *map(str, SOURCES.glob("*.cpp")), "-o", str(scratch)]
                 subprocess.run(command, check=True, capture_output=True)
         return ctypes.CDLL(str(built))
     except (OSError, subprocess.CalledProcessError) as error:

@@ -65,14 +65,15 @@ def _forward(r: Recurrence, *choice: Tensor | int) -> Scan:
     }
     states = torch.empty(2, steps + 1, batch, width)
     states[0, 0], states[1, 0] = operands.get("hidden", 0), operands.get("memory", 0)
-    scan = Scan(
-        *(steps, batch, length, width, gates // width, r.hidden is None and steps > 1),
-        *map(operands.get, Scan._fields[6:17]),  # type: ignore[arg-type]
+    sizes = steps, batch, length, width, gates // width, r.hidden is None and steps > 1
+    results = (
         *states,
         torch.empty(steps, batch, gates),
         torch.empty(steps, batch, native.whole_vectors(length)),
         *torch.zeros(2, steps, batch, width if length else 0),
     )
+    given = Scan._fields[len(sizes) : -len(results)]
+    scan = Scan._make([*sizes, *map(operands.get, given), *results])
     native.call("scan_forward", native.packed([*scan, *(choice or [0] * 5)]))
     return scan
 

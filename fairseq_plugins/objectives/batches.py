@@ -90,7 +90,7 @@ class Pairs(FairseqDataset):
             "src_tokens": self.source.padded(indices, self.pad, self.left_pad),
             "src_lengths": torch.from_numpy(self.source.sizes[indices]),
         }
-        sample = {
+        sample: dict[str, Any] = {
             "id": torch.tensor(indices),
             "nsentences": len(indices),
             "net_input": net_input,

@@ -30,10 +30,10 @@ from hiergen.provenance import ModelStage, Provenance
 
 CHOSEN = ("task", "arch", "criterion", "optimizer", "lr_scheduler")  # each brings flags of its own
 WEIGHTS = ("pretrained", "finetune_from_model", "restore_file")
-UNRECORDED = ("seed", "user_dir", "log_format", "log_interval", "log_file", "tensorboard_logdir")
-UNRECORDED += ("init_from_path",)  # the weights count, wherever they lie
-OURS_TO_SET = ("save_dir", "curve_dir", "checkpoint_suffix", "no_save", "no_last_checkpoints")
-OURS_TO_SET += ("keep_dir",)
+LOGGING = ("log_format", "log_interval", "log_file", "tensorboard_logdir")
+UNRECORDED = ("seed", "user_dir", "init_from_path", *LOGGING)  # weights count, wherever they lie
+FOLDERS = ("save_dir", "curve_dir", "keep_dir")
+OURS_TO_SET = (*FOLDERS, "checkpoint_suffix", "no_save", "no_last_checkpoints")
 
 
 def gpu_count() -> int:
