@@ -3,6 +3,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import csv
+import gc
 import json
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import quick_hydra
 from hypothesis import HealthCheck, settings
 
 import hiergen
@@ -29,6 +31,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    from fairseq.dataclass import utils
+
+    utils.compose = quick_hydra.compose
+    gc.freeze()  # or every full collection walks all of torch
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The commands and code in the README and docs/ run, page by page, in an empty folder.
 
-Full-size data and training are cut down to seconds; the tutorial runs as it stands.
+Full-size data and training are cut down to seconds, and sweeps stay in this process;
+the tutorial runs as it stands.
 """
 
 import inspect
@@ -21,7 +22,8 @@ from hiergen.fairseq_plugins.architectures.catalog import DECLARED
 
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
 OF_OTHER_PROGRAMS = (
-    "--no-index --find-links --no-cache-dir --no-cache --rounds --warmup-updates --include_path"
+    "--no-index --find-links --no-cache-dir --no-cache --dest --constraint --requirement --no-deps "
+    "--no-binary --rounds --against --warmup-updates --include_path"
 ).split()
 
 
@@ -48,6 +50,7 @@ def cut_down(words):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.usefixtures("sweep")
 def test_page_runs(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")

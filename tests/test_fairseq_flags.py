@@ -4,6 +4,7 @@ import re
 import shutil
 from argparse import Namespace
 
+import hydra
 import pytest
 import sacrebleu
 import torch
@@ -394,3 +395,16 @@ def test_a_users_plain_model_takes_the_same_flags(trained, folder, tmp_path):
     assert all(weight.isfinite().all() for weight in state["extra_state"]["ema"].values())
     with pytest.raises(InputError, match="shows no attention"):
         generate(folder, tmp_path / "run/checkpoint_last.pt", "--print-alignment")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--task hg_translation --arch hg_gru --optimizer hg_adamw --lr 0.1,0.2 --save-dir a:é,b",
+        "--arch transformer --optimizer adam --adam-betas (0.9,0.98) --lr-scheduler inverse_sqrt",
+    ],
+)
+def test_the_suites_quick_hydra_composes_as_the_real_one(flags, monkeypatch):
+    quick = trainer.parse(["data", *flags.split()])
+    monkeypatch.setattr("fairseq.dataclass.utils.compose", hydra.compose)
+    assert quick == trainer.parse(["data", *flags.split()])

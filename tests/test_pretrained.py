@@ -81,7 +81,7 @@ def test_a_fine_tuned_model_gives_the_rows_it_learned_whatever_its_own_settings(
     gold = lines(folder / "test.tgt")
     assert any(len(set(row.split())) < len(row.split()) for row in gold)  # a word comes twice
     assert lines(out / "predictions/test.txt") == gold
-    assert result["splits"]["test"]["overall"] == 1
+    assert result["splits"]["test"]["exact_match"] == 1
     assert hiergen.predict(out, lines(folder / "test.src")[:1]) == gold[:1]
     written = hypotheses(generate(folder, out / "checkpoint.pt", "--task hg_pretrained --beam 1"))
     assert [written[str(row)] for row in range(len(gold))] == gold

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from conftest import ROOT, TINY, lines, rows, write
@@ -213,7 +214,8 @@ def test_our_committed_results_are_found_again(sweep, tmp_path):
 
 
 def table(folders, name, tmp_path):
-    hiergen.report(*(tmp_path / folder for folder in folders), out=tmp_path / "report")
+    with patch("hiergen.report.figures.plots", return_value=[]):  # they take most of its time
+        hiergen.report(*(tmp_path / folder for folder in folders), out=tmp_path / "report")
     file = tmp_path / f"report/tables/{name}.csv"
     return rows(file) if file.exists() else []
 

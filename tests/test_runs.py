@@ -255,7 +255,7 @@ def test_a_diverged_run_is_a_result(cli, data, tmp_path):
     assert "diverged" in done.err
 
 
-LONG = {"width": 8, "max_updates": 800, "batch_size": 2, "validate_every": 200}
+LONG = {"width": 32, "max_updates": 650, "batch_size": 2, "validate_every": 200}
 
 
 @pytest.fixture(scope="module", params=["fast", "paper"])

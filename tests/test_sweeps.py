@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 import pytest
-from conftest import BIN, ROOT, command, lines, rows, write
+from conftest import BIN, ROOT, TINY, command, lines, rows, write
 
 import hiergen
 from hiergen import InputError
@@ -18,7 +18,7 @@ archs = ["hg_encoder_transformer", "hg_encoder_lstm"]
 seeds = [1, 2]
 range = "2-16"
 gen-ranges = "17-20"
-max_updates = 150
+max_updates = 55
 
 [grid]
 lr = [0.00001, 0.01]
@@ -85,7 +85,7 @@ def test_killed_sweep_and_two_at_once_give_the_same_results_without_repeating_a_
 def test_the_csv_files_alone_carry_a_sweep_on_and_are_not_lost_to_another(whole, tmp_path):
     for name in ("results.csv", "runs.csv"):
         shutil.copy(whole / "out" / name, tmp_path / name)
-    other = write(whole / "other.toml", EXPERIMENT.replace("150", "3"))
+    other = write(whole / "other.toml", EXPERIMENT.replace("55", "3"))
     with pytest.raises(InputError, match="the only record"):
         hiergen.sweep(other, tmp_path, jobs=1)
     hiergen.sweep(whole / "experiment.toml", tmp_path, jobs=1)
@@ -99,7 +99,7 @@ def test_the_csv_files_alone_carry_a_sweep_on_and_are_not_lost_to_another(whole,
 def test_changed_setting_is_a_new_run_and_a_failure_stops_no_other(whole, tmp_path, cli):
     out = shutil.copytree(whole / "out", tmp_path / "out")
     changed = (
-        EXPERIMENT.replace("150", '3\nfairseq_args = ["", "--no-such-flag"]')
+        EXPERIMENT.replace("55", '3\nfairseq_args = ["", "--no-such-flag"]')
         .replace("[1, 2]", "[1]")
         .replace("0.00001, ", "")
     )
@@ -141,7 +141,10 @@ def test_bad_experiment_is_refused_before_anything_starts(line, message, tmp_pat
 @pytest.mark.parametrize(
     "file", sorted(ROOT.glob("experiments/*.toml")), ids=lambda file: file.stem
 )
-def test_our_experiment_files_list_their_runs(file, cli):
+def test_our_experiment_files_list_their_runs(file, cli, data, tmp_path):
+    if file.stem == "multitask":  # its comment has the user make this dataset first
+        text = file.read_text().replace("../data/tense", str(data("reinflection", size=TINY)))
+        file = write(tmp_path / file.name, text)
     runs = cli("sweep", file, "--dry-run", "--json").json["runs"]
     assert len(runs) == 280 if file.stem == "petty-frank-2021" else runs
 
