@@ -29,9 +29,12 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
-    tried = ENCODINGS + UNMARKED * (b"\0" in raw)
+    wide = b"\0" in raw
     # Grammars and tables are messier than the prose for which the default threshold is set.
-    if (decoded := from_bytes(raw, cp_isolation=tried, threshold=10).best()) is None:
+    readings = from_bytes(raw, cp_isolation=ENCODINGS + UNMARKED * wide, threshold=10)
+    # They come best first, but "→" or "−" in UTF-8 can look tidier as three letters of Windows-1252.
+    decoded = min(readings, key=lambda reading: wide or reading.encoding != "utf_8", default=None)
+    if decoded is None:
         raise InputError("is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8", path)
     text = str(decoded).replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:

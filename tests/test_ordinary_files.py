@@ -218,6 +218,12 @@ def test_short_and_odd_texts_are_not_taken_for_another_encoding(text, encoding, 
     assert read_text(tmp_path / "f") == text
 
 
+@pytest.mark.parametrize("symbol", "→−≤")
+def test_utf_8_whose_symbols_would_look_tidier_as_windows_1252_is_read_as_utf_8(symbol, tmp_path):
+    text = "| `a` | the --x (one, two); |\n" * 2 + f"a {symbol} b\n"
+    assert read_text(write(tmp_path / "f", text)) == text
+
+
 def test_words_in_an_encoding_that_is_not_read_are_shown_as_unknown(tmp_path):
     rows = GOOD.replace("\n", "\tdoes\n") + "кошка does swim . QUEST\tdoes кошка swim ?\tdoes\n"
     (tmp_path / "f").write_bytes(rows.encode("cp1251"))
