@@ -219,3 +219,4 @@ def space_by_logarithm(figure: Figure, values: Sequence[int]) -> None:
         panel.set_xscale("symlog", linthresh=min(filter(None, values)), linscale=0.6)
         panel.set_xticks(ticks, [EngFormatter(sep="")(tick) for tick in ticks])
         panel.minorticks_off()
+        panel.autoscale(axis="x")  # its margins were those of the linear scale

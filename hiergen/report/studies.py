@@ -233,8 +233,8 @@ class Study:
             rules, split = listed((metric for _, metric in hidden), "or"), split_name(hidden[0][0])
             yield f"The rows of {split} cannot tell {rules} from {self.categories[0]}"
         if rare := [measure for measure in measures if measure not in hidden]:
-            bound = "under 1%" if any(map(self.highest, rare)) else "nothing"
-            yield f"Left out, with {bound} counted in any run: {listed(map(measure_name, rare))}"
+            bound = "under 1%" if any(map(self.highest, rare)) else "zero"
+            yield f"Left out, as {bound} in every run: {listed(map(measure_name, rare))}"
 
     @cached_property
     def dose_series(self) -> list[tuple[Condition, dict[int, Condition]]]:
