@@ -1,7 +1,9 @@
 """A study's tables of intervals and tests."""
 
+from string import ascii_lowercase
+
 from hiergen.eval.statistics import spread
-from hiergen.report.markup import Cell, Percents, TextTable
+from hiergen.report.markup import Cell, Named, Percents, TextTable
 from hiergen.report.studies import Condition, Study
 from hiergen.report.tables import measure_cell, model_cell, with_subsets
 from hiergen.run.listing import Measure
@@ -24,17 +26,21 @@ def over_rows(study: Study) -> TextTable:
     return TextTable(f"{study.name}-intervals", caption, header, rows, text_columns=2)
 
 
-def _published(condition: Condition, measure: Measure) -> str:
-    return "; ".join(
-        f"{value['value']} ({value['statistic']}"
-        + (")" if condition.follows(paper) else f", under the recipe of {paper.name})")
-        for paper, value in condition.published(measure)
-    )
+def _published(condition: Condition, measure: Measure, notes: dict[str, str]) -> Named:
+    """A reader gets a letter, which is added to `notes`; the CSV file gets the note itself."""
+    stored, shown = [], []
+    for paper, value in condition.published(measure):
+        whose = "" if condition.follows(paper) else f", under the recipe of {paper.name}"
+        letter = notes.setdefault(note := value["statistic"] + whose, ascii_lowercase[len(notes)])
+        stored.append(f"{value['value']} ({note})")
+        shown.append(f"{value['value']} [{letter}]")
+    return Named("; ".join(stored), "; ".join(shown))
 
 
 def statistics(study: Study) -> TextTable:
     shown = [*study.panels[:1], *map(study.headline, study.gens)]
     rows: dict[bool, list[list[Cell]]] = {True: [], False: []}
+    notes: dict[str, str] = {}
     for condition in study.conditions:
         for measure in dict.fromkeys([*shown, *with_subsets(study)]):
             if values := condition.values(measure):
@@ -46,7 +52,7 @@ def statistics(study: Study) -> TextTable:
                         str(s.seeds),
                         *(Percents("{}", [x]) for x in (s.median, s.min, s.max, s.mean, s.sigma)),
                         Percents("{}–{}", s.interval) if s.interval else "–",
-                        _published(condition, measure),
+                        _published(condition, measure, notes if measure in shown else {}),
                     ]
                 )
     header = [
@@ -65,7 +71,8 @@ def statistics(study: Study) -> TextTable:
         f"{study.title}: statistics over seeds, in per cent. σ is the population's; "
         "the interval is a bootstrap of the mean, and too narrow with few seeds"
     )
-    unpublished = [len(header) - 1] * (not any(row[-1] for row in rows[True]))
+    caption += "".join(f". [{letter}] A {note}" for note, letter in notes.items())
+    unpublished = [len(header) - 1] * (not notes)
     return TextTable(
         f"{study.name}-statistics", caption, header, rows[True], 2, unpublished, rows[False]
     )
