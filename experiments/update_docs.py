@@ -91,6 +91,27 @@ def compute(block: Block) -> Iterator[str]:
     yield TextTable("", "What has been run, grid searches included", header, rows, 2).markdown()
 
 
+def asked(block: Block) -> Iterator[str]:
+    """A row for each task and model, which was asked once by decoding and once by choice."""
+    rows = []
+    for study in block.studies:
+        ways = {(run.arch, run.labels["by"]): run for run in study.runs}
+        for model in dict.fromkeys(model for model, _ in ways):
+            wrote, chose, gen = (
+                ways[model, "decoding"],
+                ways[model, "choice"],
+                study.headline("gen"),
+            )
+            shares = (
+                f"{share:.0%}" for share in (wrote.tested, wrote.scores[gen], chose.scores[gen])
+            )
+            odds = f"{chose.scores['gen', 'log_odds']:+.1f}"
+            rows.append([study.task, model.rpartition("/")[2], *shares, odds])
+    header = ["task", "model", "TEST", "GEN, decoding", "GEN, choice", "log odds"]
+    caption = "Exact match on TEST's transformed rows, and the target rule's share of GEN"
+    yield TextTable("", caption, header, rows, 2).markdown()
+
+
 BLOCKS: dict[str, Kind] = {
     "figures": drawn(figures.seeds),
     "headline": lambda block: [next(iter(drawn(figures.seeds)(block)))],
@@ -112,6 +133,7 @@ BLOCKS: dict[str, Kind] = {
     ),
     "grid": lambda block: _markdown([appendix.grid_choices(block.results.found.runs)]),
     "compute": compute,
+    "asked": asked,
 }
 
 

@@ -485,6 +485,11 @@ def test_methods_come_from_the_provenance_and_cite_only_what_was_used(outside):
     assert "made outside hiergen" in text and "Petty and Frank" in text and "trained" not in text
 
 
+def test_evaluations_are_named_by_how_they_were_asked_and_not_by_their_splits():
+    names = {c.name for c in Results.of([COMMITTED / "pretrained-asked"]).studies[0].conditions}
+    assert {"GPT-2, by decoding", "GPT-2, by choice"} < names
+
+
 def test_users_text_stays_text_in_csv_markdown_and_latex(report):
     errors = report / "tables/question-fast-errors"
     assert table(report, errors.name)[0]["source"] == f"'{NASTY}"

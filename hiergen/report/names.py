@@ -57,6 +57,8 @@ def model_name(arch: str) -> list[str]:
 
 def option_name(key: str, value: object) -> str:
     words, text = key.replace("_", " "), shown(value)
+    if isinstance(value, list) and value:
+        text = listed(map(shown, value))
     if key in PATHS:
         text = PurePath(text).name
     if value in ("", {}):

@@ -13,7 +13,8 @@ from hiergen.report.studies import Condition, Study
 from hiergen.run.listing import ListedRun, shown
 
 LENGTH, EVERY_SUBSET = "length", "construction"
-BYSTANDERS = ("curve_every", "curve_rows", "device")  # name a condition only if nothing else does
+# These name a condition only if nothing else does.
+BYSTANDERS = ("curve_every", "curve_rows", "device", "splits", "split")
 Pool = list[ListedRun]
 
 
