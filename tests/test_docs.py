@@ -37,6 +37,7 @@ def cut_down(words):
     if (
         words[1] in ("generate", "run")
         and "--size" not in words
+        and not words[2].startswith("data/")
         and isinstance(hiergen.load_task(words[2]), hiergen.Task)
     ):
         words = [
@@ -61,7 +62,8 @@ def test_page_runs(page, cli, tmp_path, monkeypatch):
             exec(text, {})
         for line in text.replace("\\\n", "").splitlines() if language == "sh" else []:
             line, _, redirected = line.partition(" > ")
-            words = shlex.split(line, comments=True)
+            if not (words := shlex.split(line, comments=True)):
+                continue
             if words[0] in ("make", "source"):  # these are running the tests
                 check = (
                     ["make", "--dry-run", *words[1:]] if words[0] == "make" else ["ls", words[1]]

@@ -284,7 +284,7 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
             f"s{number}",
         )
         (study,) = Results.of([tmp_path / f"s{number}"]).studies
-        assert statistics(study).rows[1][-1] == expected, (task, more)
+        assert statistics(study).rows[1][-1].stored == expected, (task, more)
 
 
 def test_a_sweep_over_precision_can_be_reported(sweep, tmp_path):

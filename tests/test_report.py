@@ -455,7 +455,7 @@ def test_a_published_value_is_drawn_only_beside_its_own_recipe(half, tmp_path):
         folder = scores_of(tmp_path, found, "wwr", recipe)
         assert stars(hiergen.figures(folder)[f"wwr-{recipe}"]) == drawn
         studies = Results.of([folder]).studies
-        assert inference.statistics(studies[0]).rows[0][-1].endswith("(mean)") == bool(drawn)
+        assert inference.statistics(studies[0]).rows[0][-1].stored.endswith("(mean)") == bool(drawn)
         (beside,) = (t for paper in papers() for t in verdicts.beside(paper, studies))
         assert ("another experiment" in beside.caption) != bool(drawn)
         assert any(verdicts.verdicts(paper, studies).rows for paper in papers()) == bool(drawn)

@@ -152,7 +152,8 @@ def _settings(firsts: list[ListedRun]) -> list[Values]:
         namesakes = defaultdict(list)
         for run, setting, own in zip(firsts, settings, facts, strict=True):
             namesakes[run.arch, str(setting)].append((setting, own.get(key)))
-        for group in (group for group in namesakes.values() if len({v for _, v in group}) > 1):
-            for setting, value in group:
-                setting |= {key: value} if value else {}
+        for group in namesakes.values():
+            if any(value != group[0][1] for _, value in group):
+                for setting, value in group:
+                    setting |= {key: value} if value else {}
     return settings
