@@ -8,7 +8,7 @@ import torch
 from test_models import RECURRENT, SEVEN, batch, build, outputs_and_gradients, set_plain
 
 from hiergen.fairseq_plugins.kernels import native
-from hiergen.fairseq_plugins.kernels.linear import linear, norm
+from hiergen.fairseq_plugins.kernels.linear import linear, norm, product
 
 TRANSFORMERS = [
     "hg_transformer --heads 1",
@@ -80,6 +80,23 @@ def test_products_are_torchs_at_every_number_of_rows(inputs, outputs, calls):
     assert calls["product"] == 3 * 17
 
 
+@pytest.mark.parametrize(("inputs", "outputs"), [(32, 32), (544, 96), (64, 1056)])
+def test_products_in_bf16_are_those_of_the_rounded_operands(inputs, outputs):
+    with torch.autocast("cpu"):
+        if not native.can_mix():
+            pytest.skip("this processor has no bf16")
+    torch.manual_seed(0)
+    for rows in (*range(1, 20), 255, 513, 600):
+        x, weight, d = (
+            torch.randn(rows, inputs),
+            torch.randn(outputs, inputs),
+            torch.randn(rows, outputs),
+        )
+        for a, b in [(d, weight), (d.T, x)] + [(x, weight.T)] * (rows > 6):  # fewer stay in fp32
+            expected = a.bfloat16().float() @ b.bfloat16().float()
+            torch.testing.assert_close(product(a, b, bf16=True), expected, atol=5e-4, rtol=1e-4)
+
+
 def test_the_norm_is_that_of_all_the_numbers(calls):
     torch.manual_seed(0)
     tensors = [torch.randn(size) for size in (1, 63, 64, 65, 100_003)]
@@ -100,7 +117,7 @@ def test_a_cache_that_grows_in_place_gives_the_full_pass_also_where_it_branches(
             torch.testing.assert_close(logits[:, 0], full[:, step], atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("arch", RECURRENT)
+@pytest.mark.parametrize("arch", [*RECURRENT, "hg_transformer", "hg_transformer_lm"])
 def test_in_bf16_they_are_close(arch, data):
     task, model = build(data("question"), f"{arch} --width 32")
     inputs = batch(task)["net_input"]

@@ -169,5 +169,5 @@ class Transformer(EncoderDecoder):
 
 for _objective in OBJECTIVES:
     _name = f"hg_transformer_{_objective}".removesuffix("_seq2seq").replace("-", "_")
-    _declared = Architecture(_name, fast={"dropout": 0.0})
+    _declared = Architecture(_name, fast={"dropout": 0.0}, gains_by_bf16=True)
     preset(Transformer, _declared, objective=_objective)

@@ -18,8 +18,7 @@ def fits(x: Tensor, keys: int, ffn_width: int, shared: Pass) -> bool:
     learned = shared.own.bias is not None and shared.own.bias.requires_grad
     unusual = shared.plain or shared.rotate or shared.maps is not None or learned
     long = keys > SHORT and x.size(1) > 1
-    mixed = torch.is_autocast_enabled("cpu")
-    return not (unusual or long or mixed) and native.takes(x, x.size(2), ffn_width)
+    return not (unusual or long) and native.takes(x, x.size(2), ffn_width) and native.can_mix()
 
 
 def run_layer(
@@ -29,6 +28,8 @@ def run_layer(
     first, *middle, last = layer._modules["norms"]
     parts = *map(layer._modules.get, LINEARS), first, middle[0] if middle else None, last
     weights = [part and part._parameters[name] for part in parts for name in ("weight", "bias")]
+    if native.mixed():  # torch's own operations may have made these, in bf16
+        past, source = (None if given is None else given.float() for given in (past, source))
     if torch.is_grad_enabled():
         return _Layer.apply(shared, x, past, source, *weights)
     return _forward(shared, x, past, source, weights, spare=SPARE * (x.size(1) == 1))[:2]
@@ -70,7 +71,7 @@ def _forward(
     bits = dropout_bits(native.call("layer_bits", sized)) if shared.rate else None
     out, kept = torch.empty_like(x), torch.empty(native.call("layer_room", sized))
     struct += native.packed([bits, kept])
-    native.call("layer_forward", struct + native.packed([out]))
+    native.call("layer_forward", struct + native.packed([out]), native.mixed())
     return out, kv, [struct, fields, bits, kept]
 
 
@@ -82,6 +83,7 @@ class _Layer(torch.autograd.Function):
         out, kv, ctx.call = _forward(shared, x, past, source, weights, spare=0)
         ctx.save_for_backward(kv, source, *weights)
         ctx.set_materialize_grads(False)
+        ctx.bf16 = native.mixed()
         return out, kv.detach()  # an alias: an output that ctx held would never be freed
 
     @staticmethod
@@ -96,5 +98,5 @@ class _Layer(torch.autograd.Function):
         d_source = None if source is None else torch.zeros(source.shape)
         found = [None if weight is None else torch.empty(weight.shape) for weight in weights]
         outputs = [d, *_sentences(d_kv), *_sentences(d_source), *found]
-        native.call("layer_backward", struct + native.packed(outputs))
+        native.call("layer_backward", struct + native.packed(outputs), ctx.bf16)
         return None, d, d_kv[:, :before] if before else None, d_source, *found

@@ -8,18 +8,16 @@ from torch import Tensor
 from hiergen.fairseq_plugins.kernels import native
 
 
-def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(a: Tensor, b: Tensor, bf16: bool, bias: Tensor | None = None) -> Tensor:
     """a @ b + bias. Each is contiguous or the transpose of such; see cpp/products.h for the sizes."""
-    if torch.is_autocast_enabled("cpu"):
-        return a @ b if bias is None else torch.addmm(bias, a, b)
     out = torch.empty(a.size(0), b.size(1))
     matrices = out, *out.stride(), bias, 0, 1, a, *a.stride(), b, *b.stride()
-    native.call("product", native.packed([*matrices, *out.shape, a.size(1)]))
+    native.call("product", native.packed([*matrices, *out.shape, a.size(1)]), bf16)
     return out
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, plain: bool) -> Tensor:
-    if plain or torch.is_autocast_enabled("cpu") or not native.takes(x, *weight.shape):
+    if plain or not (native.takes(x, *weight.shape) and native.can_mix()):
         return torch.nn.functional.linear(x, weight, bias)
     return _Linear.apply(x, weight, bias)
 
@@ -43,10 +41,11 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return product(_rows(x), weight.T, bias).view(*x.shape[:-1], -1)
+        ctx.bf16 = native.mixed()
+        return product(_rows(x), weight.T, ctx.bf16, bias).view(*x.shape[:-1], -1)
 
     @staticmethod
     def backward(ctx: Any, d: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), d = ctx.saved_tensors, _rows(d)
         d_bias = d.sum(0) if ctx.needs_input_grad[2] else None
-        return product(d, weight).view(x.shape), product(d.T, _rows(x)), d_bias
+        return product(d, weight, ctx.bf16).view(x.shape), product(d.T, _rows(x), ctx.bf16), d_bias

@@ -58,8 +58,20 @@ def packed(fields: Iterable[Any]) -> bytes:
     return struct.pack(f"{len(values)}q", *values)
 
 
-def call(kernel: str, fields: bytes) -> int:
-    function = getattr(library(), kernel)
+def mixed() -> bool:
+    """Whether products are now to be taken in bf16."""
+    return torch.is_autocast_enabled("cpu")
+
+
+def can_mix() -> bool:
+    """Whether the kernels take the products as `mixed` asks; for bf16 they need AVX-512's."""
+    return not mixed() or bool(getattr(library(), "use_bf16", lambda _: False)(1))
+
+
+def call(kernel: str, fields: bytes, bf16: bool = False) -> int:
+    compiled: Any = library()
+    compiled.use_bf16(bf16)
+    function = getattr(compiled, kernel)
     function.restype = ctypes.c_long
     return function(fields)
 

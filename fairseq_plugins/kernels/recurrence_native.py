@@ -74,7 +74,7 @@ def _forward(r: Recurrence, *choice: Tensor | int) -> Scan:
     )
     given = Scan._fields[len(sizes) : -len(results)]
     scan = Scan._make([*sizes, *map(operands.get, given), *results])
-    native.call("scan_forward", native.packed([*scan, *(choice or [0] * 5)]))
+    native.call("scan_forward", native.packed([*scan, *(choice or [0] * 5)]), native.mixed())
     return scan
 
 
@@ -91,7 +91,7 @@ class _Scan(torch.autograd.Function):
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, d_states: Tensor, d_memory: Tensor) -> tuple[Tensor | None, ...]:
         def of_weight(d_outputs: Tensor, inputs: Tensor) -> Tensor:
-            return product(d_outputs.flatten(0, 1).T, inputs.flatten(0, 1))
+            return product(d_outputs.flatten(0, 1).T, inputs.flatten(0, 1), native.mixed())
 
         s: Scan = ctx.scan
         d_gates, d_scores = torch.empty_like(s.gates), torch.zeros_like(s.weights)
@@ -106,7 +106,7 @@ class _Scan(torch.autograd.Function):
         }
         fields = [*s, d_states.contiguous(), d["hidden"], d["memory"], d_gates, d_recurred]
         fields += [d["table"], d_scores, d_contexts, d_queries, d["keys"], d["vector"]]
-        native.call("scan_backward", native.packed(fields))
+        native.call("scan_backward", native.packed(fields), native.mixed())
         d["recurrent"] = of_weight(
             d_recurred[int(s.from_zeros) :], s.hidden[int(s.from_zeros) : -1]
         )

@@ -10,6 +10,53 @@ typedef int32_t FourBits __attribute__((vector_size(16)));
 #define PICK(a, b, ...) __builtin_shuffle(a, b, FourBits{__VA_ARGS__})
 #endif
 
+// In bf16, two neighbours along the depth share the bits of one float, so that the same code serves.
+thread_local bool in_bf16 = false;
+
+#if defined(__AVX512BF16__) && !defined(FLOATS)
+#include <immintrin.h>
+extern "C" long use_bf16(long wanted) { return in_bf16 = wanted; }
+
+inline Vector add_pairs(Vector total, float a, Vector b) {
+  return _mm512_dpbf16_ps(total, (__m512bh)_mm512_set1_ps(a), (__m512bh)b);
+}
+
+// Writes `m` to `to` in bf16, laid out the same way. An odd depth ends in a zero.
+static Matrix paired(float *to, Matrix m, long rows, long depth) {
+  auto read = [](const float *from, long n) { return _mm512_maskz_loadu_ps(n < 1 ? 0 : (1 << least(n, 16)) - 1, from); };
+  if (m.column == 1) {
+    long stride = whole_vectors((depth + 1) / 2);
+    for (long i = 0; i < rows; i++)
+      for (long k = 0; k < depth; k += 32)
+        at(to + i * stride + k / 2) = (Vector)_mm512_cvtne2ps_pbh(read(m.of(i, k + 16), depth - k - 16), read(m.of(i, k), depth - k));
+    return {to, stride};
+  }
+  Bits in_turn;
+  for (int j = 0; j < 16; j++) in_turn[j] = j | (j + 16) << 16;
+  long stride = whole_vectors(rows);
+  for (long k = 0; k < depth; k += 2)
+    for (long i = 0; i < rows; i += 16) {
+      auto both = _mm512_cvtne2ps_pbh(read(m.of(i, k + 1), k + 1 < depth ? rows - i : 0), read(m.of(i, k), rows - i));
+      at(to + k / 2 * stride + i) = (Vector)_mm512_permutexvar_epi16((__m512i)in_turn, (__m512i)both);
+    }
+  return {to, 1, stride};
+}
+#else
+extern "C" long use_bf16(long) { return false; }
+inline Vector add_pairs(Vector, float, Vector) { abort(); }
+static Matrix paired(float *, Matrix, long, long) { abort(); }
+#endif
+
+struct Operand {  // (rows, depth), as the products read it
+  Scratch copy;
+  Matrix matrix;
+  long depth;
+  Operand(Matrix m, long rows, long given)
+      : copy(in_bf16 ? whole_vectors(rows) * whole_vectors((given + 1) / 2) : 0),
+        matrix(in_bf16 && m.data ? paired(copy, m, rows, given) : m),
+        depth(in_bf16 ? (given + 1) / 2 : given) {}
+};
+
 // A block of b, as panels of PANEL columns, each row by row.
 static void pack(float *to, Matrix b, long columns, long depth) {
   if (b.column == 1) {
@@ -29,13 +76,14 @@ static void pack(float *to, Matrix b, long columns, long depth) {
 }
 
 // ROWS rows of a, times each panel.
-template <int ROWS>
+template <int ROWS, bool BF16>
 static void strip(Matrix c, Matrix start, Matrix a, const float *panel, long columns, long depth) {
   for (long j = 0; j < columns; j += PANEL) {
     Vector left[ROWS] = {}, right[ROWS] = {};
+    auto add = [](Vector &total, float x, Vector y) { total = BF16 ? add_pairs(total, x, y) : total + x * y; };
 #pragma GCC unroll 2
     for (long k = 0; k < depth; k++, panel += PANEL)
-      for (int i = 0; i < ROWS; i++) left[i] += *a.of(i, k) * at(panel), right[i] += *a.of(i, k) * at(panel + LANES);
+      for (int i = 0; i < ROWS; i++) add(left[i], *a.of(i, k), at(panel)), add(right[i], *a.of(i, k), at(panel + LANES));
 #pragma GCC unroll 6
     for (int i = 0; i < ROWS; i++) {
       if (start.data) left[i] += at(start.of(i) + j), right[i] += at(start.of(i) + j + LANES);
@@ -44,8 +92,11 @@ static void strip(Matrix c, Matrix start, Matrix a, const float *panel, long col
   }
 }
 
+template <bool B>
+constexpr decltype(&strip<1, B>) STRIPS[TILE] = {strip<1, B>, strip<2, B>, strip<3, B>, strip<4, B>, strip<5, B>, strip<6, B>};
+
 static void multiply_packed(Matrix c, Matrix start, Matrix a, const float *panels, long rows, long columns, long depth) {
-  constexpr decltype(&strip<1>) strips[TILE] = {strip<1>, strip<2>, strip<3>, strip<4>, strip<5>, strip<6>};
+  auto strips = in_bf16 ? STRIPS<true> : STRIPS<false>;
   float turned[DEPTH][8];  // read in place, a transpose's columns would evict each other
   for (long i = 0, taken; i < rows; i += taken) {
     taken = rows - i > TILE && rows - i < 2 * TILE ? (rows - i) / 2 : least(TILE, rows - i);  // no lone rows
@@ -79,6 +130,8 @@ static void in_place(Matrix c, Matrix start, Matrix a, Matrix b, long columns, l
 void multiply(Matrix c, Matrix start, Matrix a, Matrix b, long rows, long columns, long depth) {
   constexpr decltype(&in_place<1>) few[TILE] = {in_place<1>, in_place<2>, in_place<3>, in_place<4>, in_place<5>, in_place<6>};
   if (rows <= TILE && b.column != 1 && a.column == 1) return few[rows - 1](c, start, a, b, columns, depth);
+  Operand left(a, rows, depth), right(b.transposed(), columns, depth);
+  a = left.matrix, b = right.matrix.transposed(), depth = left.depth;
   Scratch panels(BLOCK * DEPTH);
   long step = least(DEPTH, depth), block = BLOCK * DEPTH / step / BLOCK * BLOCK;
   for (long k = 0; k < depth; k += step, start = c)
@@ -90,15 +143,17 @@ void multiply(Matrix c, Matrix start, Matrix a, Matrix b, long rows, long column
 }
 
 Packed::Packed(Matrix b, long columns, long depth) : columns(columns), depth(depth), panels(b.data ? columns * depth : 0) {
-  for (long k = 0; b.data && k < depth; k += DEPTH)
-    for (long j = 0, deep = least(DEPTH, depth - k); j < columns; j += BLOCK)
-      pack(panels + k * columns + j * deep, b.from(k, j), least(BLOCK, columns - j), deep);
+  Operand right(b.transposed(), b.data ? columns : 0, depth);
+  for (long k = 0; b.data && k < right.depth; k += DEPTH)
+    for (long j = 0, deep = least(DEPTH, right.depth - k); j < columns; j += BLOCK)
+      pack(panels + k * columns + j * deep, right.matrix.transposed().from(k, j), least(BLOCK, columns - j), deep);
 }
 
 void Packed::add_product(float *c, float *a, long rows) const {
-  for (long k = 0; k < depth; k += DEPTH)
-    for (long j = 0, deep = least(DEPTH, depth - k); j < columns; j += PANEL)
-      multiply_packed({c + j, columns}, {c + j, columns}, {a + k, depth}, panels + k * columns + j * deep, rows, PANEL, deep);
+  Operand left({a, depth}, rows, depth);
+  for (long k = 0; k < left.depth; k += DEPTH)
+    for (long j = 0, deep = least(DEPTH, left.depth - k); j < columns; j += PANEL)
+      multiply_packed({c + j, columns}, {c + j, columns}, left.matrix.from(0, k), panels + k * columns + j * deep, rows, PANEL, deep);
 }
 
 struct Product {
