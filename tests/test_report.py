@@ -200,6 +200,14 @@ def test_findings_say_who_learned_which_rule_and_what_falls_under_control(tmp_pa
         assert phrase in text
 
 
+@pytest.mark.parametrize(("rows", "matters"), [(20, False), (400, True)])
+def test_a_gap_between_constructions_needs_enough_rows(rows, matters, tmp_path):
+    scores = seed(0.7)
+    for name, share in (("subject-gap", 0.6), ("object-gap", 0.8)):
+        scores |= {f"gen/{name} move-main": share, f"gen/{name} n": rows}
+    assert ("construction matters" in said(scores_of(tmp_path, {"hg_gru": [scores]}))) == matters
+
+
 @pytest.mark.parametrize(
     ("lstm", "phrase"),
     [
@@ -379,7 +387,7 @@ def test_a_sweeps_label_names_its_missing_seeds_too(tmp_path):
 def test_rows_without_categories_and_a_prompted_models_test_score_are_not_passed_over(tmp_path):
     prompted = seed(1.0, test=0.5) | {"test transformed/exact_match": 0.97}
     scores_of(tmp_path, {"asked": [prompted], "unparsed": [{"gen exact_match": 0.25}]})
-    assert "asked learned the task (TEST 97.0%)" in said(tmp_path)
+    assert "asked learned the task (97.0% of TEST's transformed rows)" in said(tmp_path)
     assert "no move-main score for unparsed" in said(tmp_path)
     header, *cells = tables.overview(Results.of([tmp_path]).studies[0]).lines
     assert header[-2:] == ("TEST exact match, transformed", "GEN exact match")

@@ -40,6 +40,7 @@ def style() -> AbstractContextManager[None]:
     """Whatever the user's own matplotlibrc says. A $ in a name stays a $."""
     own: Any = {
         "text.parse_math": False,
+        "text.hinting": "none",  # so that a PNG's text is as wide as the PDF's
         "font.family": ["STIXGeneral", "DejaVu Sans"],  # like Times, and shipped with matplotlib
         "font.size": FONT_SIZE,
         "axes.titlesize": FONT_SIZE,
@@ -73,11 +74,12 @@ def _inches(text: str) -> float:
 
 def _wrapped(text: str, inches: float, most: int = 4) -> list[str]:
     """The middle of a name that is too long goes, since its end tells it apart."""
-    for characters in range(min(len(text), int(25 * inches)), 11, -1):
+    least = min(12, max(map(len, text.split()), default=1))
+    for characters in range(min(len(text), int(25 * inches)), least, -1):
         if all(_inches(line) <= inches for line in textwrap.wrap(text, characters)):
             break
     else:
-        characters = 12
+        characters = least
     lines = textwrap.wrap(text, characters) or [""]
     return lines if len(lines) <= most else [*lines[: most - 2], "…", lines[-1]]
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
+from hiergen.eval.intervals import wilson
 from hiergen.eval.statistics import LEVEL, Difference, fewest_seeds, least_p, seeds_to_settle
 from hiergen.eval.summary import LEARNED
 from hiergen.grammars.task import OTHER, UNDECIDABLE
 from hiergen.report.markup import decimals_for, percent
 from hiergen.report.names import listed, measure_name, split_name
 from hiergen.report.studies import Condition, Study
-from hiergen.run.listing import Measure
+from hiergen.run.listing import TRANSFORMED, Measure
 
 FOLLOWS, MAJORITY = 0.8, 0.5
 GAP, NOTABLE = 0.15, 0.05  # to be worth a sentence: between a model's scores, and between models
@@ -85,16 +86,19 @@ def learning(study: Study) -> Iterator[str]:
     runs = [run for condition, _ in learned for run in condition.scored]
     weak = sum(not run.learned for run in runs)
     but = f", though {weak} of {len(runs)} runs stayed under 95%" * bool(weak)
-    groups = {
-        Predicate("learned", "learned", f"the task (TEST {{}}{but})"): learned,
-        Predicate("failed", "failed", "to learn the task (TEST {}), so GEN says little there"): [
-            (c, score) for c, score in scores if score is not None and score < LEARNED
-        ],
-        Predicate("has", "have", "no TEST score to show that the task was learned"): [
-            (c, 0.0) for c, score in scores if score is None
-        ],
-    }
-    yield from _sentence({key: own for key, own in groups.items() if own}, study)
+    groups = defaultdict(list)
+    for condition, score in scores:
+        narrow = condition.values(("test", TRANSFORMED))
+        figure = "{} of TEST's transformed rows" if narrow else "TEST {}"
+        if score is None:
+            said = Predicate("has", "have", "no TEST score to show that the task was learned")
+        elif score >= LEARNED:
+            said = Predicate("learned", "learned", f"the task ({figure}{but})")
+        else:
+            rest = f"to learn the task ({figure}), so GEN says little there"
+            said = Predicate("failed", "failed", rest)
+        groups[said].append((condition, score or 0.0))
+    yield from _sentence(groups, study)
 
 
 def _rule_of(condition: Condition, study: Study, split: str) -> tuple[Predicate, float]:
@@ -190,13 +194,16 @@ def gaps(study: Study) -> Iterator[str]:
     found = []
     for condition in _able(study):
         shares = sorted(
-            (share, split.partition("/")[2])
+            (share, split.partition("/")[2], wilson(round(share * rows), rows))
             for split, metric in study.constructions
-            if min(condition.values((split, "n")), default=0) >= LEAST_ROWS
+            if (rows := int(min(condition.values((split, "n")), default=0))) >= LEAST_ROWS
             and (share := _decided(condition, (split, metric))) is not None
         )
-        if shares and (gap := shares[-1][0] - shares[0][0]) >= GAP:
-            ends = (f"{_span(share)} on {name} rows" for share, name in (shares[-1], shares[0]))
+        if not shares:
+            continue
+        (low, worst, (_, below)), (high, best, (above, _)) = shares[0], shares[-1]
+        if (gap := high - low) >= GAP and above > below:
+            ends = f"{_span(high)} on {best} rows", f"{_span(low)} on {worst} rows"
             found.append(
                 (gap, f"for {condition.in_prose}, {study.constructions[0][1]} is {listed(ends)}")
             )
