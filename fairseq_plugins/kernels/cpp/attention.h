@@ -48,6 +48,9 @@ struct Attention {
     for (long n = 0; n < batch * heads; n++) {
       long b = n / heads, head = n % heads, unit = head * d;
       float *scores = weights + n * queries * room();
+      if (queries == 1 && b + 1 < batch)  // decoding waits on memory, so ask for the next sentence's words now
+        for (long j = head; j < keys; j += heads)
+          for (long u = 0; u < 2 * width; u += 16) __builtin_prefetch(kv.of(b + 1, j) + u, 0, 2);
       for (long i = 0; i < queries; i++) {
         float *row = scores + i * room();
         dots(row, q.of(b, i) + unit, kv.of(b, 0) + unit, kv.word, seen(i), d, scale);
