@@ -26,6 +26,8 @@ PHRASES = {
     "objective=lm": "language model",
     "objective=prefix-lm": "prefix language model",
     "mix=": "usual mix",
+    "with=": "one task",
+    "init_from=": "from scratch",
     "layers=1": "1 layer",
     "heads=1": "1 head",
     "positions": "{} positions",
