@@ -57,15 +57,41 @@ struct Operand {  // (rows, depth), as the products read it
         depth(in_bf16 ? (given + 1) / 2 : given) {}
 };
 
+// A model's weights overflow the nearer caches, so they are asked for before they are read.
+constexpr long LINE = 16, NEAR = 8, FAR = 1024;  // floats in a cache line; rows ahead; floats ahead
+
+// Asks for the block of b that is to be packed next, in `turns` parts, while another is multiplied.
+class Ahead {
+  const float *run = nullptr;  // the block is `runs` runs of `length` floats, `stride` apart
+  long runs = 0, length = 0, stride = 0, lines = 0, done = 0;
+
+ public:
+  Ahead() = default;
+  Ahead(Matrix b, long columns, long depth, long turns) : run(b.data), runs(depth), length(columns), stride(b.row) {
+    if (b.column != 1) runs = columns, length = depth, stride = b.column;
+    lines = least(64, columns * depth / LINE / turns + 1);
+  }
+  void fetch() {
+    for (long n = 0; n < lines && runs; n++) {
+      __builtin_prefetch(run + done, 0, 2);
+      if ((done += LINE) >= length) done = 0, run += stride, runs--;
+    }
+  }
+};
+
 // A block of b, as panels of PANEL columns, each row by row.
 static void pack(float *to, Matrix b, long columns, long depth) {
   if (b.column == 1) {
     for (long k = 0; k < depth; k++)
-      for (long j = 0; j < columns; j += PANEL) memcpy(to + j * depth + k * PANEL, b.of(k, j), 4 * PANEL);
+      for (long j = 0; j < columns; j += PANEL) {
+        for (long line = 0; line < PANEL; line += LINE) __builtin_prefetch(b.of(k + NEAR, j + line));
+        memcpy(to + j * depth + k * PANEL, b.of(k, j), 4 * PANEL);
+      }
     return;
   }
   for (long j = 0; j < columns; j += 4)  // stored as its transpose: four by four
     for (long k = 0; k < depth; k += 4) {
+      __builtin_prefetch(b.of(k / LINE * LINE, j + NEAR + k / 4 % 4));
       auto read = [&](int n) { return *(Four *)(b.of(0, j + n) + k); };
       Four p = PICK(read(0), read(1), 0, 4, 1, 5), q = PICK(read(0), read(1), 2, 6, 3, 7);
       Four r = PICK(read(2), read(3), 0, 4, 1, 5), s = PICK(read(2), read(3), 2, 6, 3, 7);
@@ -77,8 +103,9 @@ static void pack(float *to, Matrix b, long columns, long depth) {
 
 // ROWS rows of a, times each panel.
 template <int ROWS, bool BF16>
-static void strip(Matrix c, Matrix start, Matrix a, const float *panel, long columns, long depth) {
+static void strip(Matrix c, Matrix start, Matrix a, const float *panel, long columns, long depth, Ahead &ahead) {
   for (long j = 0; j < columns; j += PANEL) {
+    ahead.fetch();
     Vector left[ROWS] = {}, right[ROWS] = {};
     auto add = [](Vector &total, float x, Vector y) { total = BF16 ? add_pairs(total, x, y) : total + x * y; };
 #pragma GCC unroll 2
@@ -95,7 +122,7 @@ static void strip(Matrix c, Matrix start, Matrix a, const float *panel, long col
 template <bool B>
 constexpr decltype(&strip<1, B>) STRIPS[TILE] = {strip<1, B>, strip<2, B>, strip<3, B>, strip<4, B>, strip<5, B>, strip<6, B>};
 
-static void multiply_packed(Matrix c, Matrix start, Matrix a, const float *panels, long rows, long columns, long depth) {
+static void multiply_packed(Matrix c, Matrix start, Matrix a, const float *panels, long rows, long columns, long depth, Ahead ahead = {}) {
   auto strips = in_bf16 ? STRIPS<true> : STRIPS<false>;
   float turned[DEPTH][8];  // read in place, a transpose's columns would evict each other
   for (long i = 0, taken; i < rows; i += taken) {
@@ -105,7 +132,7 @@ static void multiply_packed(Matrix c, Matrix start, Matrix a, const float *panel
       for (long k = 0; k < depth; k++) memcpy(turned[k], a.of(i, k), sizeof turned[k]);
       left = {turned[0], 1, 8};
     }
-    strips[taken - 1](c.from(i, 0), start.from(i, 0), left, panels, columns, depth);
+    strips[taken - 1](c.from(i, 0), start.from(i, 0), left, panels, columns, depth, ahead);
   }
 }
 
@@ -115,6 +142,7 @@ static void in_place(Matrix c, Matrix start, Matrix a, Matrix b, long columns, l
   for (long j = 0; j < columns; j += 2) {
     Vector left[ROWS] = {}, right[ROWS] = {};
     for (long k = 0; k < depth; k += LANES) {
+      for (long line = 0; line < 2 * LANES; line += LINE) __builtin_prefetch(b.of(0, j + 2) + FAR + 2 * k + line, 0, 2);
       Vector first = at(b.of(0, j) + k), second = at(b.of(0, j + 1) + k);
       for (int i = 0; i < ROWS; i++) left[i] += at(a.of(i) + k) * first, right[i] += at(a.of(i) + k) * second;
     }
@@ -138,7 +166,11 @@ void multiply(Matrix c, Matrix start, Matrix a, Matrix b, long rows, long column
     for (long j = 0; j < columns; j += block) {
       long deep = least(step, depth - k), wide = least(block, columns - j);
       pack(panels, b.from(k, j), wide, deep);
-      multiply_packed(c.from(0, j), start.from(0, j), a.from(0, k), panels, rows, wide, deep);
+      long next_j = j + block < columns ? j + block : 0, next_k = next_j ? k : k + step;
+      long turns = (rows + TILE - 1) / TILE * wide / PANEL;
+      Ahead ahead;
+      if (next_k < depth && turns) ahead = {b.from(next_k, next_j), least(block, columns - next_j), least(step, depth - next_k), turns};
+      multiply_packed(c.from(0, j), start.from(0, j), a.from(0, k), panels, rows, wide, deep, ahead);
     }
 }
 
