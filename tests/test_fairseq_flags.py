@@ -292,7 +292,7 @@ def test_flags_that_change_nothing_say_so(trained, tmp_path):
     idle = (
         "--left-pad-target --load-alignments --num-batch-buckets 2 --grouped-shuffling "
         "--required-batch-size-multiple 4 --required-seq-len-multiple 4 --upsample-primary 2 "
-        "--dataset-impl lazy --stop-loss 1 --stop-delta 1"
+        "--dataset-impl lazy --stop-loss 1 --stop-delta 1 --stop-settled"
     )
     for name, flags in (("idle", idle), ("usual", "")):
         trained(f"{GRU} {flags}", name)

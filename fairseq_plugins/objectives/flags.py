@@ -49,8 +49,9 @@ def warn_of_idle_task_flags(cfg: Any) -> None:
     if str(cfg.dataset_impl) in ("raw", "lazy", "cached", "fasta", "huffman"):
         layout.append("dataset_impl")
     warn_of_no_effect(layout, "this task reads and pads the binaries in one way")
-    if cfg.stop_delta and not cfg.stop_patience:
-        warn_of_no_effect(["stop_delta"], "it needs --stop-patience")
+    if not cfg.stop_patience:
+        given = filter(lambda name: getattr(cfg, name), ("stop_delta", "stop_settled"))
+        warn_of_no_effect(given, "it needs --stop-patience")
     if cfg.keep_dir and not cfg.keep_every:
         warn_of_no_effect(["keep_dir"], "it needs --keep-every")
     if cfg.stop_loss < 1e9 and not cfg.stop_accuracy:

@@ -44,6 +44,9 @@ class SupervisedConfig(TranslationConfig):
         0, "stop after so many validations without gain, and keep the best weights"
     )
     stop_delta: float = option(0.0, "the least fall in valid loss that counts as a gain")
+    stop_settled: bool = option(
+        False, "also stop when the best valid loss is too low to fall by --stop-delta"
+    )
     average_weights: float = option(
         0.0, "validate and keep a moving average of the weights, with this decay"
     )
@@ -78,7 +81,12 @@ class Supervised(TranslationTask):
         self.pad = tgt_dict.pad()
         self.dictionaries = files.fingerprint([src_dict.symbols, tgt_dict.symbols])
         self.stopping = Stopping(
-            cfg.stop_accuracy, cfg.stop_loss, cfg.stop_patience, cfg.stop_delta, cfg.average_weights
+            cfg.stop_accuracy,
+            cfg.stop_loss,
+            cfg.stop_patience,
+            cfg.stop_delta,
+            cfg.average_weights,
+            cfg.stop_settled,
         )
         self.validating, self.start = False, ""  # the latter is a hash of the starting weights
         self.init_from = cfg.init_from_path

@@ -182,6 +182,7 @@ class TrainingJob:
             "curve_dir": bool(self.options.curve_every) and run / "curve",
             "keep_dir": bool(self.effective.get("keep_every")) and run / "kept",
             "trees": self.needs_trees and run / "trees",
+            "stop_settled": self.may_stop_settled,
             "no_epoch_checkpoints": True,
             "keep_interval_updates": 1,
             "log_format": "simple",
@@ -189,6 +190,16 @@ class TrainingJob:
         }
         flags = as_arguments(self.flags | self.machine_flags() | own)
         return [str(self.dataset.folder.resolve() / "bin"), *flags, *_extra(self.options)]
+
+    @property
+    def may_stop_settled(self) -> bool:
+        """Whether the updates after the last possible gain would leave no trace in the results."""
+        given = self.effective.get
+        watched = any(map(given, ("curve_interval", "keep_every", "stop_accuracy")))
+        never_negative = given("criterion") == self.flags["criterion"]  # the recipe's own
+        return (
+            bool(given("stop_patience") and given("stop_delta")) and never_negative and not watched
+        )
 
     @property
     def needs_trees(self) -> bool:

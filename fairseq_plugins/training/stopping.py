@@ -17,6 +17,7 @@ class Stopping:
     patience: int
     min_delta: float
     average: float
+    when_settled: bool = False
 
     # All below is saved in checkpoints, so that a resumed run stops where an unbroken one would.
     loss: float = math.inf  # of the weights that would be kept if training stopped now
@@ -78,8 +79,12 @@ class Stopping:
             self.reason = "diverged"
         elif reached:
             self.reason = "learned"
-        elif self.waited >= self.patience > 0:
+        elif self.patience > 0 and (self.waited >= self.patience or self._settled()):
             self.reason = "patience"
+
+    def _settled(self) -> bool:
+        """No loss is below zero, so from here patience can only run out, on these same weights."""
+        return self.when_settled and self.loss <= self.min_delta
 
     @torch.no_grad()
     def finish(self, weights: list[Tensor]) -> None:
