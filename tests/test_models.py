@@ -364,3 +364,22 @@ def test_patience_needs_a_gain_of_delta_and_keeps_the_best_weights():
     stopping.finish(weights)
     assert reasons == [None] * 4 + ["patience"]
     assert weights[0].item() == pytest.approx(0.8)
+
+
+def test_stopping_when_settled_keeps_the_weights_that_patience_would():
+    def kept(losses, when_settled):
+        stopping, weights = Stopping(0, math.inf, 3, 0.1, 0, when_settled), [torch.zeros(1)]
+        for epoch, loss in enumerate(losses):
+            weights[0].fill_(epoch)
+            stopping.after_validation(weights, loss, 0.5)
+            if stopping.reason:
+                break
+        stopping.finish(weights)
+        return weights[0].item(), epoch
+
+    saved = 0
+    for losses in torch.rand(200, 12, generator=torch.Generator().manual_seed(0)).square().tolist():
+        (best, last), (same, sooner) = kept(losses, False), kept(losses, True)
+        assert same == best
+        saved += last - sooner
+    assert saved > 0

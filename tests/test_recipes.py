@@ -1,8 +1,10 @@
 """The recipes' values, as fairseq finally has them, against docs/training.md and the papers."""
 
 import pytest
+import torch
 from conftest import TINY
 
+import hiergen
 from hiergen.fairseq_plugins.training.job import TrainingJob
 from hiergen.options.training import TrainOptions
 from hiergen.preprocess.dataset import Dataset
@@ -83,3 +85,19 @@ def test_a_recipe_has_the_documented_values(task, arch, recipe, expected, data):
     settings = TrainingJob.of(arch, TrainOptions(recipe=recipe), dataset, dataset.task()).effective
     expected = dict(pair.split("=") for pair in expected.split())
     assert {name: str(settings[name]) for name in expected} == expected
+
+
+def test_paper_stops_once_settled_unless_training_is_watched(data, tmp_path):
+    def trained(name, **options):
+        flags = "--stop-delta 9 --stop-patience 2 --width 32"  # the first loss is already below 9
+        folder = data("question", size=TINY)
+        result = hiergen.run(
+            folder, "hg_gru", tmp_path / name, recipe="paper", fairseq_args=flags, **options
+        )
+        return result["updates"], torch.load(tmp_path / name / "checkpoint.pt", weights_only=False)
+
+    updates, settled = trained("settled")
+    for option in ("curve_every", "keep_every"):
+        all_updates, waited = trained(option, **{option: 1000})
+        assert (updates, all_updates) == (60, 180)
+        torch.testing.assert_close(settled["model"], waited["model"], rtol=0, atol=0)
