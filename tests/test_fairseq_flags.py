@@ -138,6 +138,19 @@ def test_going_back_to_earlier_weights_leaves_the_best_checkpoint_true(trained, 
     assert_has_its_loss(folder, tmp_path / "run/checkpoint_best.pt")
 
 
+@pytest.mark.parametrize(
+    "ending", ["--stop-patience 1", "--stop-patience 9 --stop-settled", "--stop-patience 9"]
+)
+def test_a_finished_training_that_goes_on_without_gain_keeps_its_weights(
+    ending, trained, folder, tmp_path
+):
+    flags = f"{GRU} {ending} --stop-delta 9 --save-interval-updates 2"
+    first, again = trained(f"{flags} --max-update 6"), trained(f"{flags} --max-update 10")
+    torch.testing.assert_close(again["model"], first["model"], atol=0, rtol=0)
+    for name in ("best", "last"):
+        assert_has_its_loss(folder, tmp_path / f"run/checkpoint_{name}.pt")
+
+
 def test_store_ema_averages_each_weight_once_even_if_it_is_tied(trained, history):
     flags = f"{OURS} --arch hg_transformer_lm --layers 1 --store-ema --ema-decay 0.5"
     trained(flags)

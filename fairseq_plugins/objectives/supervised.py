@@ -265,7 +265,7 @@ class Supervised(TranslationTask):
 
     def resume(self, state: dict[str, Any]) -> None:
         self.load_state_dict(state)
-        self.stopping.restore(state.get("stopping", {}))
+        self.stopping.restore(state.get("stopping", {}), self.weights)
         self.stopping.take_out_average(self.weights)  # now, before --fp16 copies the weights
 
     # Prediction

@@ -34,9 +34,11 @@ class Stopping:
     def state(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self.SAVED}
 
-    def restore(self, state: dict[str, Any]) -> None:
+    def restore(self, state: dict[str, Any], weights: list[Tensor]) -> None:
         for key in self.SAVED:
             setattr(self, key, state.get(key, getattr(self, key)))
+        if self.reason:  # it had finished, so only the model holds the weights that scored `loss`
+            self._keep(weights)
         self.reason = None
 
     @torch.no_grad()
@@ -72,7 +74,7 @@ class Stopping:
         )
         if reached or not self.patience or loss < self.loss - self.min_delta:
             self.loss, self.accuracy, self.waited = loss, accuracy, 0
-            self.best = [weight.detach().clone() for weight in weights] if self.patience else []
+            self._keep(weights)
         else:
             self.waited += 1
         if not math.isfinite(loss):
@@ -81,6 +83,9 @@ class Stopping:
             self.reason = "learned"
         elif self.patience > 0 and (self.waited >= self.patience or self._settled()):
             self.reason = "patience"
+
+    def _keep(self, weights: list[Tensor]) -> None:
+        self.best = [weight.detach().clone() for weight in weights] if self.patience else []
 
     def _settled(self) -> bool:
         """No loss is below zero, so from here patience can only run out, on these same weights."""
