@@ -120,6 +120,16 @@ def test_tuned_path_equals_its_plain_twin_in_outputs_and_gradients(dataset, task
     torch.testing.assert_close(tuned, plain, atol=2e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("flags", ["", "--start-token", "--positions relative"])
+def test_a_language_model_has_its_twins_gradients_also_from_its_padding(flags, data):
+    task, model = build(data("question"), f"hg_transformer_lm --dropout 0 {flags}")
+    inputs = batch(task)["net_input"]
+    assert (inputs["src_tokens"][:, 1] == task.pad).any()
+    tuned = outputs_and_gradients(model.train(), inputs)
+    set_plain(model)
+    torch.testing.assert_close(tuned, outputs_and_gradients(model, inputs), atol=2e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("arch", ENCODERS[1:])
 @pytest.mark.parametrize("setup", ["classify", "next-symbol"])
 def test_long_strings_taken_in_groups_give_the_loss_and_gradients_of_one_batch(arch, setup, data):

@@ -51,7 +51,7 @@ def start_as_murty(projections: nn.Linear) -> None:
 
 
 def padding_bias(padding: Tensor, like: Tensor) -> Tensor:
-    # Finite, so that a padding token that may see nothing at all does not make a NaN.
+    # Finite, so that a row that is all padding does not make a NaN.
     lowest = torch.finfo(like.dtype).min / 2  # in fp16, with room for the score
     return like.new_zeros(padding.shape).masked_fill(padding, lowest)[:, None, None]
 
@@ -130,7 +130,11 @@ class Stack(nn.Module):
         bias = self.positions.bias(positions, every)
         bias = None if bias is None else bias.to(x.dtype)
         if hidden:
-            bias = padding_bias(seen, x) if bias is None else bias + padding_bias(seen, x)
+            hiding = padding_bias(seen, x)
+            if causal:  # padding sees itself: fused attention has no true gradient for a blind row
+                keys = torch.arange(seen.size(1), device=seen.device)
+                hiding = hiding.masked_fill(keys == keys[-tokens.size(1) :, None], 0)
+            bias = hiding if bias is None else bias + hiding
         padded = source and source["padding"].any()
         shared = Pass(
             config.heads,
