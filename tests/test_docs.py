@@ -40,11 +40,8 @@ def cut_down(words):
         and not words[2].startswith("data/")
         and isinstance(hiergen.load_task(words[2]), hiergen.Task)
     ):
-        words = [
-            *words,
-            "--size",
-            f"train={5000 if '5000' in words else 400},valid=10,test=10,gen=10",
-        ]
+        dose = int(words[words.index("--dose") + 1]) if "--dose" in words else 0
+        words = [*words, "--size", f"train={max(dose, 400)},valid=10,test=10,gen=10"]
     return [*words, "--max-updates", "4"] if words[1] == "run" else words
 
 
