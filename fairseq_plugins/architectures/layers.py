@@ -131,9 +131,10 @@ class Stack(nn.Module):
         bias = None if bias is None else bias.to(x.dtype)
         if hidden:
             hiding = padding_bias(seen, x)
-            if causal:  # padding sees itself: fused attention has no true gradient for a blind row
-                keys = torch.arange(seen.size(1), device=seen.device)
-                hiding = hiding.masked_fill(keys == keys[-tokens.size(1) :, None], 0)
+            if causal and not past:
+                # Leading padding sees itself: fused attention's gradient is wrong for a blind row.
+                leading = ((~seen).cumsum(1) == 0).diag_embed()
+                hiding = hiding.masked_fill(leading[:, None], 0)
             bias = hiding if bias is None else bias + hiding
         padded = source and source["padding"].any()
         shared = Pass(
