@@ -8,16 +8,16 @@ from typing import Any
 from hiergen.errors import InputError
 from hiergen.eval.intervals import wilson
 from hiergen.eval.overlap import Overlap
-from hiergen.eval.summary import Summary
-from hiergen.eval.suspicions import capped, suspicions
+from hiergen.eval.predictions.checks import capped, signs_of_mismatch
+from hiergen.eval.predictions.reading import Predictions
 from hiergen.grammars.reading import blame, call
 from hiergen.grammars.task import UNDECIDABLE, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
-from hiergen.preprocess.readers.predictions import Predictions
 from hiergen.preprocess.rows import Row, marker_of
 from hiergen.preprocess.sentences.corpus import SentenceCorpus
 from hiergen.preprocess.sentences.rule_counts import same_output
 from hiergen.records import Json
+from hiergen.results.summary import Summary
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +106,7 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
     warnings = [
         *predictions.warnings,
         *capped(corpus, predictions),
-        *suspicions(corpus, predictions),
+        *signs_of_mismatch(corpus, predictions),
     ]
     task, grammar = corpus.parser.task, corpus.parser.grammar
     verdicts = [

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from itertools import zip_longest
 
 from hiergen.eval.intervals import wilson
-from hiergen.eval.summary import Summary
-from hiergen.eval.suspicions import capped
+from hiergen.eval.predictions.checks import capped
+from hiergen.eval.predictions.reading import Predictions
 from hiergen.grammars.language import CLASSIFY, TRANSDUCE
 from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.readers.predictions import Predictions
 from hiergen.preprocess.readers.symbols import LABELS
 from hiergen.preprocess.strings.corpus import StringCorpus
 from hiergen.records import Json
+from hiergen.results.summary import Summary
 
 
 def first_error(prediction: Tokens, gold: Tokens) -> int | None:

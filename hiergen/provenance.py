@@ -81,8 +81,8 @@ class Provenance(Record):
         except InputError:  # columns of the user's own
             data, asked = {}, written
         stages = cls.of_signature(task, signature)
-        return stages.but(
-            data=stages.data.but(options=data), model=ModelStage.of_format_1(arch, asked)
+        return stages.replace(
+            data=stages.data.replace(options=data), model=ModelStage.of_format_1(arch, asked)
         )
 
     @property
@@ -140,7 +140,7 @@ class Provenance(Record):
     def is_superseded_by(self, other: "Provenance") -> bool:
         """Whether the same was asked for, of a recipe or architecture that has changed since."""
         assert self.model
-        found = set(self.but(model=self.model.but(settings=None)).differences(other))
+        found = set(self.replace(model=self.model.replace(settings=None)).differences(other))
         return bool(found) and found <= {"recipe_version", "arch_version"}
 
     def is_seed_of(self, other: "Provenance") -> bool:
@@ -152,7 +152,7 @@ class Provenance(Record):
         """Where the rules were not kept, the version vouches for a built-in task, and for no other."""
         if self.task.rules:
             return self.task.rules == task.rules
-        return self.task.built_in and task.but(rules=None) == self.task
+        return self.task.built_in and task.replace(rules=None) == self.task
 
 
 def _differing(first: Mapping[str, object], second: Mapping[str, object]) -> list[str]:

@@ -32,7 +32,7 @@ class Record(BaseModel):
         """The fields that were given."""
         return self.model_dump(mode="json", exclude_unset=True)
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
 

@@ -16,7 +16,7 @@ from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.task import name_of
 from hiergen.grammars.trees import Tokens
 from hiergen.options.data import DataOptions
-from hiergen.preprocess.findings import Bearing, Findings
+from hiergen.preprocess.audit import Audit, Evidence
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.rows import Row, Splits
 from hiergen.provenance import TaskStage
@@ -69,7 +69,7 @@ class ConfiguredTask(ABC, Generic[Kind]):
             raise InputError(cause, other)
 
     @abstractmethod
-    def sample(self) -> tuple[Splits, Findings, Json]:
+    def sample(self) -> tuple[Splits, Audit, Json]:
         """New splits, their audit, and what this kind of task adds to dataset.json."""
 
     @abstractmethod
@@ -83,10 +83,10 @@ class ConfiguredTask(ABC, Generic[Kind]):
         """Somebody's text in this task's words."""
 
     @abstractmethod
-    def audit(self, corpora: Mapping[str, Any]) -> Findings: ...
+    def audit(self, corpora: Mapping[str, Any]) -> Audit: ...
 
     @abstractmethod
-    def bearing_of(self, rows: list[Row]) -> Bearing:
+    def evidence_from(self, rows: list[Row]) -> Evidence:
         """`rows` are another dataset's."""
 
     def with_shapes(self, rows: list[Row]) -> tuple[list[Row], list[str]]:

@@ -59,7 +59,7 @@ class Corpus(ABC):
     def provenance(self) -> Provenance:
         if self.dataset:
             return self.dataset.provenance_under(self.task)
-        task = self.task.provenance.but(grammar=self.grammar.hash)
+        task = self.task.provenance.replace(grammar=self.grammar.hash)
         data = DataStage(text=fingerprint(self.rows), options=self.task.options.for_provenance())
         return Provenance(task=task, data=data)
 

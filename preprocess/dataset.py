@@ -153,12 +153,14 @@ class Dataset:
         built_in = not m.task_module if m.built_in is None else m.built_in
         stages = Provenance.of_signature(m.task, m.signature)
         options = DataOptions.of(m.options).for_provenance()
-        data = stages.data.but(options=options, imported=m.imported)
-        return Provenance(task=stages.task.but(built_in=built_in), data=data)
+        data = stages.data.replace(options=options, imported=m.imported)
+        return Provenance(task=stages.task.replace(built_in=built_in), data=data)
 
     def provenance_under(self, task: ConfiguredTask[Any]) -> Provenance:
         """With the task as it stands now."""
-        return self.provenance.but(task=task.provenance.but(grammar=self.manifest.grammar_hash))
+        return self.provenance.replace(
+            task=task.provenance.replace(grammar=self.manifest.grammar_hash)
+        )
 
     def task(self, named: TaskLike | None = None) -> ConfiguredTask[Any]:
         """A user's module is code, so it is loaded only if `named`."""
@@ -255,7 +257,7 @@ def write_dataset(
         for name, split in sides.items():
             for side, lines in split.items():
                 files.write_lines(folder / f"{name}.{side}", map(" ".join, lines))
-        stage: TaskStage = task.provenance.but(grammar=grammar.hash)
+        stage: TaskStage = task.provenance.replace(grammar=grammar.hash)
         data, stored = (
             DataStage(text=files.fingerprint(digests()), seed=options.seed),
             options.changed(),
@@ -303,7 +305,7 @@ def write_dataset(
             files=digests(),
             **facts,
         )
-        manifest.but(checksum=manifest.true_checksum).write(folder / MANIFEST)
+        manifest.replace(checksum=manifest.true_checksum).write(folder / MANIFEST)
         if old and manifest.files != old.manifest.files:
             cause = "holds a different dataset; choose another folder, or pass --overwrite"
             raise InputError(cause, out)

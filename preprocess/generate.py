@@ -34,14 +34,14 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
         require_fairseq()
     other = open_other(task, task.options.with_, out) if task.options.with_ else None
     with without_cycle_collection():
-        splits, findings, facts = task.sample()
+        splits, audit, facts = task.sample()
         joined = parts_to_join(task, splits, other) if other else []
-        judge_joined(task, joined, findings)
+        judge_joined(task, joined, audit)
     if other:
         facts["joined_from"] = other.signature
-    if findings.errors:
-        cause = f"the data fails its audit: {findings.errors[0]}"
+    if audit.errors:
+        cause = f"the data fails its audit: {audit.errors[0]}"
         raise InputError(cause, task.grammar.productions[0].file)
-    for warning in (*findings.unchecked, *findings.warnings):
+    for warning in (*audit.unchecked, *audit.warnings):
         log.warning("%s", warning)
     return write_dataset(out, task, task.grammar, splits, facts, overwrite, joined=joined)

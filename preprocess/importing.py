@@ -8,7 +8,7 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import GROUPS, SAMPLING, SPLITTING, DataOptions
 from hiergen.options.fields import ignore
-from hiergen.preprocess.audit import File
+from hiergen.preprocess.auditing import File
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.dataset import LEFT_OUT, Dataset, check_destination, write_dataset
 from hiergen.preprocess.kinds import configure
@@ -44,15 +44,15 @@ def import_data(
     first, left_out = next(iter(corpora.values())), list[str]()
     if mixed:
         corpora, left_out = _split(first)
-    findings = loaded.audit(corpora)
-    for finding in (*findings.errors, *findings.unchecked, *findings.warnings):
+    audit = loaded.audit(corpora)
+    for finding in (*audit.errors, *audit.unchecked, *audit.warnings):
         log.warning("%s", finding)
     if left_out:
         why = "rows are repeats or cannot tell the rules apart"
         log.warning("%d %s; %s lists them", len(left_out), why, out / LEFT_OUT)
     splits = {name: corpus.rows for name, corpus in corpora.items()}
     splits = splits if loaded.options.punctuation else unpunctuated(splits)
-    facts = {"imported": True, "audit_errors": findings.errors, **first.facts}
+    facts = {"imported": True, "audit_errors": audit.errors, **first.facts}
     return write_dataset(out, loaded, first.grammar, splits, facts, overwrite, left_out)
 
 

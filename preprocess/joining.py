@@ -9,9 +9,9 @@ from hiergen import files
 from hiergen.errors import InputError
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
 from hiergen.grammars.trees import without_punctuation
+from hiergen.preprocess.audit import Audit
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.findings import Findings
 from hiergen.preprocess.leaks import GenRows
 from hiergen.preprocess.rows import Part, Row, Splits, is_gen, marker_of
 
@@ -75,10 +75,10 @@ def _in_layout_of(task: ConfiguredTask[Any], part: Part) -> Part:
     return part._replace(rows=bare)
 
 
-def judge_joined(task: ConfiguredTask[Any], parts: Sequence[Part], findings: Findings) -> None:
+def judge_joined(task: ConfiguredTask[Any], parts: Sequence[Part], audit: Audit) -> None:
     """A model cannot tell rows that bear the task's own markers from the task's own rows."""
     meanings = {marker_of(task.markers, transformed): transformed for transformed in (False, True)}
     for part in parts:
         marked = ((row, marker_of(part.markers, row.transformed)) for row in part.rows)
         alike = [row._replace(transformed=meanings[m]) for row, m in marked if m in meanings]
-        findings.add_joined(part, task.bearing_of(alike))
+        audit.add_joined(part, task.evidence_from(alike))

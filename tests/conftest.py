@@ -2,26 +2,18 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
-import csv
 import gc
-import json
-import subprocess
 import sys
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import pytest
-import quick_hydra
 from hypothesis import HealthCheck, settings
 
 import hiergen
 from hiergen.cli import main
 
-ROOT = Path(__file__).parent.parent
-BIN = Path(sys.executable).parent
-SMALL = "train=1500,valid=100,test=200,gen=200"
-TINY = "train=300,valid=10,test=10,gen=10"
+from fixtures import quick_hydra
+from fixtures.files import ROOT, SMALL, Done, write
 
 settings.register_profile(
     "seeded",
@@ -40,17 +32,6 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks all of torch
 
 
-@dataclass
-class Done:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """The hiergen command, in this process."""
@@ -65,15 +46,6 @@ def cli(capsys, monkeypatch):
         return done
 
     return call
-
-
-def command(program, *words, code=0, **settings):
-    """One of this environment's commands, in a process of its own."""
-    done = subprocess.run(
-        [BIN / program, *map(str, words)], capture_output=True, text=True, **settings
-    )
-    assert done.returncode == code, done.stderr[-3000:] + done.stdout[-1000:]
-    return Done(done.returncode, done.stdout, done.stderr)
 
 
 @pytest.fixture(scope="session")
@@ -116,22 +88,23 @@ def public():
     return folder
 
 
-def lines(file):
-    return file.read_text(encoding="utf-8").splitlines()
+SWAP = """
+from hiergen.grammars import Task
+def swap(tree): return tree.words[::-1]
+def is_long(tree): return len(tree.words) > 3
+TASK = Task("swap.cfg", target=swap, holdout=is_long)
+"""
 
 
-def pairs(folder, split):
-    sides = (lines(folder / f"{split}.{side}") for side in ("src", "tgt"))
-    return [(source.split(), target.split()) for source, target in zip(*sides, strict=True)]
-
-
-def write(file, text):
-    """`text` is a string, or a list of lines, each a string or a list of words."""
-    if not isinstance(text, str):
-        text = "".join(f"{line if isinstance(line, str) else ' '.join(line)}\n" for line in text)
-    file.write_text(text, encoding="utf-8")
-    return file
-
-
-def rows(file):
-    return list(csv.DictReader(lines(file)))
+@pytest.fixture(scope="session")
+def swap(tmp_path_factory):
+    """Reversal, with words that mean something to fairseq, HTML, LaTeX and spreadsheets."""
+    folder = tmp_path_factory.mktemp("swap")
+    write(
+        folder / "swap.cfg",
+        "S -> W W W | W W W W\nW -> '</s>' | '<unk>' | '<script>' | '=1+1' | '$x^$' | 'NA' | '%_'",
+    )
+    hiergen.generate(
+        write(folder / "swap.py", SWAP), folder / "data", size="train=2000,valid=30,test=30,gen=5"
+    )
+    return folder

@@ -12,13 +12,14 @@ import shlex
 import subprocess
 
 import pytest
-from conftest import ROOT, command, write
 from fairseq import options
 from update_docs import PAGES
 
 import hiergen
 from hiergen.cli import app
 from hiergen.fairseq_plugins.architectures.catalog import DECLARED
+
+from fixtures.files import ROOT, command, write
 
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
 OF_OTHER_PROGRAMS = (

@@ -10,8 +10,9 @@ import tomllib
 import zipfile
 
 import pytest
-from conftest import BIN, ROOT, TINY
 from packaging.specifiers import SpecifierSet
+
+from fixtures.files import BIN, ROOT, TINY
 
 PACKAGES = ("hiergen", "grammars", "preprocess", "fairseq_plugins", "eval")
 UV_ROUTES = {"3.11": "git", "3.12": "sdist", "3.13": "git"}

@@ -3,7 +3,8 @@
 import resource
 
 import pytest
-from conftest import command, write
+
+from fixtures.files import command, write
 
 TASK = """
 from hiergen.grammars import Task

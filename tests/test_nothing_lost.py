@@ -10,12 +10,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import ROOT, write
 
 import hiergen
 from hiergen import InputError
-from hiergen.run.folder import RunFolder
-from hiergen.run.heat_maps import draw_heat_maps
+from hiergen.inside.heat_maps import draw_heat_maps
+from hiergen.results.folder import ResultFolder
+
+from fixtures.files import ROOT, write
 
 STORED = ROOT / "tests/stored/5c83510"
 SHORT = {"range": "1-9", "gen_ranges": "10", "shares": "2,1,1", "binaries": False}
@@ -68,7 +69,7 @@ def test_generate_and_import_keep_links_and_empty_folders(kind, name, over_a_dat
 
 @pytest.fixture
 def run(tmp_path):
-    return RunFolder(shutil.copytree(STORED / "runs/transformer", tmp_path / "run"))
+    return ResultFolder(shutil.copytree(STORED / "runs/transformer", tmp_path / "run"))
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,14 @@ from dataclasses import replace
 from unittest.mock import patch
 
 import pytest
-from conftest import ROOT, TINY, lines, rows, write
 
 import hiergen
 from hiergen import InputError
 from hiergen.grammars import whole_output
 from hiergen.report.inference import statistics
 from hiergen.report.results import Results
+
+from fixtures.files import ROOT, TINY, lines, rows, write
 
 HELPER = """\
 from hiergen.grammars import find_all, path, substitute

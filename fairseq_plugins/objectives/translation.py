@@ -7,9 +7,9 @@ from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
 from torch import Tensor
 
+from hiergen.fairseq_plugins.inference.greedy import greedy
 from hiergen.fairseq_plugins.objectives import flags
 from hiergen.fairseq_plugins.objectives.batches import Sample
-from hiergen.fairseq_plugins.objectives.greedy import greedy
 from hiergen.fairseq_plugins.objectives.supervised import Generator, Supervised, SupervisedConfig
 from hiergen.grammars.trees import Tokens
 

@@ -13,17 +13,17 @@ from fairseq.data import Dictionary
 from omegaconf import OmegaConf, open_dict
 
 from hiergen import files
+from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import find_architecture
 from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
 from hiergen.fairseq_plugins.architectures.pretrained import Pretrained
+from hiergen.fairseq_plugins.inference.likelihood import log_probabilities
+from hiergen.fairseq_plugins.inference.states import layer_states, reads_start
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
-from hiergen.fairseq_plugins.objectives.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
 from hiergen.fairseq_plugins.objectives.trees import TreeTranslation
-from hiergen.fairseq_plugins.training.states import layer_states, reads_start
 from hiergen.grammars.trees import Tokens
-from hiergen.insides import AttentionMap, States
 from hiergen.preprocess.dataset import Manifest
 from hiergen.preprocess.escapes import escaped, unescaped
 from hiergen.records import Json
@@ -226,7 +226,7 @@ class Trained:
 
     def states(self, row: tuple[Tokens, Tokens], shapes: Sequence[str] = ()) -> States:
         if isinstance(self.model, Pretrained):
-            from hiergen.huggingface.insides import word_states
+            from hiergen.huggingface.activations import word_states
 
             return word_states(self.model.network, self.model.subwords.tokenizer, " ".join(row[0]))
         device, net_input = (

@@ -159,7 +159,7 @@ class TrainingJob:
             arch_version=self.arch.version,
             recipe_version=paper.recipe_version if paper else recipes.FAST_VERSION,
         )
-        return self.dataset.provenance_under(self.task).but(model=model)
+        return self.dataset.provenance_under(self.task).replace(model=model)
 
     def machine_flags(self) -> Flags:
         options = self.options

@@ -11,8 +11,8 @@ import torch
 from fairseq import utils
 
 from hiergen import files
+from hiergen.fairseq_plugins.inference.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.batches import TokenLines
-from hiergen.fairseq_plugins.objectives.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.trees import ShapedPairs, TreeTranslation
 from hiergen.preprocess.escapes import escaped

@@ -61,7 +61,7 @@ def interval(part: Payload, where: str = "") -> None:
 
 
 def score(payload: Payload) -> None:
-    from hiergen.eval.summary import Summary
+    from hiergen.results.summary import Summary
 
     print(payload["signature"])
     for side, changes in payload["normalised"].items():

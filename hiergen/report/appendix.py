@@ -8,7 +8,7 @@ from hiergen.report.names import model_name, option_name
 from hiergen.report.results import fixed_options
 from hiergen.report.studies import Study
 from hiergen.report.tables import model_cell
-from hiergen.run.listing import ListedRun
+from hiergen.results.listing import ListedRun
 
 
 def cpu_seconds(runs: Sequence[ListedRun]) -> float:

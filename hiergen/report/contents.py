@@ -17,7 +17,7 @@ from hiergen.report.methods import Methods, methods
 from hiergen.report.names import listed, split_name
 from hiergen.report.results import Results
 from hiergen.report.studies import Study
-from hiergen.run.listing import Example
+from hiergen.results.listing import Example
 
 DPI = 200
 

@@ -18,7 +18,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from hiergen.report.latex import COLUMN, PAGE
 from hiergen.report.names import measure_name, metric_name, split_name
 from hiergen.report.studies import Condition, Role, Study
-from hiergen.run.listing import Measure
+from hiergen.results.listing import Measure
 
 # Okabe and Ito's palette. In a figure of lines, the dashes and markers differ too.
 COLOURS = {

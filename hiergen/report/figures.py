@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from hiergen.report import drawing
 from hiergen.report.drawing import Series
 from hiergen.report.studies import Condition, Role, Study
-from hiergen.run.listing import ListedRun, Measure, Scores
+from hiergen.results.listing import ListedRun, Measure, Scores
 
 T = TypeVar("T")
 MOST_PANELS = {1: 3, 2: 5}  # side by side, in a figure of one column or two

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from hiergen.eval.intervals import wilson
 from hiergen.eval.statistics import LEVEL, Difference, fewest_seeds, least_p, seeds_to_settle
-from hiergen.eval.summary import LEARNED
 from hiergen.grammars.task import OTHER, UNDECIDABLE
 from hiergen.report.markup import decimals_for, percent
 from hiergen.report.names import listed, measure_name, split_name
 from hiergen.report.studies import Condition, Study
-from hiergen.run.listing import TRANSFORMED, Measure
+from hiergen.results.listing import TRANSFORMED, Measure
+from hiergen.results.summary import LEARNED
 
 FOLLOWS, MAJORITY = 0.8, 0.5
 GAP, NOTABLE = 0.15, 0.05  # to be worth a sentence: between a model's scores, and between models

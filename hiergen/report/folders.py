@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hiergen.errors import InputError
-from hiergen.run.listing import Details, ListedRun, read_listing, read_result
+from hiergen.results.listing import Details, ListedRun, read_listing, read_result
 
 MARKS = ("results.csv", "runs.csv", "result.json", "run.json")
 
@@ -96,4 +96,4 @@ def one_of(first: ListedRun, second: ListedRun, problems: list[str]) -> ListedRu
     elif first.scores and second.scores and first is not second:
         first = first.joined(second)
     kept = first if first.scores else second
-    return kept.but(selected=first.selected or second.selected)
+    return kept.replace(selected=first.selected or second.selected)

@@ -6,7 +6,7 @@ from hiergen.eval.statistics import spread
 from hiergen.report.markup import Cell, Named, Percents, TextTable
 from hiergen.report.studies import Condition, Study
 from hiergen.report.tables import measure_cell, model_cell, with_subsets
-from hiergen.run.listing import Measure
+from hiergen.results.listing import Measure
 
 
 def over_rows(study: Study) -> TextTable:

@@ -15,7 +15,7 @@ from hiergen.report import latex
 from hiergen.report.names import listed, model_name, option_name, split_name
 from hiergen.report.results import BYSTANDERS
 from hiergen.report.studies import Condition, Study
-from hiergen.run.listing import ListedRun, shown
+from hiergen.results.listing import ListedRun, shown
 
 SETTINGS = {  # of fairseq, as the provenance has them
     "optimizer": "the optimiser {}",
@@ -147,7 +147,7 @@ def _seeds(runs: Iterable[ListedRun]) -> str:
 
 def _shared(conditions: Sequence[Condition]) -> Values:
     """The options, of the model and of how it was asked, that they all have."""
-    first, *rest = (c.provenance.but(data=DataStage()).options for c in conditions)
+    first, *rest = (c.provenance.replace(data=DataStage()).options for c in conditions)
     return {k: v for k, v in first.items() if all(other.get(k) == v for other in rest)}
 
 

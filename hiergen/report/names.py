@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from hiergen.run.listing import Measure, shown
+from hiergen.results.listing import Measure, shown
 
 # In order, on the name of one of our architectures, less hg_ and with spaces for underscores.
 SPELLINGS = {

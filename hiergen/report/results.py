@@ -10,7 +10,7 @@ from hiergen.options.asking import DECODING
 from hiergen.options.fields import Values
 from hiergen.report.folders import Found, one_of, read_folders
 from hiergen.report.studies import Condition, Study
-from hiergen.run.listing import ListedRun, shown
+from hiergen.results.listing import ListedRun, shown
 
 LENGTH, EVERY_SUBSET = "length", "construction"
 # These name a condition only if nothing else does.

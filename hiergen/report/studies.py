@@ -14,7 +14,7 @@ from hiergen.options.fields import Values
 from hiergen.papers.paper import Paper, Published, papers
 from hiergen.provenance import Provenance
 from hiergen.report.names import listed, measure_name, model_name, option_name, split_name
-from hiergen.run.listing import ListedRun, Measure
+from hiergen.results.listing import ListedRun, Measure
 
 NEGLIGIBLE = 0.01  # a share that no run reaches gets no panel
 NOT_CATEGORIES = (*NUMERIC_KEYS, "log_odds", UNDECIDABLE)

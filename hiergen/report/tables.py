@@ -9,7 +9,7 @@ from hiergen.eval.statistics import turning_dose
 from hiergen.report.markup import Cell, Named, Percents, TextTable
 from hiergen.report.names import listed, measure_name, split_name
 from hiergen.report.studies import Condition, Role, Study
-from hiergen.run.listing import TRANSFORMED, Measure
+from hiergen.results.listing import TRANSFORMED, Measure
 
 
 def model_cell(condition: Condition) -> Named:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError
 from hiergen.grammars.trees import Tokens
-from hiergen.insides import AttentionMap, States
 from hiergen.options.asking import AskOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus

@@ -76,7 +76,7 @@ def attention(
     """Every attention weight on a sentence, one a row. `out` gets heat maps, or the frame as CSV."""
     import pandas as pd
 
-    from hiergen.run.heat_maps import FORMATS, draw_heat_maps
+    from hiergen.inside.heat_maps import FORMATS, draw_heat_maps
     from hiergen.spreadsheets import write_csv
 
     if out is not None:

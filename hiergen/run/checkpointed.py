@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from hiergen import devices, files
+from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError, did_you_mean
 from hiergen.fairseq_plugins.architectures.user_dir import import_user_dir, outside_code
 from hiergen.fairseq_plugins.training.checkpoints import Trained, binaries_of, read_checkpoint
 from hiergen.grammars.catalog import TaskLike
 from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens, without_punctuation
-from hiergen.insides import AttentionMap, States
 from hiergen.limits import MAX_WORDS
 from hiergen.options.asking import ACCEPTABILITY, AskOptions
 from hiergen.options.data import DataOptions
@@ -29,8 +29,8 @@ from hiergen.preprocess.readers.symbols import SymbolSpeller
 from hiergen.preprocess.rows import Row, laid_out
 from hiergen.provenance import PLAIN, ModelStage
 from hiergen.records import Json
+from hiergen.results.folder import ResultFolder
 from hiergen.run.askable import Askable, Response, Texts, listed
-from hiergen.run.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +47,12 @@ class Checkpointed(Askable):
     ) -> None:
         """`data` may have the dictionaries of a plain checkpoint whose own are gone."""
         self.name, self.options, self.named_task = str(path), options, task
-        self.file = RunFolder(path).checkpoint if path.is_dir() else path
+        self.file = ResultFolder(path).checkpoint if path.is_dir() else path
         if not self.file.is_file():
             raise InputError("is not a finished run: it has no checkpoint.pt", path)
         if options.user_dir:
             import_user_dir(options.user_dir)
-        above = (RunFolder(folder) for folder in self.file.absolute().parents[:2])
+        above = (ResultFolder(folder) for folder in self.file.absolute().parents[:2])
         self.run = next((run for run in above if (run.vocabulary / MANIFEST).is_file()), None)
         state, self.device = read_checkpoint(self.file), devices.device_for(options.device)
         if self.run and options.dictionaries:
@@ -161,7 +161,7 @@ class Checkpointed(Askable):
             )
         early = {"updates": self.updates} if self.file.absolute() != self.run.checkpoint else {}
         settings = (model.settings or model.options) | {"trained_on": self.held.data.text}
-        return model.but(options=self.held.options | early, settings=settings | early)
+        return model.replace(options=self.held.options | early, settings=settings | early)
 
     def facts(self) -> Json:
         parameters = sum(weight.numel() for weight in self.trained.model.parameters())

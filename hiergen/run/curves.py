@@ -5,11 +5,11 @@ import math
 
 from hiergen import files
 from hiergen.errors import InputError
-from hiergen.preprocess.candidates import candidates_of
+from hiergen.eval.prompting.candidates import candidates_of
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.rows import laid_out
-from hiergen.run.folder import RunFolder
+from hiergen.results.folder import ResultFolder
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def _rivals(dataset: Dataset, corpus: Corpus, rows: int) -> list[str]:
 
 
 def write_rivals(
-    folder: RunFolder, dataset: Dataset, corpus: Corpus, split: str, rows: int
+    folder: ResultFolder, dataset: Dataset, corpus: Corpus, split: str, rows: int
 ) -> None:
     """A resumed run keeps those of its earlier points."""
     file = folder.path / "curve" / f"{split}.rivals"
@@ -38,7 +38,7 @@ def write_rivals(
 
 
 def log_odds_points(
-    folder: RunFolder, dataset: Dataset, corpus: Corpus, split: str
+    folder: ResultFolder, dataset: Dataset, corpus: Corpus, split: str
 ) -> list[tuple[int, str, str, float]]:
     """Rows of curve.csv."""
     if not (weighed := folder.path / "curve" / f"{split}.rivals").exists():

@@ -12,13 +12,13 @@ from hiergen.options.asking import ACCEPTABILITY, DECODING, AskOptions, split_op
 from hiergen.options.data import READING, DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.opening import corpora_at, folder_of
+from hiergen.preprocess.loading import corpora_at, folder_of
 from hiergen.provenance import AskingStage, Provenance
 from hiergen.records import Json
+from hiergen.results.folder import Result, ResultFolder
 from hiergen.run.askable import Askable
 from hiergen.run.asking import open_model
 from hiergen.run.examination import Examination
-from hiergen.run.folder import Result, RunFolder
 from hiergen.run.scoring import examples_of, not_learned
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def evaluate(
     underscores. Called again on the same folder, it does only what is missing.
     """
     reading, asking = split_options(options)
-    folder, started = RunFolder(Path(out)), (time.monotonic(), time.process_time())
+    folder, started = ResultFolder(Path(out)), (time.monotonic(), time.process_time())
     folder.check_untrained()
     asked = open_model(model, asking, data=folder_of(Path(data), None)[0])
     corpora = _corpora(asked, Path(data), task, reading)
@@ -51,7 +51,7 @@ def evaluate(
     label = asked.options.label or asked.label
     if not overwrite and (result := _finished(folder, wanted, asked)):
         if asked.options.label not in ("", result.label):
-            (result := result.but(label=label)).write(folder.path / "result.json")
+            (result := result.replace(label=label)).write(folder.path / "result.json")
         return result.plain()
     examinations = [Examination(name, corpus, asked) for name, corpus in corpora.items()]
     for examination in examinations:
@@ -60,7 +60,7 @@ def evaluate(
         raise InputError(f"has no row to ask: {_why_unasked(asked.options)}", data)
     progress = progress or (lambda *_: None)
     progress("loading the model", 0, None)
-    result = Result.of(first.task, wanted).but(
+    result = Result.of(first.task, wanted).replace(
         label=label,
         model=asked.name,
         by=asked.options.by,
@@ -72,7 +72,7 @@ def evaluate(
     )
     with files.locked(folder.path):
         folder.claim(wanted, overwrite, first.file)
-        result = _examined(result, examinations, folder, progress).but(
+        result = _examined(result, examinations, folder, progress).replace(
             seconds=round(time.monotonic() - started[0], 1),
             cpu_seconds=round(time.process_time() - started[1], 1),
         )
@@ -91,7 +91,7 @@ def provenance_of(
     own = {k: v for k, v in options.for_provenance().items() if k not in ("by", "seed")}
     own |= {"prompt": options.prompt.name} if options.prompt else {}
     asking = AskingStage(by=options.by, options=own, prompt=model.wording(task, setup))
-    return rows.but(model=model.stage, asking=asking)
+    return rows.replace(model=model.stage, asking=asking)
 
 
 def _corpora(
@@ -110,7 +110,7 @@ def _corpora(
     return corpora_at(data, task, reading, model.options)
 
 
-def _finished(folder: RunFolder, wanted: Provenance, model: Askable) -> Result | None:
+def _finished(folder: ResultFolder, wanted: Provenance, model: Askable) -> Result | None:
     """Where only the task's rules have changed, the model is asked again."""
     if not ((result := folder.result()) and (held := folder.provenance())):
         return None
@@ -128,7 +128,7 @@ def _why_unasked(options: AskOptions) -> str:
 
 
 def _examined(
-    result: Result, examinations: list[Examination], folder: RunFolder, progress: "Progress"
+    result: Result, examinations: list[Examination], folder: ResultFolder, progress: "Progress"
 ) -> Result:
     assert result.provenance and result.provenance.asking
     asking = result.provenance.asking
@@ -154,4 +154,4 @@ def _examined(
     rows = (e.corpus.rows[at] for e in reversed(examinations) for at in e.offered)
     prompt = examinations[0].model.prompt(next(rows))
     warnings = not_learned(splits) + warnings
-    return result.but(splits=splits, examples=examples, warnings=warnings, prompt=prompt)
+    return result.replace(splits=splits, examples=examples, warnings=warnings, prompt=prompt)

@@ -8,16 +8,16 @@ from functools import cached_property
 
 from hiergen import files
 from hiergen.errors import InputError, RunError
-from hiergen.eval.score import Score, score_corpus
-from hiergen.eval.summary import Summary
+from hiergen.eval.predictions.reading import Predictions, predictions_from
+from hiergen.eval.prompting.candidates import Candidates, candidates_of, log_odds
+from hiergen.eval.scorer import Score, score_corpus
 from hiergen.grammars.trees import Tokens
 from hiergen.options.asking import DECODING, ModelName
-from hiergen.preprocess.candidates import Candidates, candidates_of, log_odds
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.readers.predictions import Predictions, predictions_from
 from hiergen.records import Json, StoredRecord
+from hiergen.results.folder import ResultFolder
+from hiergen.results.summary import Summary
 from hiergen.run.askable import Askable, Response
-from hiergen.run.folder import RunFolder
 from hiergen.spreadsheets import write_csv
 
 COLUMNS = ("line", "source", "rule", "candidate", "log_probability", "chosen")
@@ -56,7 +56,7 @@ class Examination:
                 raise InputError(str(error), self.corpus.place(at)) from None
 
     def answers(
-        self, folder: RunFolder, stamp: str, progress: Callable[[int], None]
+        self, folder: ResultFolder, stamp: str, progress: Callable[[int], None]
     ) -> dict[int, Response | list[float]]:
         """Asks only what the folder does not hold. Rows of like length go together."""
         rows, found = self.corpus.rows, dict[int, Response | list[float]]()
@@ -78,7 +78,7 @@ class Examination:
         return {at: found[at] for at in self.offered}
 
     def scored(
-        self, answers: dict[int, Response | list[float]], folder: RunFolder, how: str
+        self, answers: dict[int, Response | list[float]], folder: ResultFolder, how: str
     ) -> Score:
         """Writes the split's files. `how` joins the signature. A row that was not asked stays blank."""
         corpus, asked = self.corpus, self.corpus.part(list(answers))
@@ -89,12 +89,12 @@ class Examination:
             score = self._by_responses(asked, responses)
         record, signature = score.record, corpus.signature + how
         subsets = {
-            name: part.but(signature=f"{signature}|subset:{name}")
+            name: part.replace(signature=f"{signature}|subset:{name}")
             for name, part in record.subsets.items()
         }
-        record = record.but(signature=signature, **{"subsets": subsets} if subsets else {})
+        record = record.replace(signature=signature, **{"subsets": subsets} if subsets else {})
         if unasked := len(corpus.rows) - len(answers):
-            record = record.but(unasked=unasked)
+            record = record.replace(unasked=unasked)
         verdicts = dict(zip(answers, score.verdicts, strict=True))
         folder.keep_predictions(self.split, [verdicts.get(at) for at in range(len(corpus.rows))])
         return replace(score, record=record)
@@ -122,12 +122,12 @@ class Examination:
         ]
         if talks and 0 < len(right) < len(asked.rows):  # copying is no sign of the rule
             return replace(
-                score, record=score.record.but(transformed_match=sum(right) / len(right))
+                score, record=score.record.replace(transformed_match=sum(right) / len(right))
             )
         return score
 
     def _by_figures(
-        self, asked: Corpus, answers: dict[int, list[float]], folder: RunFolder
+        self, asked: Corpus, answers: dict[int, list[float]], folder: ResultFolder
     ) -> Score:
         figures, chosen, table = [], list[str](), []
         for at, candidates in self.offered.items():
@@ -147,6 +147,6 @@ class Examination:
         for name, part in score.record.subsets.items():
             own_rows = [n for n, v in enumerate(score.verdicts) if name in v["subsets"].split()]
             odds = log_odds([offered[n] for n in own_rows], [figures[n] for n in own_rows])
-            subsets[name] = part.but(log_odds=odds)
-        record = score.record.but(log_odds=log_odds(offered, figures), chosen=shares)
-        return replace(score, record=record.but(subsets=subsets) if subsets else record)
+            subsets[name] = part.replace(log_odds=odds)
+        record = score.record.replace(log_odds=log_odds(offered, figures), chosen=shares)
+        return replace(score, record=record.replace(subsets=subsets) if subsets else record)

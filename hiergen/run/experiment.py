@@ -18,7 +18,7 @@ from hiergen.preprocess.dataset import MANIFEST, Dataset
 from hiergen.preprocess.generate import make_dataset
 from hiergen.preprocess.kinds import configure
 from hiergen.records import Json
-from hiergen.run.folder import Result, RunFolder
+from hiergen.results.folder import Result, ResultFolder
 from hiergen.run.scoring import scored
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def run(
     from hiergen.run.training import train_and_predict
 
     data_options, training = split_options(options)
-    folder, started = RunFolder(Path(out)), (time.monotonic(), time.process_time())
+    folder, started = ResultFolder(Path(out)), (time.monotonic(), time.process_time())
     folder.check_unused()
     configured, dataset = task_and_data(subject, task, data_options)
     training = checked(arch, training, dataset.manifest.setup if dataset else configured.setup)
@@ -78,7 +78,7 @@ def run(
             result = train_and_predict(job, folder, parameters, progress)
             progress("scoring", 0, None)
             result = scored(result, folder, job)
-            result = result.but(
+            result = result.replace(
                 seconds=round(result.seconds + time.monotonic() - started[0], 1),
                 cpu_seconds=round(result.cpu_seconds + time.process_time() - started[1], 1),
             )
@@ -88,7 +88,7 @@ def run(
     return result.plain()
 
 
-def _brought_up_to_date(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
+def _brought_up_to_date(result: Result, folder: ResultFolder, job: "TrainingJob") -> Result:
     """Where the task's rules have changed and the data has not, only the scores are made again."""
     if result.checkpoint_hash and not folder.checkpoint.exists():
         log.warning("%s is gone; --overwrite trains it again", folder.checkpoint)
@@ -101,11 +101,11 @@ def _brought_up_to_date(result: Result, folder: RunFolder, job: "TrainingJob") -
             (result := again).write(folder.path / "result.json")
         folder.record(job.provenance)
     if job.options.label not in ("", result.label):
-        (result := result.but(label=job.options.label)).write(folder.path / "result.json")
-    return result.but(seed=job.effective["seed"])
+        (result := result.replace(label=job.options.label)).write(folder.path / "result.json")
+    return result.replace(seed=job.effective["seed"])
 
 
-def _finished(folder: RunFolder) -> Result | None:
+def _finished(folder: ResultFolder) -> Result | None:
     """A checkpoint may have been deleted on purpose, but one that is there must be whole."""
     if (result := folder.result()) and result.checkpoint_hash and folder.checkpoint.exists():
         return result if files.digest(folder.checkpoint) == result.checkpoint_hash else None

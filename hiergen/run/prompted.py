@@ -5,21 +5,21 @@ from functools import cached_property
 from typing import Any
 
 from hiergen import devices
+from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError
+from hiergen.eval.prompting.prompts import Prompts, wording
 from hiergen.grammars.catalog import TaskLike
 from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens
-from hiergen.huggingface import insides
+from hiergen.huggingface import activations
 from hiergen.huggingface.causal import Causal
 from hiergen.huggingface.encoder_decoder import EncoderDecoder
 from hiergen.huggingface.loading import Ids, Release
-from hiergen.insides import AttentionMap, States
 from hiergen.options.asking import ACCEPTABILITY, DECODING, HUB, AskOptions
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import configure
-from hiergen.preprocess.prompts import Prompts, wording
 from hiergen.preprocess.readers.layouts import marker_meaning, split_edge
 from hiergen.preprocess.rows import Row
 from hiergen.provenance import PRETRAINED, ModelStage
@@ -164,13 +164,13 @@ class Prompted(Askable):
             self._room(self.release.encode(text, True), 0)
         with devices.working(self.options.threads):
             network, tokenizer = self._network.network, self.release.tokenizer
-            return [insides.word_states(network, tokenizer, text) for text in texts]
+            return [activations.word_states(network, tokenizer, text) for text in texts]
 
     def attention_maps(self, sentence: str) -> list[AttentionMap]:
         context, cap = self._request(self._row(sentence))
         (written,) = self._network.continuations([context], [cap], [], self._has_ended)
         self._network.network.set_attn_implementation("eager")  # the others keep no weights
-        return insides.attention_maps(
+        return activations.attention_maps(
             self._network.network, self.release.tokenizer, context, written
         )
 

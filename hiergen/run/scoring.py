@@ -4,13 +4,13 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from hiergen import files
-from hiergen.eval.score import Score, score_corpus
-from hiergen.eval.summary import LEARNED, Summary
+from hiergen.eval.predictions.reading import check_count, predictions_from
+from hiergen.eval.scorer import Score, score_corpus
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.readers.predictions import check_count, predictions_from
 from hiergen.records import Json
+from hiergen.results.folder import Result, ResultFolder
+from hiergen.results.summary import LEARNED, Summary
 from hiergen.run.curves import log_odds_points
-from hiergen.run.folder import Result, RunFolder
 from hiergen.spreadsheets import write_csv
 
 if TYPE_CHECKING:
@@ -24,10 +24,10 @@ def _score(lines: list[str], corpus: Corpus) -> Score:
     return score_corpus(corpus, predictions_from(lines, corpus, matched=True, ours=True))
 
 
-def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
+def scored(result: Result, folder: ResultFolder, job: "TrainingJob") -> Result:
     """The result with the scores that the task now gives."""
     dataset, task, made = job.dataset, job.task, job.provenance
-    result = result.but(format=Result.FORMAT, signature=made.signature, provenance=made)
+    result = result.replace(format=Result.FORMAT, signature=made.signature, provenance=made)
     if result.status != "done":
         return result
     splits, examples, warnings, curve = {}, {}, list[str](), []
@@ -59,7 +59,7 @@ def scored(result: Result, folder: RunFolder, job: "TrainingJob") -> Result:
             f"training ended within its first epoch, so the model has seen about {dose * share:,.0f} of "
             f"the {dose:,} disambiguating rows; --no-early-stopping and --max-updates make it go on"
         )
-    return result.but(splits=splits, examples=examples, warnings=not_learned(splits) + warnings)
+    return result.replace(splits=splits, examples=examples, warnings=not_learned(splits) + warnings)
 
 
 def not_learned(splits: dict[str, Summary]) -> list[str]:

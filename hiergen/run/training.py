@@ -13,15 +13,15 @@ from hiergen.errors import InputError, RunError
 from hiergen.fairseq_plugins.training import checkpoints, trainer
 from hiergen.fairseq_plugins.training.job import TrainingJob, hardware
 from hiergen.records import Json
+from hiergen.results.folder import Result, ResultFolder
 from hiergen.run.curves import write_rivals
-from hiergen.run.folder import Result, RunFolder
 
 log = logging.getLogger(__name__)
 Progress = Callable[[str, int, int | None], None]  # what goes on, how much is done, of how much
 
 
 def train_and_predict(
-    job: TrainingJob, folder: RunFolder, parameters: int, progress: Progress
+    job: TrainingJob, folder: ResultFolder, parameters: int, progress: Progress
 ) -> Result:
     """The result, as yet without scores."""
     dataset, task, model = job.dataset, job.task, job.provenance.model
@@ -56,7 +56,7 @@ def train_and_predict(
         dataset.manifest.options | {"data_seed": dataset.manifest.seed} | job.options.changed()
     )
     options.pop("label", None)  # it may change later, and stands once
-    return Result.of(task, job.provenance).but(
+    return Result.of(task, job.provenance).replace(
         label=job.options.label,
         status="diverged" if diverged else "done",
         options=options | job.overrides | {"arch": model.arch, "seed": model.seed},
@@ -68,7 +68,7 @@ def train_and_predict(
     )
 
 
-def _train(folder: RunFolder, config: Any, progress: Progress) -> Json:
+def _train(folder: ResultFolder, config: Any, progress: Progress) -> Json:
     """Leave checkpoint.pt, and return how training ended."""
 
     def watch(updates: int, accuracy: float | None) -> None:

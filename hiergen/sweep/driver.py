@@ -12,8 +12,8 @@ from hiergen.errors import InputError
 from hiergen.options.fields import Values
 from hiergen.preprocess.dataset import Dataset
 from hiergen.provenance import ModelStage, Provenance
-from hiergen.run.folder import FAILURE, RunFolder
-from hiergen.run.listing import ListedRun, write_listing
+from hiergen.results.folder import FAILURE, ResultFolder
+from hiergen.results.listing import ListedRun, write_listing
 from hiergen.sweep.earlier import EarlierRuns
 from hiergen.sweep.evaluations import PlannedEvaluation
 from hiergen.sweep.jobs import DataJob, EvaluationJob, RunJob
@@ -109,7 +109,7 @@ class _Sweep:
             made = run.provenance(dataset if isinstance(dataset, Dataset) else None)
         else:
             model = ModelStage(**keys, options=run.training.for_provenance(), settings=written)
-            made = Provenance.of_signature(task.name, "").but(model=model)
+            made = Provenance.of_signature(task.name, "").replace(model=model)
         with suppress(InputError):  # the run will fail for it, and stop no other
             if isinstance(dataset, Dataset) and not isinstance(run, PlannedEvaluation):
                 job = TrainingJob.of(run.arch, run.training, dataset, task)
@@ -129,9 +129,9 @@ class _Sweep:
         for run in self.plan.runs:
             planned = self._planned(run, data := datasets[run.data])
             out = earlier.folder_for(wanted := planned.provenance).path
-            self.listed[run] = planned = planned.but(run=out.name)
+            self.listed[run] = planned = planned.replace(run=out.name)
             if isinstance(data, str):
-                self.listed[run] = planned.but(status="failed", error=data)
+                self.listed[run] = planned.replace(status="failed", error=data)
             elif finished := earlier.finished(planned):
                 self.listed[run] = finished
             elif isinstance(run, PlannedEvaluation):
@@ -176,8 +176,8 @@ class _Sweep:
                 job.record_failure(failure)
             error = f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})"
             for run in sharing[job.out]:
-                failed = self.listed[run].but(status="failed", error=error)
-                finished = None if failure else failed.with_result(RunFolder(job.out))
+                failed = self.listed[run].replace(status="failed", error=error)
+                finished = None if failure else failed.with_result(ResultFolder(job.out))
                 self.listed[run] = finished or failed
                 del self.jobs[run]
             self.progress(f"{job.out.name}: {self.listed[run].status}", done, len(jobs))
@@ -189,7 +189,7 @@ class _Sweep:
         winners, rows = self.winners(), {}
         for run in self.chosen():
             selected = not run.grid or winners.get(run.cell) == run.written
-            listed = self.listed[run].but(selected=selected)
+            listed = self.listed[run].replace(selected=selected)
             key = listed.task, listed.arch, listed.recipe, listed.seed, *listed.labels.values()
             if key not in rows or listed.selected:  # --fairseq-args can make two runs one
                 rows[key] = listed

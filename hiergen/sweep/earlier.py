@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hiergen.errors import InputError
 from hiergen.provenance import Provenance
-from hiergen.run.folder import RunFolder
-from hiergen.run.listing import ListedRun, read_listing
+from hiergen.results.folder import ResultFolder
+from hiergen.results.listing import ListedRun, read_listing
 
 log = logging.getLogger(__name__)
 
@@ -20,23 +20,23 @@ class EarlierRuns:
         self.records = {run.run: run for run in listed if run.finished}
         self.known = {run.run: run.provenance for run in self.records.values()}
         for folder in sorted(self.runs.glob("*")):
-            if held := RunFolder(folder).provenance():
+            if held := ResultFolder(folder).provenance():
                 self.known[folder.name] = held
         self.by_data = defaultdict(list)
         for name, held in self.known.items():
             self.by_data[held.data.text, held.model and held.model.seed].append(name)
 
-    def folder_for(self, wanted: Provenance) -> RunFolder:
+    def folder_for(self, wanted: Provenance) -> ResultFolder:
         alike = self.by_data[wanted.data.text, wanted.model and wanted.model.seed]
         name = next((n for n in alike if not self.known[n].differences(wanted)), wanted.run_name)
-        folder = RunFolder(self.runs / name)
+        folder = ResultFolder(self.runs / name)
         if folder.log.exists() and not folder.provenance():  # damaged, but its name vouches for it
             folder.record(self.known.get(name, wanted))
         return folder
 
     def finished(self, planned: ListedRun) -> ListedRun | None:
         """None if there is work to do: to train it, or to score it again."""
-        folder, record = RunFolder(self.runs / planned.run), self.records.get(planned.run)
+        folder, record = ResultFolder(self.runs / planned.run), self.records.get(planned.run)
         if folder.holds_scores_of(planned.provenance):
             return planned.with_result(folder)
         if (
@@ -53,14 +53,16 @@ class EarlierRuns:
                 "may have changed since, but its runs cannot be scored again without their folders"
             )
             log.warning("%s: %s %s", self.file, task.name, doubt)
-        made = then.but(task=then.task.but(built_in=task.built_in), data=planned.provenance.data)
+        made = then.replace(
+            task=then.task.replace(built_in=task.built_in), data=planned.provenance.data
+        )
         own = planned.model_dump(include={"seed", "labels", "options", "grid"})
-        return record.but(**own, provenance=made)
+        return record.replace(**own, provenance=made)
 
     def check_kept(self, names: Iterable[str]) -> None:
         """The tables are about to list only these runs."""
         for name in self.records.keys() - set(names):
-            if not RunFolder(self.runs / name).result():
+            if not ResultFolder(self.runs / name).result():
                 raise self._only_record(f"the run {name}, which this experiment does not have")
 
     def _only_record(self, of: str) -> InputError:

@@ -10,9 +10,9 @@ from hiergen.errors import InputError, RunError
 from hiergen.options.fields import Values
 from hiergen.preprocess.generate import generate
 from hiergen.provenance import Provenance
+from hiergen.results.folder import FAILURE, ResultFolder
 from hiergen.run.evaluation import evaluate
 from hiergen.run.experiment import run
-from hiergen.run.folder import FAILURE, RunFolder
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class RunJob:
         return files.read_text(file).strip().splitlines()[-1] if file.exists() else None
 
     def is_done(self) -> bool:
-        return RunFolder(self.out).holds_scores_of(self.provenance)
+        return ResultFolder(self.out).holds_scores_of(self.provenance)
 
     def checkpoint(self) -> Any:
         """submitit's hook for a job that is pre-empted or out of time: queue it again."""

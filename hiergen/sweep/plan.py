@@ -22,9 +22,9 @@ from hiergen.options.training import DATA_OF_A_RUN, RUN_OPTIONS, TrainOptions, s
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import MANIFEST, Dataset
 from hiergen.preprocess.kinds import configure
+from hiergen.results.listing import shown
 from hiergen.run.askable import Askable
 from hiergen.run.experiment import task_and_data
-from hiergen.run.listing import shown
 from hiergen.sweep import evaluations
 from hiergen.sweep.evaluations import PlannedEvaluation
 

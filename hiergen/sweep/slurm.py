@@ -18,7 +18,7 @@ from pathlib import Path
 
 from hiergen import files
 from hiergen.errors import InputError, RunError
-from hiergen.run.folder import FAILURE
+from hiergen.results.folder import FAILURE
 from hiergen.sweep.jobs import RunJob
 from hiergen.sweep.plan import Slurm
 

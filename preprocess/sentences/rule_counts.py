@@ -7,7 +7,7 @@ from hiergen.grammars.reading import Reading, call
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.rows import Row, is_gen, quoted
-from hiergen.preprocess.sentences.constructions import Constructions
+from hiergen.preprocess.sentences.phrasal_rules import Constructions
 from hiergen.records import Json
 
 WORD = re.compile(r"[\w'-]+|\W")  # unlike <unk>, or a tokeniser's pieces
@@ -75,7 +75,7 @@ class RuleCounts:
             self._try_constant_answer(reading)
 
     def _try_constant_answer(self, reading: Reading) -> None:
-        """A probe may consult the source, so equal findings only suggest an answer to try."""
+        """A probe may consult the source, so equal audit only suggest an answer to try."""
         found = call(self.task.probe, reading.tree, without_punctuation(reading.gold))
         answer = self._first_answers.setdefault(repr(found), reading.gold)
         self.constant_answers[answer] += reading.follows(answer, self.task.target)

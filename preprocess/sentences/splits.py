@@ -16,7 +16,7 @@ from hiergen.grammars.trees import Tokens, Tree
 from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, is_gen, stable_share
-from hiergen.preprocess.sentences.constructions import Constructions
+from hiergen.preprocess.sentences.phrasal_rules import Constructions
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 
 log = logging.getLogger(__name__)

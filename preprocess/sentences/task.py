@@ -15,12 +15,12 @@ from hiergen.grammars.syntax.sampler import Sampler
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, without_punctuation
 from hiergen.options.data import DataOptions
+from hiergen.preprocess.audit import Audit, Evidence
 from hiergen.preprocess.configured import Call, ConfiguredTask
-from hiergen.preprocess.findings import Bearing, Findings
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.rows import Row, Splits, laid_out, unpunctuated
+from hiergen.preprocess.sentences.audit import SentenceAudit
 from hiergen.preprocess.sentences.corpus import SentenceCorpus, sentence_rows
-from hiergen.preprocess.sentences.findings import SentenceFindings
 from hiergen.preprocess.sentences.mixing import MixingSampler
 from hiergen.preprocess.sentences.needs import UnmetNeeds, unmet_needs
 from hiergen.preprocess.sentences.parsing import RowParser
@@ -89,7 +89,7 @@ class SentenceTask(ConfiguredTask[Task]):
         for name, value in self.options.mix.items():
             Share.named(self.task, name, value)
 
-    def sample(self) -> tuple[Splits, Findings, Json]:
+    def sample(self) -> tuple[Splits, Audit, Json]:
         dealing = MixingSampler if self.options.mix else SplitSampler
         sampler, dose = dealing(self.task, self.grammar, self.options), []
         with self._naming_unmet_needs():
@@ -100,10 +100,8 @@ class SentenceTask(ConfiguredTask[Task]):
             source, target = laid_out(splits["train"][line - 1], self.markers, self.options.marker)
             dose.append({"line": line, "source": " ".join(source), "target": " ".join(target)})
         counts = {name: split.counts for name, split in grown.items()}
-        findings = SentenceFindings(
-            self.task, splits, counts, self.unmet_needs, bool(self.options.mix)
-        )
-        return splits, findings, {"dose_rows": dose}
+        audit = SentenceAudit(self.task, splits, counts, self.unmet_needs, bool(self.options.mix))
+        return splits, audit, {"dose_rows": dose}
 
     def _readings(self, count: int) -> Iterator[Reading]:
         sampler, rng = Sampler(self.grammar, self.task.max_depth), Random(1)
@@ -149,7 +147,7 @@ class SentenceTask(ConfiguredTask[Task]):
             parser, rows, normalised = sentence_rows(raw, self.task, self.grammars)
         return self.corpus(rows, parser=parser, setup=SENTENCES, normalised=normalised, **place)
 
-    def audit(self, corpora: Mapping[str, SentenceCorpus]) -> Findings:
+    def audit(self, corpora: Mapping[str, SentenceCorpus]) -> Audit:
         counts = {name: RuleCounts(self.task, name, constructions=True) for name in corpora}
         for name, corpus in corpora.items():
             listed = corpus.dataset.manifest.dose_rows if corpus.dataset and name == "train" else []
@@ -158,14 +156,12 @@ class SentenceTask(ConfiguredTask[Task]):
                 for line, parsed in zip(corpus.lines, corpus.parser.each(corpus.rows), strict=True):
                     counts[name].add(*parsed, f"{corpus.file.name}:{line}: ", line in dose)
         splits = {name: corpus.rows for name, corpus in corpora.items()}
-        findings = SentenceFindings(
-            self.task, splits, counts, self.unmet_needs, bool(self.options.mix)
-        )
+        audit = SentenceAudit(self.task, splits, counts, self.unmet_needs, bool(self.options.mix))
         for name, corpus in corpora.items():
-            findings.splits[name]["grammar"] = corpus.grammar.name
-        return findings
+            audit.splits[name]["grammar"] = corpus.grammar.name
+        return audit
 
-    def bearing_of(self, rows: list[Row]) -> Bearing:
+    def evidence_from(self, rows: list[Row]) -> Evidence:
         words, tally = set[str](FINAL_PUNCTUATION), RuleCounts(self.task, "train", diagnose=False)
         words.update(*(grammar.words for grammar in self.grammars))
         rows = [row for row in rows if words.issuperset(row.source)]
@@ -173,7 +169,7 @@ class SentenceTask(ConfiguredTask[Task]):
             if reading:
                 tally.add(row, reading)
         wrong = tally.examples.get("wrong_gold") or tally.examples.get("unreadable_gold")
-        return Bearing(wrong, tally.counts["rival_wrong"] + tally.counts["rival_wrong_held_out"])
+        return Evidence(wrong, tally.counts["rival_wrong"] + tally.counts["rival_wrong_held_out"])
 
     def with_shapes(self, rows: list[Row]) -> tuple[list[Row], list[str]]:
         whole, shapes = [], []

@@ -12,10 +12,11 @@ from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, SETUPS, TRANSDUCE, 
 from hiergen.grammars.reading import call, words_from
 from hiergen.grammars.syntax.derivations import Derivations
 from hiergen.grammars.trees import Tokens
+from hiergen.preprocess.audit import Audit, Evidence
 from hiergen.preprocess.configured import Call, ConfiguredTask
-from hiergen.preprocess.findings import Bearing, Findings
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.rows import Row, Splits, quoted
+from hiergen.preprocess.strings.audit import StringAudit, is_right
 from hiergen.preprocess.strings.corpus import (
     StringCorpus,
     in_own_alphabet,
@@ -23,7 +24,6 @@ from hiergen.preprocess.strings.corpus import (
     setup_of,
     string_rows,
 )
-from hiergen.preprocess.strings.findings import StringFindings, is_right
 from hiergen.preprocess.strings.splits import row_for, string_splits
 from hiergen.records import Json
 
@@ -69,10 +69,10 @@ class StringTask(ConfiguredTask[Language]):
     def is_drawn(self) -> bool:
         return bool(self.task.per_size) or self.setup == CLASSIFY
 
-    def sample(self) -> tuple[Splits, Findings, Json]:
+    def sample(self) -> tuple[Splits, Audit, Json]:
         language, setup = self.task, self.setup
         splits = string_splits(language, self.grammar, setup, self.options)
-        return splits, StringFindings(language, setup, splits), language_facts(language, setup)
+        return splits, StringAudit(language, setup, splits), language_facts(language, setup)
 
     def _members(self, least: int) -> Iterator[Tokens]:
         """One of each size, from small ones on."""
@@ -119,16 +119,16 @@ class StringTask(ConfiguredTask[Language]):
         rows, normalised = string_rows(raw, self.task, setup)
         return self.corpus(rows, setup=setup, normalised=normalised, **place)
 
-    def bearing_of(self, rows: list[Row]) -> Bearing:
+    def evidence_from(self, rows: list[Row]) -> Evidence:
         alphabet = set(self.task.alphabet)
         readable = (row for row in rows if alphabet.issuperset(row.source))
         wrong = (row for row in readable if not is_right(self.task, self.setup, row))
-        return Bearing(next(map(quoted, wrong), None))
+        return Evidence(next(map(quoted, wrong), None))
 
-    def audit(self, corpora: Mapping[str, StringCorpus]) -> Findings:
+    def audit(self, corpora: Mapping[str, StringCorpus]) -> Audit:
         splits = {name: corpus.rows for name, corpus in corpora.items()}
         if len(setups := {corpus.setup for corpus in corpora.values()}) > 1:
             raise InputError(f"the files are in different setups: {', '.join(sorted(setups))}")
         own = in_own_alphabet(self.task, (row for rows in splits.values() for row in rows))
         places = {name: corpus.place for name, corpus in corpora.items()}
-        return StringFindings(self.task, setups.pop(), splits, own, places)
+        return StringAudit(self.task, setups.pop(), splits, own, places)

@@ -1,0 +1,1 @@
+"""Use a trained model: decode, score given outputs, and read its states."""

@@ -1,0 +1,1 @@
+"""Models to ask: fairseq's checkpoints and Hugging Face's."""

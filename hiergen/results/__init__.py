@@ -1,0 +1,1 @@
+"""Result folders, the records in them, and the CSV files that list them."""

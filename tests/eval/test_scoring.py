@@ -1,0 +1,291 @@
+import csv
+import json
+
+import pytest
+import sacrebleu
+
+import hiergen
+from hiergen import InputError
+
+from fixtures import oracles
+from fixtures.files import lines, pairs, write
+
+
+def last_modal(words):
+    return oracles.negated(words, oracles.places(words, oracles.MODALS)[-1])
+
+
+def with_main_verb(plural_of):
+    def rule(words):
+        verb = oracles.main_verb(words)
+        output = oracles.agree_recent(words)
+        output[verb] = oracles.present(words[verb], plural_of(words))
+        return output
+
+    return rule
+
+
+RULES = [
+    ("question", "gen", "move-main", oracles.move_main),
+    ("question", "gen", "move-first", oracles.move_first),
+    ("reinflection", "gen", "agree-subject", with_main_verb(lambda w: oracles.is_plural(w[1]))),
+    ("reinflection", "gen", "agree-recent", oracles.agree_recent),
+    ("negation", "gen", "neg-main", oracles.neg_main),
+    ("negation", "gen", "neg-first", oracles.neg_first),
+    ("negation", "gen-controlled", "neg-last", last_modal),
+    ("anaphora", "gen", "hierarchical", oracles.meaning),
+    ("anaphora", "gen", "reflexive-linear", oracles.reflexive_linear),
+    ("anaphora", "gen", "subject-linear", lambda words: oracles.meaning(words, -1, -1)),
+    ("passive", "gen", "move-object", oracles.move_object),
+    ("passive", "gen", "move-second", oracles.move_second),
+]
+
+
+def probed_places(task, source, output):
+    """The words of an output that the probe is about, and so may not be damaged."""
+    if task == "reinflection":
+        return {oracles.main_verb(source)}
+    if task == "negation":
+        return {output.index("not"), output.index("not") + 1}
+    return {"question": {0}, "anaphora": {2, 4}, "passive": {1}}[task]
+
+
+@pytest.mark.parametrize(("task", "split", "category", "rule"), RULES)
+def test_a_rules_outputs_get_its_category_whichever_other_word_is_wrong_or_missing(
+    task, split, category, rule, data, tmp_path
+):
+    rows = []
+    for source, target in pairs(data(task), split)[:60]:
+        output = rule(sentence := source[:-1] if source[-1].isupper() else source)
+        outputs = [output]
+        for at in set(range(len(output))) - probed_places(task, sentence, output):
+            twin_beside = (
+                task == "reinflection" and sentence[at] == sentence[oracles.main_verb(sentence)]
+            )
+            outputs += (
+                []
+                if twin_beside
+                else [output[:at] + new + output[at + 1 :] for new in ([], ["blick"])]
+            )
+        rows += ["\t".join(map(" ".join, (source, target, damaged))) for damaged in outputs]
+    score = hiergen.score(task, write(tmp_path / "rows.tsv", rows))
+    assert score.rows.query("category != @category").prediction.tolist() == []
+    assert score.summary["categories"][category] == 1
+
+
+@pytest.mark.parametrize(
+    ("prediction", "category"),
+    [
+        ("the yaks that the newt admires admire the yak .", "agree-subject"),
+        ("the yaks that the newt admire admires the yak .", "agree-recent"),
+        ("the yaks that the admires admire the yak .", "agree-subject"),
+        ("yaks that the newt admires admires the yak .", "agree-recent"),
+        ("the yaks that the newt admires", "other"),
+        ("the yaks that the newt admires admired the yak .", "other"),
+    ],
+)
+def test_a_main_verb_that_occurs_twice_is_found(prediction, category, tmp_path):
+    row = (
+        "the yaks that the newt admired admired the yak . PRES\t"
+        f"the yaks that the newt admires admire the yak .\t{prediction}"
+    )
+    assert (
+        hiergen.score("reinflection", write(tmp_path / "f", row)).summary["categories"][category]
+        == 1
+    )
+
+
+def test_every_test_row_is_undecidable_and_identity_rows_count_only_for_exact_match(data, tmp_path):
+    rows = pairs(data("question"), "test")
+    predictions = [target if source[-1] == "QUEST" else ["yak"] for source, target in rows]
+    summary = hiergen.score(
+        "question", data("question"), write(tmp_path / "p", predictions), split="test"
+    ).summary
+    assert summary["categories"] == {
+        "move-main": 0,
+        "move-first": 0,
+        "move-last": 0,
+        "other": 0,
+        "undecidable": 1,
+    }
+    assert (summary["first_word"], summary["n"]) == (1, 200)
+    assert summary["exact_match"] == sum(source[-1] == "QUEST" for source, _ in rows) / 200
+
+
+def test_bleu_and_chrf_are_sacrebleus_for_the_whole_and_for_subsets(data, tmp_path):
+    rows = pairs(data("anaphora"), "gen")
+    outputs = [[t, oracles.reflexive_linear(s), [], t[:3]][n % 4] for n, (s, t) in enumerate(rows)]
+    summary = hiergen.score("anaphora", data("anaphora"), write(tmp_path / "p", outputs)).summary
+    same = [
+        n for n, (_, t) in enumerate(rows) if (t[2] in oracles.FEMALE) == (t[-2] in oracles.FEMALE)
+    ]
+    for part, kept in ((summary, range(200)), (summary["subsets"]["same-gender"], same)):
+        texts = [" ".join(outputs[n]) for n in kept], [[" ".join(rows[n][1]) for n in kept]]
+        assert part["n"] == len(kept)
+        assert part["bleu"] == pytest.approx(
+            sacrebleu.corpus_bleu(*texts, tokenize="none", force=True).score
+        )
+        assert part["chrf"] == pytest.approx(sacrebleu.corpus_chrf(*texts).score)
+    assert summary["categories"]["other"] == 0.5
+    assert summary["subsets"]["different-gender"]["n"] == 200 - len(same)
+
+
+def test_deleted_by_fronted_table(tmp_path):
+    row = "the yak that does swim doesn't eat . QUEST\tdoesn't the yak that does swim eat ?\t"
+    outputs = {
+        ("main", "main"): "doesn't the yak that does swim eat ?",
+        ("first", "first"): "does the yak that swim doesn't eat ?",
+        ("first", "main"): "doesn't the yak that swim doesn't eat ?",
+        ("none", "other"): "do the yak that does swim doesn't eat ?",
+        ("other", "first"): "does the newt ?",
+    }
+    table = hiergen.score(
+        "question", write(tmp_path / "f", [row + o for o in outputs.values()])
+    ).summary["deleted_by_fronted"]
+    assert {(r, c): v for r in table for c, v in table[r].items() if v} == dict.fromkeys(
+        outputs, 0.2
+    )
+
+
+def fairseq_output(folder, split):
+    printed = ["2026-01-01 00:00:00 | INFO | fairseq_cli.generate | loading model(s)"]
+    for n, (source, target) in reversed(list(enumerate(pairs(folder, split)))):
+        source, target = " ".join(source), " ".join(target)
+        printed += [
+            f"S-{n}\t{source}",
+            f"T-{n}\t{target}",
+            f"H-{n}\t-0.1\t{target}",
+            f"D-{n}\t-0.1\t{target}",
+            f"P-{n}\t-0.1",
+        ]
+    return [*printed, "Generate gen with beam=1: BLEU4 = 100.00"]
+
+
+@pytest.mark.parametrize("marker", ["end", "start", "decoder"])
+def test_fairseq_output_is_joined_on_its_ids(marker, data, tmp_path):
+    folder = data("question", marker=marker)
+    summary = hiergen.score(
+        "question", folder, write(tmp_path / "p", fairseq_output(folder, "gen"))
+    ).summary
+    assert (summary["exact_match"], summary["warnings"]) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (
+            lambda out: [line for line in out if "-7\t" not in line],
+            "199 predictions.* 200 rows: id 7 is missing",
+        ),
+        (lambda out: out + out, r"p:1004: repeats S-199"),
+        (lambda out: [line.replace("QUEST", "DECL") for line in out], "p:2: has the source"),
+    ],
+)
+def test_fairseq_output_that_does_not_fit_is_refused(damage, message, data, tmp_path):
+    with pytest.raises(InputError, match=message):
+        hiergen.score(
+            "question",
+            data("question"),
+            write(tmp_path / "p", damage(fairseq_output(data("question"), "gen"))),
+        )
+
+
+def test_another_splits_predictions_are_refused_or_suspected(data, tmp_path):
+    folder = data("question")
+    with pytest.raises(InputError, match="for other data"):
+        hiergen.score("question", folder, write(tmp_path / "p", fairseq_output(folder, "test")))
+    assert (
+        "another split"
+        in hiergen.score("question", folder, folder / "test.tgt").summary["warnings"][0]
+    )
+
+
+def test_wrong_length_is_refused_with_both_counts(cli, data, tmp_path):
+    short = write(tmp_path / "p", lines(data("question") / "gen.tgt")[:-3])
+    done = cli("score", "question", "--data", data("question"), "--pred", short, "--json", code=2)
+    assert "197" in done.err and "200" in done.err and not done.out
+
+
+def test_empty_predictions_are_wrong_answers_and_only_surplus_blank_lines_go(data, tmp_path):
+    gold = lines(data("question") / "gen.tgt")
+    for surplus in ([], ["", ""]):
+        file = write(tmp_path / "p", ["", *gold[1:-3], "", "", "", *surplus])
+        assert (
+            hiergen.score("question", data("question"), file).summary["categories"]["other"]
+            == 4 / 200
+        )
+
+
+def test_outputs_that_stop_at_a_cap_are_reported(data, tmp_path):
+    folder = data("anbncndnen", setup="transduce")
+    cut = [target[:200] for _, target in pairs(folder, "gen-51-100")]
+    summary = hiergen.score(
+        "anbncndnen", folder, write(tmp_path / "p", cut), split="gen-51-100"
+    ).summary
+    assert "stop at 200 tokens" in summary["warnings"][0]
+    assert (summary["accuracy"], summary["first_error"]) == (0, {"201": 50})
+
+
+def test_sources_that_do_not_parse_get_no_categories(cli, tmp_path):
+    done = cli(
+        "score",
+        "anaphora",
+        "--data",
+        write(tmp_path / "f", ["zed naps\tnap ( zed )\tnap ( zed )"]),
+        "--json",
+    )
+    assert (done.json["categories"], done.json["exact_match"]) == (None, 1)
+    assert 'unknown word "zed"' in done.err
+
+
+def test_an_edited_dataset_is_not_scored(tmp_path):
+    folder = hiergen.generate("anbn", tmp_path / "d", binaries=False).folder
+    write(folder / "test.tgt", lines(folder / "test.tgt")[::-1])
+    for where in ({"data": folder, "split": "test"}, {"data": folder / "test.src"}):
+        with pytest.raises(InputError, match=r"test.tgt: has been edited"):
+            hiergen.score("anbn", pred=folder / "test.tgt", **where)
+
+
+def test_an_edited_dataset_is_audited_as_it_is_and_an_edited_record_is_refused(tmp_path):
+    folder = hiergen.generate("anbn", tmp_path / "d", binaries=False).folder
+    write(folder / "test.tgt", lines(folder / "test.tgt")[::-1])
+    report = hiergen.audit(folder)
+    assert not report["ok"] and "has been edited" in report["warnings"][0]
+    write(
+        folder / "dataset.json",
+        (folder / "dataset.json").read_text().replace('"seed": 1', '"seed": 2'),
+    )
+    with pytest.raises(InputError, match=r"dataset.json: has been edited"):
+        hiergen.audit(folder)
+
+
+def test_rows_file_keeps_formulas_as_text_and_is_not_overwritten(cli, data, tmp_path):
+    predictions = write(tmp_path / "p", ["=1+1", "NA", *lines(data("question") / "gen.tgt")[2:]])
+    words = (
+        "score",
+        "question",
+        "--data",
+        data("question"),
+        "--pred",
+        predictions,
+        "--rows",
+        tmp_path / "rows.csv",
+    )
+    assert "move-main" in cli(*words).out
+    rows = list(csv.DictReader(lines(tmp_path / "rows.csv")))
+    assert [(r["prediction"], r["category"]) for r in rows[:2]] == [
+        ("'=1+1", "other"),
+        ("NA", "other"),
+    ]
+    assert (len(rows), rows[2]["category"]) == (200, "move-main")
+    assert "already exists" in cli(*words, code=2).err
+
+
+def test_score_carries_the_datasets_signature(data):
+    signature = json.loads((data("question") / "dataset.json").read_text())["signature"]
+    assert (
+        hiergen.score("question", data("question"), data("question") / "gen.tgt").summary[
+            "signature"
+        ]
+        == f"{signature}|split:gen"
+    )

@@ -1,0 +1,122 @@
+"""What was written and stored with release 5c83510 keeps working.
+
+stored/5c83510 was made with that commit, and is never made again: commands.txt made data/ and
+runs/ (`interrupted` was stopped at update 505), experiment.toml made sweep/, `fairseq-train` made
+plain/, and script.py printed seen.json.
+"""
+
+import json
+import shlex
+import shutil
+import sys
+
+import pytest
+
+import hiergen
+
+from fixtures.fairseq_commands import generate, hypotheses
+from fixtures.files import ROOT, command, lines
+
+STORED = ROOT / "tests/stored/5c83510"
+RUNS = [shlex.split(line) for line in lines(STORED / "commands.txt") if line.startswith("run")]
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "moved"))
+    return tmp_path / "moved"
+
+
+def assert_kept(then, now, place="seen"):
+    """Keys and names may be added, and a signature may say more; nothing else may differ."""
+    if place.endswith("signature") and then:
+        assert set(then.split("|")) <= set(now.split("|")), place
+    elif isinstance(then, dict):
+        for key in then.keys() - {"checksum", "task_module", "warnings", "verdict"}:
+            assert_kept(then[key], now[key], f"{place}/{key}")
+    else:
+        assert now == (pytest.approx(then) if isinstance(then, float) else then), place
+
+
+def work_in(folder):
+    kept = ("result.json", "checkpoint.pt", "train.log")
+    return {file: file.read_bytes() for name in kept for file in folder.rglob(name)}
+
+
+def test_a_users_script_sees_what_it_saw(stored):
+    seen = command(sys.executable, "script.py").json
+    assert_kept(json.loads((stored / "seen.json").read_text()), seen)
+
+
+def test_every_command_keeps_every_flag(cli):
+    for name, flags in json.loads((STORED / "flags.json").read_text()).items():
+        assert set(flags.split()) <= set(cli(name, "--help").out.split()), name
+
+
+@pytest.mark.parametrize("words", RUNS, ids=lambda words: words[-1])
+def test_a_run_predicts_and_scores_as_it_did(words, stored):
+    run, module = stored / words[-1], words[1] if words[1].endswith(".py") else None
+    data = run / "data" if (run / "data").exists() else stored / words[1]
+    result = json.loads((run / "result.json").read_text())
+    for split, then in result["splits"].items():
+        sources, predicted = lines(data / f"{split}.src"), run / f"predictions/{split}.txt"
+        if data.name == "dosed":  # the marker stands before the target
+            markers = (target.split()[0] for target in lines(data / f"{split}.tgt"))
+            sources = list(map(" ".join, zip(sources, markers, strict=True)))
+        task = module if result["arch"] == "hg_tree_gru" else None
+        assert hiergen.predict(run, sources, task=task) == lines(predicted)
+        now = hiergen.score(module or result["task"], data, predicted, split=split).summary
+        assert_kept(then, now)
+
+
+@pytest.mark.parametrize("words", RUNS, ids=lambda words: words[-1])
+def test_a_finished_run_is_not_done_again(words, stored, cli):
+    before = work_in(stored / words[-1])
+    printed = cli(*words, "--json").json
+    assert_kept(json.loads(before[stored / words[-1] / "result.json"]), printed)
+    assert work_in(stored / words[-1]) == before
+
+
+def test_an_interrupted_run_goes_on(stored):
+    options = {"width": 8, "max_updates": 510, "precision": "fp32"}
+    assert hiergen.run("data/dosed", "hg_gru", "runs/interrupted", **options)["updates"] == 510
+    assert (
+        "@ 500 updates"
+        in (stored / "runs/interrupted/train.log")
+        .read_text()
+        .rpartition("Loaded checkpoint")[2]
+        .partition("\n")[0]
+    )
+
+
+def test_a_checkpoint_of_plain_fairseq_decodes_as_it_did(stored):
+    checkpoint = stored / "plain/checkpoint_last.pt"
+    output = generate(stored / "data/dosed", checkpoint, "--beam 1 --max-len-b 20")
+    assert hypotheses(output) == hypotheses(stored / "plain/test.out")
+
+
+def test_datasets_open_and_are_kept(stored, cli):
+    before = {file: file.read_bytes() for file in stored.glob("data/*/dataset.json")}
+    for line in lines(stored / "commands.txt")[:2]:
+        cli(*shlex.split(line))
+    assert {file: file.read_bytes() for file in before} == before
+    assert hiergen.audit("data/dosed")["splits"]["train"]["dose"] == 10
+    assert hiergen.audit("data/imported")["splits"]["train"]["n"] == 100
+
+
+@pytest.mark.parametrize("removed", [(), ("runs", "data")], ids=["whole", "CSV files alone"])
+def test_a_finished_sweep_is_not_done_again(removed, stored):
+    for name in removed:
+        shutil.rmtree(stored / "sweep" / name)
+    before = work_in(stored / "sweep")
+    assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 5
+    assert work_in(stored / "sweep") == before
+    for name in ("results.csv", "curves.csv"):
+        assert lines(stored / "sweep" / name) == lines(STORED / "sweep" / name)
+
+
+def test_a_report_is_written_over_the_old_one_with_the_same_numbers(stored):
+    hiergen.report("sweep")
+    for name in ("anbn-fast", "question-fast", "stress-fast", "grid"):
+        table = f"sweep/report/tables/{name}.csv"
+        assert lines(stored / table) == lines(STORED / table)
