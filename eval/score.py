@@ -1,19 +1,27 @@
-"""Score anybody's predictions, and keep them as a result folder that a report can read."""
+"""`hiergen score`: score anybody's predictions, and keep them as a result that a report can read."""
 
+import json
 from pathlib import Path
 from typing import Any
 
-from hiergen import environment, files
+from hiergen import files
 from hiergen.errors import InputError
-from hiergen.eval.scorer import Score, predictions_for, score_corpus
+from hiergen.eval.predictions.reading import (
+    Predictions,
+    check_count,
+    predictions_from,
+    read_predictions,
+)
+from hiergen.eval.scorer import Score, score_corpus, with_scores
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
-from hiergen.options.fields import ignore
+from hiergen.options.fields import flag_of
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.loading import corpus_at, name_of_split
-from hiergen.provenance import OUTSIDE, DataStage, ModelStage
-from hiergen.results.folder import Result, ResultFolder
-from hiergen.run.scoring import examples_of, not_learned
+from hiergen.preprocess.loading import dataset_folder_of, open_splits
+from hiergen.provenance import OUTSIDE, DataProvenance, ModelStage, Provenance
+from hiergen.results.folder import ResultFolder
+from hiergen.results.result import Result
+from hiergen.results.writer import ResultWriter, Stopwatch
 
 
 def score(
@@ -34,58 +42,139 @@ def score(
     `variant` and `setup` say how to read it. `out` keeps the result, under the model's `label` and
     `seed`; called again with another split, it adds that one.
     """
-    given = {"label": label, "seed": seed, "overwrite": overwrite or None}
-    for name in (name for name, value in given.items() if value is not None and out is None):
-        ignore(name, "is for the folder of --out")
-    corpus = corpus_at(task, Path(data), split, DataOptions.of(options), names_file=out is not None)
-    scored = score_corpus(corpus, predictions_for(corpus, pred))
+    data = Path(data)
+    if out is None:
+        _refuse_options_of_out({"label": label, "seed": seed, "overwrite": overwrite or None})
+        if split and data.is_file() and dataset_folder_of(data) is None:
+            raise InputError("is a file; --split is for a dataset folder, or for --out", data)
+    splits = [split] if split else []
+    corpora = open_splits(data, task, DataOptions.of(options), splits, default="gen")
+    ((split, corpus),) = corpora.items()
+    scored = score_corpus(corpus, _predictions_for(corpus, pred))
     if out is not None:
-        name = (label or "").strip() or Path(out).resolve().name
-        seed = DataOptions.of({"seed": seed}).seed
-        model = ModelStage(arch=name, recipe=OUTSIDE, seed=seed, options={}, settings={})
-        _keep(
-            scored, corpus, name_of_split(corpus, split), model, ResultFolder(Path(out)), overwrite
+        model = ModelStage(
+            arch=(label or "").strip() or Path(out).resolve().name,
+            recipe=OUTSIDE,
+            seed=DataOptions.of({"seed": seed}).seed,
+            options={},
         )
+        _add_to_folder(ResultFolder(Path(out)), model, split, corpus, scored, overwrite)
     return scored
 
 
-def _keep(
-    scored: Score,
-    corpus: Corpus,
-    split: str,
-    model: ModelStage,
+def _refuse_options_of_out(given: dict[str, object]) -> None:
+    for name, value in given.items():
+        if value is not None:
+            raise InputError(f"{flag_of(name)} is for the folder of --out, and there is none")
+
+
+def _predictions_for(corpus: Corpus, pred: str | Path | None) -> Predictions:
+    """Read the predictions in the file `pred`, or else those in a column of the data."""
+    if pred is not None:
+        return read_predictions(Path(pred), corpus)
+    if corpus.predictions is None:
+        cause = "has no column of predictions; name a file of them with --pred"
+        raise InputError(cause, corpus.file)
+    return predictions_from(corpus.predictions, corpus, matched=True)
+
+
+def _add_to_folder(
     folder: ResultFolder,
+    model: ModelStage,
+    split: str,
+    corpus: Corpus,
+    scored: Score,
     overwrite: bool,
 ) -> None:
-    made, lines = corpus.provenance.replace(model=model), [v["prediction"] for v in scored.verdicts]
-    folder.check_untrained()
-    with files.locked(folder.path):
-        earlier, held = folder.result(), folder.provenance()
-        if held and held.data.seed is None and not corpus.dataset:  # each split has its own file
-            made = made.replace(data=held.data)
-        if not (earlier and folder.holds_scores_of(made)):
-            if earlier and held and not held.differences(made) and not overwrite:
-                raise InputError("holds scores by other rules; pass --overwrite", folder.path)
-            folder.claim(made, overwrite, corpus.file)
-            earlier = None
-        elif split in earlier.splits and not overwrite:
-            file, signature = folder.predictions(split), earlier.splits[split].signature
-            if signature != corpus.signature or (file.exists() and files.read_lines(file) != lines):
-                cause = f"holds other predictions for {split}"
-                raise InputError(
-                    f"{cause}; choose another folder, or pass --overwrite", folder.path
-                )
-        splits = (earlier.splits if earlier else {}) | {split: scored.record}
-        if not corpus.dataset:
-            text = files.fingerprint({name: part.signature for name, part in splits.items()})
-            made = made.replace(data=DataStage(text=text, options=corpus.provenance.data.options))
-        folder.keep_predictions(split, scored.verdicts)
-        Result.of(corpus.task, made).replace(
-            label=model.arch,
-            options={"seed": model.seed},
-            versions=environment.versions(),
-            splits=splits,
-            examples=(earlier.examples if earlier else {}) | {split: examples_of(scored)},
-            warnings=not_learned(splits),
-        ).write(folder.path / "result.json")
-        folder.record(made)
+    """Keep one split's score beside those that the folder has. `overwrite` replaces only that split."""
+    folder.require_no_model()
+    wanted = _provenance(folder, model, corpus)
+    other_splits = _other_splits(folder, split)
+    if other_splits and overwrite:
+        _require_same_model(folder, wanted, split, other_splits)
+    writer = ResultWriter(folder, wanted, overwrite and not other_splits, Stopwatch())
+    with writer.writing(in_use=corpus.file):
+        if not overwrite:
+            _require_same_predictions(folder, split, scored, writer.earlier)
+        earlier = folder.result()  # again, now that no other process can add to it
+        kept = earlier if earlier and folder.holds_scores_of(wanted) else None
+        scores = {split: scored}
+        if kept is None:
+            scores = {name: _score_again(folder, name, corpus) for name in other_splits} | scores
+
+        result = Result.begin(corpus.task, wanted)
+        result = result.replace(label=model.arch, options={"seed": model.seed})
+        result = with_scores(result, scores, corpus.dataset, kept=kept)
+        if corpus.dataset is None:
+            result = result.under(corpus.task, _with_hash_of_files(result))
+        folder.write_predictions(split, scored.predictions, scored.scored_rows)
+        writer.finish(result)
+
+
+def _provenance(folder: ResultFolder, model: ModelStage, corpus: Corpus) -> Provenance:
+    """Each split of a folder may come from a file of its own, so a new file is not other data."""
+    provenance = corpus.provenance.with_model(model)
+    stored = folder.provenance()
+    if stored and stored.data.seed is None and corpus.dataset is None:
+        return provenance.replace(data=stored.data)
+    return provenance
+
+
+def _with_hash_of_files(result: Result) -> Provenance:
+    """Identify the rows of several files by the signatures of all their scores."""
+    signatures = {split: summary.signature for split, summary in result.splits.items()}
+    provenance = result.provenance
+    return provenance.replace(data=provenance.data.replace(text=files.fingerprint(signatures)))
+
+
+def _other_splits(folder: ResultFolder, split: str) -> list[str]:
+    """List the folder's splits besides this one. Their predictions outlast a damaged result.json."""
+    result = folder.result()
+    known = dict.fromkeys([*(result.splits if result else ()), *folder.predicted_splits()])
+    return [name for name in known if name != split]
+
+
+def _require_same_model(
+    folder: ResultFolder, wanted: Provenance, split: str, other_splits: list[str]
+) -> None:
+    stored = folder.provenance()
+    differences = stored.differences(wanted) if stored else ["run.json does not say which"]
+    if differences:
+        raise InputError(
+            f"also holds {', '.join(other_splits)}, with other settings ({', '.join(differences)}), "
+            f"and --overwrite replaces only {split}; choose another folder, or delete this one",
+            folder.path,
+        )
+
+
+def _require_same_predictions(
+    folder: ResultFolder, split: str, scored: Score, earlier: Result | None
+) -> None:
+    """Refuse to replace a split's predictions with others, or its rows with other rows."""
+    file = folder.predictions(split)
+    differs = file.exists() and files.read_lines(file) != scored.predictions
+    if earlier and split in earlier.splits:
+        stored_rows = DataProvenance.of_signature("", earlier.splits[split].signature).data
+        differs |= stored_rows != DataProvenance.of_signature("", scored.record.signature).data
+    if differs:
+        cause = f"holds other predictions for {split}; choose another folder, or pass --overwrite"
+        raise InputError(cause, folder.path)
+
+
+def _score_again(folder: ResultFolder, split: str, beside: Corpus) -> Score:
+    """Score a split's kept predictions, whose score was lost or was made by other rules."""
+    file = folder.predictions(split)
+    if beside.dataset is None or not file.exists():
+        raise InputError(
+            f"also holds {split}, whose score is damaged or by other rules, and cannot be made "
+            "again from what is here; choose another folder, or delete this one",
+            folder.path,
+        )
+    corpus = beside.dataset.corpus(beside.task, split)
+    if folder.responses(split).exists():
+        lines = files.read_lines(folder.responses(split))
+        texts = [json.loads(line)["response"] for line in lines]
+    else:
+        texts = files.read_lines(file)
+    check_count(len(texts), file, corpus)
+    return score_corpus(corpus, predictions_from(texts, corpus, matched=True))

@@ -1,35 +1,44 @@
-"""Score anybody's predictions."""
+"""Score predictions on the rows of a corpus, and put such scores into a result."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hiergen.environment import without_cycle_collection
-from hiergen.errors import InputError
 from hiergen.eval.predictions.common_errors import common_errors
-from hiergen.eval.predictions.reading import Predictions, predictions_from, read_predictions
+from hiergen.eval.predictions.reading import Predictions
 from hiergen.eval.sentences import score_sentences
 from hiergen.eval.strings import score_strings
 from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.dataset import Dataset
 from hiergen.records import Json
-from hiergen.results.summary import Summary
+from hiergen.results.result import Example, Result
+from hiergen.results.summary import LEARNED, Summary
+from hiergen.shares import percent
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# This is the one place where scoring tells the kinds of task apart. A scorer returns the summary,
+# and for each row the columns that its kind of task adds.
 SCORERS: dict[str, Callable[[Any, Predictions], tuple[Summary, list[Json]]]] = {
     "sentences": score_sentences,
     "language": score_strings,
 }
+EXAMPLES_OF_EACH_KIND = 2
+LONGEST_EXAMPLE = 400  # characters of its source
 
 
 @dataclass(frozen=True)
 class Score:
+    """What `hiergen.score` returns. `summary` and `rows` are public."""
+
     record: Summary
-    verdicts: list[Json]
-    cautions: Sequence[str] = ()  # its warnings, less those on what wrong predictions share
+    scored_rows: list[Json]
+    # The summary's warnings, without those that only describe the model's errors.
+    cautions: Sequence[str] = ()
 
     @cached_property
     def summary(self) -> Json:
@@ -38,24 +47,53 @@ class Score:
 
     @property
     def rows(self) -> "pd.DataFrame":
-        """A verdict on each row."""
+        """A frame that says how each row was judged."""
         import pandas as pd
 
-        return pd.DataFrame(self.verdicts).convert_dtypes()
+        return pd.DataFrame(self.scored_rows).convert_dtypes()
 
+    @property
+    def predictions(self) -> list[str]:
+        """Each row's prediction, in the task's own spelling."""
+        return [row["prediction"] for row in self.scored_rows]
 
-def predictions_for(corpus: Corpus, pred: str | Path | None) -> Predictions:
-    """Those in the file `pred`, or else in a column of the data."""
-    if pred is not None:
-        return read_predictions(Path(pred), corpus)
-    if corpus.predictions is None:
-        raise InputError(
-            "has no column of predictions; name a file of them with --pred", corpus.file
-        )
-    return predictions_from(corpus.predictions, corpus, matched=True)
+    def rows_in(self, subset: str) -> list[int]:
+        """List the indices of a subset's rows."""
+        return [n for n, row in enumerate(self.scored_rows) if subset in row["subsets"].split()]
+
+    def with_fields(self, **fields: Any) -> "Score":
+        """Return the score with these fields set in its summary."""
+        return replace(self, record=self.record.replace(**fields))
+
+    def with_signature(self, signature: str) -> "Score":
+        """Return the score with another signature, in its subsets too."""
+        if not self.record.subsets:
+            return self.with_fields(signature=signature)
+        subsets = {
+            name: summary.replace(signature=f"{signature}|subset:{name}")
+            for name, summary in self.record.subsets.items()
+        }
+        return self.with_fields(signature=signature, subsets=subsets)
+
+    def examples(self) -> list[Example]:
+        """Pick the first short rows of each category, for each combination of subsets.
+
+        Where rows decide no rule, right and wrong outputs count as two categories.
+        """
+        counts: Counter[object] = Counter()
+        examples = []
+        for row in self.scored_rows:
+            category = row.get("category", "")
+            decides_nothing = category in ("", "identity", "undecidable")
+            kind = category, decides_nothing and row["correct"], row.get("subsets")
+            if counts[kind] < EXAMPLES_OF_EACH_KIND and len(row["source"]) < LONGEST_EXAMPLE:
+                counts[kind] += 1
+                examples.append(Example(**row))
+        return examples
 
 
 def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
+    """Score one prediction for each row."""
     with without_cycle_collection():
         summary, details = SCORERS[corpus.task.kind](corpus, predictions)
     cautions = summary.warnings
@@ -65,7 +103,7 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
         normalised={side: changes for side, changes in normalised.items() if changes},
         warnings=[*cautions, *common_errors(corpus, predictions.outputs)],
     )
-    verdicts = [
+    scored_rows = [
         {
             "line": line,
             "source": " ".join(row.source),
@@ -78,6 +116,47 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
             corpus.lines, corpus.rows, predictions.outputs, details, strict=True
         )
     ]
-    for verdict, response in zip(verdicts, predictions.responses or (), strict=False):
-        verdict["response"] = response
-    return Score(summary, verdicts, cautions)
+    if predictions.responses:
+        for scored, response in zip(scored_rows, predictions.responses, strict=True):
+            scored["response"] = response
+    return Score(summary, scored_rows, cautions)
+
+
+def with_scores(
+    result: Result,
+    scores: Mapping[str, Score],
+    dataset: Dataset | None,
+    warnings: Sequence[str] = (),
+    kept: Result | None = None,
+) -> Result:
+    """Return the result with the scores of these splits, and with all that is known to qualify them.
+
+    The splits of the result `kept` stay, unless they are among the new ones.
+    """
+    splits = dict(kept.splits) if kept else {}
+    examples = dict(kept.examples) if kept else {}
+    cautions = []
+    for split, score in scores.items():
+        splits[split] = score.record
+        examples[split] = score.examples()
+        cautions += [f"{split}: {caution}" for caution in score.cautions]
+    return result.replace(
+        splits=splits,
+        examples=examples,
+        warnings=[*_not_learned(splits), *warnings, *cautions],
+        audit_warnings=dataset.manifest.audit_warnings if dataset else [],
+    )
+
+
+def _not_learned(splits: Mapping[str, Summary]) -> list[str]:
+    """Warn if TEST shows that the model has not learned the task."""
+    test = splits.get("test")
+    if test is None or not test.n:
+        return []
+    accuracy = test.overall if test.transformed_match is None else test.transformed_match
+    if accuracy >= LEARNED:
+        return []
+    return [
+        f"TEST is only {percent(accuracy)}: the model has not learned the task, "
+        "so its GEN scores say little"
+    ]

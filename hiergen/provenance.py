@@ -1,159 +1,208 @@
-"""What made a thing. Whatever asks "is this the same?" asks here.
+"""What made a dataset or a result. Whatever asks "is this the same?" asks here.
 
-hiergen's own version is no part of it: a change that alters results raises the version of the task,
-recipe or architecture. None stands for what a format 1 record did not keep, and differs from nothing.
+Each question compares a key for equality, so sameness is transitive. hiergen's own version is in no
+key: a change that alters results raises the version of the task, the recipe or the architecture.
 """
 
 import re
 from collections.abc import Mapping
 from typing import Self
 
-from hiergen.errors import InputError
 from hiergen.files import fingerprint
 from hiergen.options.fields import Effect, Values
-from hiergen.options.training import RUN_OPTIONS, split_options
+from hiergen.options.training import RUN_OPTIONS
 from hiergen.records import Record
 
-# The recipes of models that hiergen did not train: Hugging Face's, plain fairseq's, and unseen ones.
-PRETRAINED, PLAIN, OUTSIDE = "pretrained", "plain", "outside"
+# These stand in place of a recipe for the models that hiergen did not train.
+PRETRAINED = "pretrained"  # a Hugging Face model
+PLAIN = "plain"  # a checkpoint of plain fairseq-train
+OUTSIDE = "outside"  # a model of which we have only the predictions
+
+TRAINING_FILES = ("train.src", "train.tgt", "valid.src", "valid.tgt")
+
+
+def training_hash(file_hashes: Mapping[str, str]) -> str:
+    """Hash the part of a dataset that a model depends on: its train and valid splits."""
+    return fingerprint([file_hashes.get(name) for name in TRAINING_FILES])
 
 
 class TaskStage(Record):
+    """The task whose rules made the rows and judge the predictions."""
+
     name: str
     version: int = 1
-    grammar: str | None = None
-    rules: str | None = None  # what its fields hold and do; of a user's task, its code too
+    grammar: str = ""  # the hash of its grammar
+    rules: str = ""  # the hash of its fields and their outputs, and of a user's code
     built_in: bool = True
 
 
 class DataStage(Record):
-    text: str | None = None  # the hash of the splits
-    seed: int | None = None  # None for a mere file
+    """The rows that are scored."""
+
+    text: str = ""  # the hash of all the splits
+    seed: int | None = None  # a file that is no dataset folder has none
     options: Values = {}
     imported: bool = False
 
 
 class ModelStage(Record):
+    """The model that made the predictions."""
+
     arch: str
     recipe: str
     seed: int
-    options: Values  # as they were asked for
-    settings: Values | None = None  # as fairseq finally has them, where not its defaults
+    options: Values  # as they were asked for; they describe the model, and `settings` identify it
+    settings: Values = {}  # as fairseq finally has them, where they are not its defaults
+    trained_on: str = ""  # the `training_hash` of its data, if hiergen trained it
     sees_structure: bool = False
     arch_version: int = 1
     recipe_version: int = 1
 
-    @classmethod
-    def of_format_1(cls, arch: str, asked: Values) -> Self:
-        options = {k: v for k, v in asked.items() if k not in ("seed", "recipe")}
-        overriding = re.findall(r"--seed[ =]+(\d+)", options.get("fairseq_args", ""))
-        seed = overriding[-1] if overriding else asked.get("seed", 1)
-        recipe, trees = asked.get("recipe", "fast"), arch == "hg_tree_gru"
-        return cls(arch=arch, recipe=recipe, seed=seed, options=options, sees_structure=trees)
 
-
-class AskingStage(Record):
+class EvaluationStage(Record):
     """How `evaluate` asked a model."""
 
     by: str
     options: Values = {}  # as they were asked for
-    prompt: str | None = None  # the hash of its wording and its exemplars' source
+    prompt: str | None = None  # the hash of the template and the instructions, if there are any
+    checkpoint: str = ""  # the hash of the weights of a model that hiergen trained
+    code: str = ""  # the hash of the user's plugin that ran the model
     version: int = 1  # raised when the same options would give other answers
 
+    @property
+    def identity(self) -> Values:
+        """All that decides the answers. A prompt counts by its wording, wherever its file lies."""
+        return self.options | {
+            "by": self.by,
+            "prompt": self.prompt,
+            "weights": self.checkpoint,
+            "code": self.code,
+            "evaluation_version": self.version,
+        }
 
-class Provenance(Record):
+
+class DataProvenance(Record):
+    """What made a set of rows."""
+
     task: TaskStage
-    data: DataStage  # of an evaluation, the rows that were asked about
-    model: ModelStage | None = None
-    asking: AskingStage | None = None
+    data: DataStage
 
     @classmethod
-    def of_signature(cls, name: str, signature: str) -> Self:
+    def of_signature(cls, task_name: str, signature: str) -> Self:
+        """Recover as much as a signature tells."""
         parts = dict(re.findall(r"\|(\w+):(\w+)", signature))
-        parts |= {"name": name, "text": parts.get("data")}
-        return cls.model_validate({"task": parts, "data": parts})
-
-    @classmethod
-    def of_format_1(cls, task: str, signature: str, arch: str, written: Values) -> Self:
-        """From a row of runs.csv, whose options are as the experiment file wrote them."""
-        try:
-            data, asked = (options.for_provenance() for options in split_options(written))
-        except InputError:  # columns of the user's own
-            data, asked = {}, written
-        stages = cls.of_signature(task, signature)
-        return stages.replace(
-            data=stages.data.replace(options=data), model=ModelStage.of_format_1(arch, asked)
-        )
+        task = {key: parts[key] for key in ("version", "grammar", "rules") if key in parts}
+        data = {"text": parts.get("data", ""), "seed": parts.get("seed")}
+        return cls.model_validate({"task": task | {"name": task_name}, "data": data})
 
     @property
     def signature(self) -> str:
-        task, data = self.task, self.data
-        parts = {"task": task.name, "version": task.version, "grammar": task.grammar}
-        parts |= {"seed": data.seed, "data": data.text, "rules": task.rules}
-        return "|".join(f"{key}:{value}" for key, value in parts.items() if value is not None)
+        """The line to quote with a score. Scores with one signature are of the same rows and rules."""
+        parts = {
+            "task": self.task.name,
+            "version": self.task.version,
+            "grammar": self.task.grammar,
+            "seed": self.data.seed,
+            "data": self.data.text,
+            "rules": self.task.rules,
+        }
+        return "|".join(f"{key}:{value}" for key, value in parts.items() if value not in (None, ""))
+
+    def with_model(self, model: ModelStage, asking: EvaluationStage | None = None) -> "Provenance":
+        """Return the provenance of this model's result on these rows."""
+        return Provenance(task=self.task, data=self.data, model=model, asking=asking)
+
+
+class Provenance(DataProvenance):
+    """What made a result: the task, the rows, the model, and for an evaluation how it was asked."""
+
+    model: ModelStage
+    asking: EvaluationStage | None = None
 
     @property
-    def run_name(self) -> str:
-        """The rules are no part of it: they change a run's scores, and not its model."""
-        assert self.model
-        model = self.model.model_dump(exclude={"options"})
-        asking = [self._asked] if self.asking else []
-        stamp = fingerprint([self.task.name, self.data.text, model, *asking], 10)
-        return re.sub(
-            r"[^\w-]", "_", f"{self.task.name}-{model['arch']}-seed{model['seed']}-{stamp}"
-        )
+    def is_training(self) -> bool:
+        """Whether this is a run that hiergen trained, and no evaluation or outside score."""
+        return self.asking is None and self.model.recipe not in (PRETRAINED, PLAIN, OUTSIDE)
 
     @property
     def options(self) -> Values:
-        """Of the data and the model, as `run` names them."""
-        data = {"data_seed" if k == "seed" else k: v for k, v in self.data.options.items()}
-        asking = self.asking.options | {"by": self.asking.by} if self.asking else {}
-        return data | (self.model.options if self.model else {}) | asking
-
-    @property
-    def _asked(self) -> Values:
-        """A prompt counts by its wording, wherever its file lies."""
-        if not (asking := self.asking):
-            return {}
-        own = {"by": asking.by, "prompt": asking.prompt, "asking_version": asking.version}
-        return asking.options | own
+        """The options of the data, the model and the evaluation, as the commands name them."""
+        options = dict(self.data.options)
+        if "seed" in options:
+            options["data_seed"] = options.pop("seed")
+        options |= self.model.options
+        if self.asking:
+            options |= self.asking.options | {"by": self.asking.by}
+        return options
 
     @property
     def experiment(self) -> Values:
-        """The options that make it another experiment than the task's, model's and recipe's own."""
-        incidental = [k for k, option in RUN_OPTIONS.items() if option.effect is Effect.INCIDENTAL]
-        return {key: value for key, value in self.options.items() if key not in incidental}
+        """The options that make this another experiment than the default of its task and recipe."""
+        incidental = [
+            name for name, option in RUN_OPTIONS.items() if option.effect is Effect.INCIDENTAL
+        ]
+        return {name: value for name, value in self.options.items() if name not in incidental}
+
+    @property
+    def _work(self) -> Values:
+        """All that decides the costly part of a result: its training, or else its predictions.
+
+        A trained model depends on train and valid alone. It does not depend on the task's rules or
+        name, nor on the splits on which it is then scored.
+        """
+        work = self.model.model_dump(exclude={"options"})
+        if not self.is_training:
+            work |= {"task": self.task.name, "rows": self.data.text}
+        if self.asking:
+            work |= self.asking.identity
+        return work
+
+    @property
+    def _scoring(self) -> Values:
+        """The rows and the rules by which the model is scored."""
+        return {"task": self.task.name, "rules": self.task.rules, "rows": self.data.text}
+
+    @property
+    def work_key(self) -> str:
+        """Results with one key can share a folder, since one's training or answers serve the other."""
+        return fingerprint(self._work)
+
+    @property
+    def scores_key(self) -> str:
+        """Results with one key have the same scores."""
+        return fingerprint([self._work, self._scoring])
+
+    @property
+    def condition_key(self) -> str:
+        """Results with one key are seeds of one condition."""
+        work = self._work | {"seed": None, "weights": None}
+        return fingerprint([work, self._scoring])
+
+    @property
+    def run_name(self) -> str:
+        """A name for the result's folder in a sweep."""
+        stamp = fingerprint([self._work, self.data.text], 10)
+        name = f"{self.task.name}-{self.model.arch}-seed{self.model.seed}-{stamp}"
+        return re.sub(r"[^\w-]", "_", name)
 
     def differences(self, other: "Provenance") -> list[str]:
-        """What sets the two models apart; nothing, if one can stand for the other."""
-        found = ["task"] * (self.task.name != other.task.name)
-        if not (self.data.text and self.data.text == other.data.text):
-            known = self.data.text and other.data.text
-            found += _differing(self.data.options, other.data.options) or ["data"] * bool(known)
-        assert self.model and other.model
-        own, theirs = self.model.model_dump(), other.model.model_dump()
-        compared = "options" if None in (own["settings"], theirs["settings"]) else "settings"
-        found += [key for key in _differing(own, theirs) if key not in ("options", "settings")]
-        found += _differing(own[compared], theirs[compared])
-        return found + _differing(self._asked, other._asked)
-
-    def is_superseded_by(self, other: "Provenance") -> bool:
-        """Whether the same was asked for, of a recipe or architecture that has changed since."""
-        assert self.model
-        found = set(self.replace(model=self.model.replace(settings=None)).differences(other))
-        return bool(found) and found <= {"recipe_version", "arch_version"}
-
-    def is_seed_of(self, other: "Provenance") -> bool:
-        """Whether the two are of one condition."""
-        rules = {self.task.rules, other.task.rules} - {None}
-        return len(rules) < 2 and set(self.differences(other)) <= {"seed"}
-
-    def has_rules_of(self, task: TaskStage) -> bool:
-        """Where the rules were not kept, the version vouches for a built-in task, and for no other."""
-        if self.task.rules:
-            return self.task.rules == task.rules
-        return self.task.built_in and task.replace(rules=None) == self.task
+        """Name what gives the two results different `work_key`s, by its option where it has one."""
+        names = []
+        for key in _differing(self._work, other._work):
+            if key in ("rows", "trained_on"):
+                names += _differing(self.data.options, other.data.options) or ["data"]
+            elif key == "settings":
+                options = _differing(self.model.options, other.model.options)
+                names += options or _differing(self.model.settings, other.model.settings)
+            else:
+                names.append(key)
+        return list(dict.fromkeys(names))
 
 
-def _differing(first: Mapping[str, object], second: Mapping[str, object]) -> list[str]:
-    return [key for key in {**first, **second} if first.get(key) != second.get(key)]
+def _differing(first: Values, second: Values) -> list[str]:
+    """List the keys that the two mappings do not share, or under which their values differ."""
+    return [
+        key
+        for key in first | second
+        if key not in first or key not in second or first[key] != second[key]
+    ]

@@ -1,4 +1,4 @@
-"""Check that data is what it claims to be."""
+"""`hiergen audit`: check that data is what it claims to be."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,15 @@ from typing import Any
 from hiergen.environment import without_cycle_collection
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike, task_names
-from hiergen.options.data import READING, DataOptions
-from hiergen.options.fields import ignore
+from hiergen.options.data import DataOptions
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
-from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.joining import judge_joined
-from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.loading import (
+    names_a_folder,
+    open_dataset,
+    require_no_other_task,
+    task_for_files,
+)
 from hiergen.records import Json
 
 File = str | Path | None
@@ -35,42 +38,55 @@ def audit(
     `grammar`, `ignore_undefined`, `variant`, `setup` and `kinds` say how to read them.
     """
     named = {"train": train, "valid": valid, "test": test, "gen": gen, "mixed": mixed}
-    settings = DataOptions.of(options)
-    if any(named.values()):
-        if task not in (None, subject):
-            ignore("task", "is for a dataset folder; these files are read as the task named first")
-        loaded = configure(subject, settings.within([READING], "is for making data"))
-        corpora = {name: corpus_of_file(Path(file), loaded) for name, file in named.items() if file}
-        for corpus in corpora.values():
-            _refuse_partly_marked(corpus)
-        return {"task": loaded.name, **loaded.audit(corpora).report()}
-    if not isinstance(subject, str | Path) or (
-        subject in task_names() and not Path(subject).is_dir()
-    ):
+    given = {split: Path(file) for split, file in named.items() if file}
+    if given:
+        require_no_other_task(subject, task)
+        return _audit_files(subject, given, DataOptions.of(options))
+    is_task = not isinstance(subject, str | Path) or subject in task_names()
+    if is_task and not names_a_folder(subject):
         raise InputError("name the task's files with --train, --valid, --test, --gen or --mixed")
-    settings.within([], "is for files: a dataset folder records its own", refused=True)
-    dataset = Dataset.open(Path(subject), verify=False)
-    loaded = dataset.task(task)
-    audit = loaded.audit({split: dataset.corpus(loaded, split) for split in dataset.splits})
+    return _audit_folder(Path(str(subject)), task, DataOptions.of(options))
+
+
+def _audit_files(named_task: TaskLike, given: dict[str, Path], options: DataOptions) -> Json:
+    task = task_for_files(named_task, options)
+    corpora = {split: corpus_of_file(file, task) for split, file in given.items()}
+    for corpus in corpora.values():
+        _refuse_partly_marked(corpus)
+    return {"task": task.name, **task.audit(corpora).report()}
+
+
+def _audit_folder(folder: Path, module: TaskLike | None, options: DataOptions) -> Json:
+    """Other commands refuse a folder whose splits were edited. The audit judges it, and says so."""
+    task, dataset = open_dataset(folder, module, options, verify=False)
+    found = task.audit({split: dataset.corpus(task, split) for split in dataset.splits})
     if dataset.manifest.joined:
-        judge_joined(loaded, dataset.training_parts()[1:], audit)
+        judge_joined(task, dataset.training_parts()[1:], found)
     try:
         dataset.verify()
-    except InputError as edited:  # no other command takes such a folder, but this one can judge it
-        audit.warnings.insert(0, str(edited))
-    return {"task": loaded.name, **audit.report()}
+    except InputError as edited:
+        found.warnings.insert(0, str(edited))
+    return {"task": task.name, **found.report()}
 
 
 def _refuse_partly_marked(corpus: Corpus) -> None:
-    """Where too few rows have the task's markers, they are left on, and then no source parses."""
+    """Refuse a file in which only some rows have a marker.
+
+    The reader leaves the markers on such rows, and they would be reported as sentences that do not
+    parse, which hides the cause.
+    """
     task = corpus.task
-    markers = {m.casefold() for m in task.markers} - {w.casefold() for w in corpus.grammar.words}
-    for end in (-1, 0) if markers else ():
+    words = {word.casefold() for word in corpus.grammar.words}
+    markers = {marker.casefold() for marker in task.markers} - words
+    if not markers:
+        return
+    for end in (-1, 0):
         marked = [row.source[end].casefold() in markers for row in corpus.rows]
         if any(marked) and not all(marked):
-            first, example = marked.index(False), corpus.lines[marked.index(True)]
+            unmarked = marked.index(False)
+            good_line = corpus.lines[marked.index(True)]
             raise InputError(
-                f'has "{corpus.rows[first].source[end]}" where the marker '
-                f"{' or '.join(task.markers)} of {task.name} belongs, as on line {example}",
-                corpus.place(first),
+                f'has "{corpus.rows[unmarked].source[end]}" where the marker '
+                f"{' or '.join(task.markers)} of {task.name} belongs, as on line {good_line}",
+                corpus.place(unmarked),
             )

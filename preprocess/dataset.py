@@ -1,85 +1,33 @@
-"""The dataset folder: text splits, fairseq binaries, and dataset.json, which vouches for them."""
+"""Read a dataset folder: text splits, fairseq binaries, and dataset.json, which vouches for them."""
 
-import json
 import logging
-import math
-import re
-import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from sys import intern
 from typing import Any
 
-from pydantic import ConfigDict
-
-from hiergen import files
-from hiergen.environment import require_fairseq
+from hiergen import files, formats
 from hiergen.errors import InputError, require_choice
-from hiergen.grammars.catalog import TaskLike, is_named, load_task, task_names
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, SENTENCES
-from hiergen.grammars.syntax.grammar import Grammar
-from hiergen.grammars.trees import FINAL_PUNCTUATION
+from hiergen.grammars.catalog import TaskLike, load_task, task_names
+from hiergen.grammars.trees import Tokens
 from hiergen.options.data import DataOptions
-from hiergen.options.fields import Values
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import kind_of
-from hiergen.preprocess.rows import Part, Row, Splits, laid_out, row_of
-from hiergen.provenance import DataStage, Provenance, TaskStage
-from hiergen.records import Json, Record, StoredRecord
+from hiergen.preprocess.manifest import MANIFEST, Joined, Manifest
+from hiergen.preprocess.rows import Part, Row, row_of
+from hiergen.provenance import DataProvenance
+from hiergen.records import Json
 
 log = logging.getLogger(__name__)
-MANIFEST, LEFT_OUT = "dataset.json", "left-out.tsv"
-OURS = re.compile(
-    r"dataset\.json|left-out\.tsv|grammar[.\w]*|(train|valid|test|gen[\w-]*)\.(src|tgt)"
-    r"|trees/[\w-]+\.shapes|bin/(dict\.\w+\.txt|[\w-]+\.src-tgt\.\w+\.(bin|idx))"
-)
-LENGTH_MARGIN = 10  # decoding stops at max_len_a * source length + this
+TRIAL_ROWS = 200  # of each split, on which a task of another name must give the gold outputs
 
 
-class Joined(Record):
-    """So many lines of train, after those before, are another task's."""
-
-    task: str
-    markers: list[str]
-    rows: int
-
-
-class Manifest(StoredRecord):
-    model_config = ConfigDict(extra="allow")  # the checksum covers all that the file holds
-    task: str
-    task_version: int
-    task_module: str | None  # a hash, if the task's name is not enough to load it
-    built_in: bool | None = None
-    kind: str
-    grammar: str
-    grammar_hash: str
-    seed: int
-    options: Values
-    sizes: dict[str, int]
-    longest: int
-    max_len_a: int
-    max_len_b: int
-    forced_prefix: int
-    markers: list[str]
-    ending: str
-    signature: str
-    files: dict[str, str]
-    setup: str = SENTENCES
-    training: Values = {}
-    dose_rows: list[Json] = []
-    joined: list[Joined] = []
-    joined_from: str | None = None  # the signature of the dataset of --with
-    imported: bool = False
-    checksum: str = ""
-
-    @property
-    def true_checksum(self) -> str:
-        record = {key: value for key, value in self.plain().items() if key != "checksum"}
-        text = json.dumps(record, sort_keys=True, ensure_ascii=False)
-        return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves it
+def is_dataset(folder: Path) -> bool:
+    """Whether this is a dataset folder."""
+    return (folder / MANIFEST).is_file()
 
 
 @dataclass(frozen=True)
@@ -91,8 +39,10 @@ class Dataset:
 
     @classmethod
     def open(cls, folder: Path, verify: bool = True) -> "Dataset":
-        if not (file := folder / MANIFEST).is_file():
+        """Open the folder. With `verify`, refuse it if any of its files has been edited."""
+        if not is_dataset(folder):
             raise InputError(f"is not a dataset folder: it has no {MANIFEST}", folder)
+        file = folder / MANIFEST
         manifest = Manifest.read(file)
         if manifest.checksum != manifest.true_checksum:
             raise InputError("has been edited since the dataset was made; make it again", file)
@@ -106,23 +56,37 @@ class Dataset:
 
     @classmethod
     def made_by(cls, task: ConfiguredTask[Any], folder: Path) -> "Dataset | None":
-        """The folder, if it holds all that the task would give again. An edited one is refused."""
-        if not (manifest := Manifest.read_if_whole(folder / MANIFEST)):
+        """Open the folder if it holds just what the task would generate. An edited one is refused."""
+        manifest = Manifest.read_if_whole(folder / MANIFEST)
+        if manifest is None or not all((folder / name).exists() for name in manifest.files):
             return None
-        dataset, apart = cls(folder, manifest), {"grammar": None, "with": None}  # known by hashes
-        same = dataset.options.changed() | apart == task.options.changed() | apart
-        other = task.options.with_ and Manifest.read_if_whole(task.options.with_ / MANIFEST)
-        same &= manifest.joined_from == (other.signature if other else task.options.with_)
-        whole = all((folder / name).exists() for name in manifest.files)
-        fits = same and whole and dataset.provenance.has_rules_of(task.provenance)
-        return cls.open(folder) if fits else None
+        dataset = cls(folder, manifest)
+        if dataset._has_options(task.options) and dataset._has_rules_of(task):
+            return cls.open(folder)
+        return None
+
+    def _has_options(self, options: DataOptions) -> bool:
+        """A grammar and a joined dataset count by their hashes, wherever their files lie."""
+        paths = {"grammar": None, "with": None}
+        if self.options.changed() | paths != options.changed() | paths:
+            return False
+        if options.with_ is None:
+            return self.manifest.joined_from is None
+        other = Manifest.read_if_whole(options.with_ / MANIFEST)
+        return other is not None and other.signature == self.manifest.joined_from
+
+    def _has_rules_of(self, task: ConfiguredTask[Any]) -> bool:
+        stored = formats.completed_task(self.provenance.task, task.provenance)
+        return stored.rules == task.provenance.rules
 
     def verify(self) -> None:
+        """Refuse the folder if one of its files is not what dataset.json says."""
         for name, expected in self.manifest.files.items():
             path = self.folder / name
             if not path.is_file() or files.digest(path) != expected:
+                what_happened = "edited" if path.exists() else "removed"
                 raise InputError(
-                    f"has been {'edited' if path.exists() else 'removed'} since the dataset was made, "
+                    f"has been {what_happened} since the dataset was made, "
                     f"so {MANIFEST} no longer describes it. Generate the dataset again, "
                     "or make a new one from the edited files with `hiergen import`",
                     path,
@@ -135,36 +99,35 @@ class Dataset:
 
     @property
     def signature(self) -> str:
+        """The line that identifies its rows and the rules that made them."""
         return self.manifest.signature
 
     @property
     def splits(self) -> list[str]:
+        """The names of its splits."""
         return list(self.manifest.sizes)
 
     @cached_property
     def options(self) -> DataOptions:
-        stored = self.manifest.options
-        copy = {"grammar": self.folder / stored["grammar"]} if "grammar" in stored else {}
-        return DataOptions.of(stored | copy | {"with": None})  # which names tasks, and no folder
+        """The options that it was made with. Its --grammar is the copy in the folder."""
+        options = self.manifest.options | {"with": None}  # that key names tasks, and no folder
+        if "grammar" in options:
+            options["grammar"] = self.folder / options["grammar"]
+        return DataOptions.of(options)
 
     @cached_property
-    def provenance(self) -> Provenance:
-        m = self.manifest
-        built_in = not m.task_module if m.built_in is None else m.built_in
-        stages = Provenance.of_signature(m.task, m.signature)
-        options = DataOptions.of(m.options).for_provenance()
-        data = stages.data.replace(options=options, imported=m.imported)
-        return Provenance(task=stages.task.replace(built_in=built_in), data=data)
+    def provenance(self) -> DataProvenance:
+        """What made the rows, with the task as it was then."""
+        return self.manifest.provenance
 
-    def provenance_under(self, task: ConfiguredTask[Any]) -> Provenance:
-        """With the task as it stands now."""
-        return self.provenance.replace(
-            task=task.provenance.replace(grammar=self.manifest.grammar_hash)
-        )
+    def provenance_under(self, task: ConfiguredTask[Any]) -> DataProvenance:
+        """Return what made the rows, with the task as it stands now."""
+        stage = task.provenance.replace(grammar=self.manifest.grammar_hash)
+        return self.provenance.replace(task=stage)
 
     def task(self, named: TaskLike | None = None) -> ConfiguredTask[Any]:
-        """A user's module is code, so it is loaded only if `named`."""
-        name, version = self.manifest.task, self.manifest.task_version
+        """Load the dataset's task. A user's module is code, so it is loaded only if it is `named`."""
+        name = self.manifest.task
         if named is None and (self.manifest.task_module or name not in task_names()):
             raise InputError(
                 f'was made for the task "{name}", which is not installed. Name its module with '
@@ -172,48 +135,81 @@ class Dataset:
                 self.folder,
             )
         loaded = load_task(name if named is None else named)
-        if (loaded.name, loaded.version) != (name, version):
-            cause = f"version {version} of {name}, not version {loaded.version} of {loaded.name}"
-            raise InputError(f"was made for {cause}", self.folder)
         task = kind_of(loaded)(loaded, self.options)
-        if self.manifest.grammar_hash not in [grammar.hash for grammar in task.grammars]:
+        if task.name != name and not self._is_data_of(task):
+            raise InputError(
+                f'was made for the task "{name}", and "{task.name}" has another grammar, other '
+                f"markers or other outputs. A task is named after its file, so a changed {name} "
+                f"must be in {name}.py",
+                self.folder,
+            )
+        if loaded.version != self.manifest.task_version:
+            versions = f"version {self.manifest.task_version} of {name}, not {loaded.version}"
+            raise InputError(f"was made for {versions}", self.folder)
+
+        rules = self.provenance.task.rules
+        if not self._has_grammar_of(task):
             log.warning("the grammar of %s has changed since %s was made", name, self.folder)
-        elif self.provenance.task.rules not in (None, task.provenance.rules):
+        elif task.name == name and rules and rules != task.provenance.rules:
             log.warning("the task %s has changed since %s was made", name, self.folder)
         return task
 
+    def _has_grammar_of(self, task: ConfiguredTask[Any]) -> bool:
+        return any(grammar.hash == self.manifest.grammar_hash for grammar in task.grammars)
+
+    def _is_data_of(self, task: ConfiguredTask[Any]) -> bool:
+        """Whether the task could have made these rows, as a copy of their own task could."""
+        if (task.kind, list(task.markers)) != (self.manifest.kind, self.manifest.markers):
+            return False
+        try:
+            if not self._has_grammar_of(task):
+                return False
+            rows = [row for split in self.splits for row in self.rows(split)[:TRIAL_ROWS]]
+            return task.evidence_from(rows).contradiction is None
+        except InputError:  # it lacks the dataset's variant or setup
+            return False
+
     def lines(self, split: str, side: str) -> list[str]:
+        """Read one side of a split, "src" or "tgt", as the model sees it."""
         require_choice("split", split, self.splits)
         return files.read_lines(self.folder / f"{split}.{side}")
 
     def rows(self, split: str) -> list[Row]:
-        """The task's own, without those that --with added to train."""
+        """Read the task's own rows of a split, without those that --with added to train."""
         return self._parts(split)[0].rows
 
     def training_parts(self) -> list[Part]:
-        """All of train: the task's own rows, and then each other task's."""
+        """Read all of train: the task's own rows, and then each other task's."""
         return self._parts("train")
 
     def _parts(self, split: str) -> list[Part]:
-        manifest, words = self.manifest, dict[str, str]()
-        sources, targets = self.lines(split, "src"), self.lines(split, "tgt")
+        file = self.folder / f"{split}.src"
+        sources = self.lines(split, "src")
+        targets = self.lines(split, "tgt")
         if len(sources) != len(targets) or not sources:
-            cause = f"has {len(sources)} lines, and {split}.tgt has {len(targets)}"
-            raise InputError(cause, self.folder / f"{split}.src")
-        others = manifest.joined if split == "train" else []
-        if (own := len(sources) - sum(other.rows for other in others)) < 1:
-            raise InputError("has fewer lines than --with added", self.folder / f"{split}.src")
-        parts, pairs = [], zip(sources, targets, strict=True)
-        for held in (Joined(task=manifest.task, markers=manifest.markers, rows=own), *others):
-            parts.append(part := Part(held.task, tuple(held.markers), []))
-            for pair in islice(pairs, held.rows):
-                source, target = (tuple([words.setdefault(w, w) for w in t.split()]) for t in pair)
-                part.rows.append(row_of(source, target, part.markers, self.options.marker))
+            raise InputError(f"has {len(sources)} lines, and {split}.tgt has {len(targets)}", file)
+        joined = self.manifest.joined if split == "train" else []
+        own_rows = len(sources) - sum(block.rows for block in joined)
+        if own_rows < 1:
+            raise InputError("has fewer lines than --with added", file)
+
+        first = Joined(task=self.manifest.task, markers=self.manifest.markers, rows=own_rows)
+        pairs = zip(sources, targets, strict=True)
+        parts = []
+        for block in (first, *joined):
+            markers = tuple(block.markers)
+            rows = [
+                row_of(_words(source), _words(target), markers, self.options.marker)
+                for source, target in islice(pairs, block.rows)
+            ]
+            parts.append(Part(block.task, markers, rows))
         return parts
 
     def corpus(self, task: ConfiguredTask[Any], split: str) -> Corpus:
+        """Read a split, ready to be scored or audited under the task."""
+        rows = self.rows(split)
         return task.corpus(
-            rows := self.rows(split),
+            rows,
             setup=self.manifest.setup,
             file=self.folder / f"{split}.src",
             lines=range(1, len(rows) + 1),
@@ -222,93 +218,6 @@ class Dataset:
         )
 
 
-def check_destination(out: Path, overwrite: bool) -> Dataset | None:
-    """The dataset in `out` that is to be kept. Nothing else may be in the way."""
-    present = files.contents(out)
-    if MANIFEST in present and not overwrite:
-        return Dataset.open(out)
-    listed = old.files if (old := Manifest.read_if_whole(out / MANIFEST)) else None
-    written = {MANIFEST, "bin/", "trees/", *(listed or filter(OURS.fullmatch, present))}
-    if foreign := files.foreign(out, lambda name: MANIFEST in present and name in written):
-        raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
-    return None
-
-
-def write_dataset(
-    out: Path,
-    task: ConfiguredTask[Any],
-    grammar: Grammar,
-    splits: Splits,
-    facts: Json,
-    overwrite: bool,
-    left_out: Sequence[str] = (),
-    joined: Sequence[Part] = (),
-) -> Dataset:
-    old, options, sides = check_destination(out, overwrite), task.options, {}
-    for name, rows in splits.items():
-        parts = [Part(task.name, task.markers, rows), *(joined if name == "train" else ())]
-        pairs = (laid_out(row, p.markers, options.marker) for p in parts for row in p.rows)
-        sides[name] = dict(zip(("src", "tgt"), zip(*pairs, strict=True), strict=True))
-    with files.scratch_folder() if old else files.whole_folder(out) as folder:
-
-        def digests() -> dict[str, str]:
-            return {name: files.digest(folder / name) for name in files.contents(folder)}
-
-        for name, split in sides.items():
-            for side, lines in split.items():
-                files.write_lines(folder / f"{name}.{side}", map(" ".join, lines))
-        stage: TaskStage = task.provenance.replace(grammar=grammar.hash)
-        data, stored = (
-            DataStage(text=files.fingerprint(digests()), seed=options.seed),
-            options.changed(),
-        )
-        if options.grammar:
-            stored["grammar"] = f"grammar{options.grammar.suffix.lower()}"
-            files.write_text(folder / stored["grammar"], files.read_text(options.grammar))
-        if options.trees:
-            task.write_trees(folder / "trees", splits, [s for part in joined for s in part.shapes])
-        if options.with_:
-            stored["with"] = "+".join(part.task for part in joined)
-            listed = [
-                Joined(task=p.task, markers=list(p.markers), rows=len(p.rows)) for p in joined
-            ]
-            facts = facts | {"joined": listed}
-        if left_out:
-            files.write_lines(folder / LEFT_OUT, ["line\treason\tsource\ttarget", *left_out])
-        if options.binaries:
-            require_fairseq()
-            from hiergen.preprocess.binaries import write_binaries
-
-            write_binaries(folder / "bin", sides, facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL))
-        seen = sides.get("train") or next(iter(sides.values()))
-        growth = max(len(t) / (len(s) + 1) for s, t in zip(seen["src"], seen["tgt"], strict=True))
-        ending, *others = {"".join(row.source[-1:]) for rows in splits.values() for row in rows}
-        manifest = Manifest(
-            format=Manifest.FORMAT,
-            task=task.name,
-            task_version=stage.version,
-            task_module=None if is_named(task.named) else stage.rules,
-            built_in=stage.built_in,
-            kind=task.kind,
-            grammar=grammar.name,
-            grammar_hash=grammar.hash,
-            seed=options.seed,
-            options=stored,
-            sizes={name: len(split["src"]) for name, split in sides.items()},
-            longest=max(len(line) for s in sides.values() for side in s.values() for line in side),
-            max_len_a=max(2, math.ceil(growth)),
-            max_len_b=LENGTH_MARGIN,
-            forced_prefix=int(options.marker == "decoder"),
-            markers=list(task.markers),
-            ending=ending if ending in FINAL_PUNCTUATION and not others else "",
-            signature=Provenance(task=stage, data=data).signature,
-            files=digests(),
-            **facts,
-        )
-        manifest.replace(checksum=manifest.true_checksum).write(folder / MANIFEST)
-        if old and manifest.files != old.manifest.files:
-            cause = "holds a different dataset; choose another folder, or pass --overwrite"
-            raise InputError(cause, out)
-        if old and old.provenance.task.rules not in (None, stage.rules):  # the rows are the same
-            files.write_text(out / MANIFEST, files.read_text(folder / MANIFEST))
-    return Dataset.open(out, verify=False)
+def _words(line: str) -> Tokens:
+    """Split a line. Each word is kept once in memory, however many rows have it."""
+    return tuple(map(intern, line.split()))

@@ -1,4 +1,4 @@
-"""Make a dataset folder from a task."""
+"""`hiergen generate`: make a dataset folder from a task."""
 
 import logging
 from pathlib import Path
@@ -9,7 +9,8 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
-from hiergen.preprocess.dataset import Dataset, check_destination, write_dataset
+from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.writing import NewDataset, check_destination
 from hiergen.preprocess.joining import judge_joined, open_other, parts_to_join
 from hiergen.preprocess.kinds import configure
 
@@ -29,6 +30,7 @@ def generate(
 
 
 def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) -> Dataset:
+    """Sample the task's splits, audit them, and write them unless they fail."""
     check_destination(out, overwrite)
     if task.options.binaries:
         require_fairseq()
@@ -37,11 +39,13 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
         splits, audit, facts = task.sample()
         joined = parts_to_join(task, splits, other) if other else []
         judge_joined(task, joined, audit)
-    if other:
-        facts["joined_from"] = other.signature
     if audit.errors:
         cause = f"the data fails its audit: {audit.errors[0]}"
         raise InputError(cause, task.grammar.productions[0].file)
-    for warning in (*audit.unchecked, *audit.warnings):
+
+    facts["audit_warnings"] = [*audit.unchecked, *audit.warnings]
+    for warning in facts["audit_warnings"]:
         log.warning("%s", warning)
-    return write_dataset(out, task, task.grammar, splits, facts, overwrite, joined=joined)
+    if other:
+        facts["joined_from"] = other.signature
+    return NewDataset(task, task.grammar, splits, facts, joined).write(out, overwrite)

@@ -1,4 +1,4 @@
-"""Make a dataset folder from other people's files."""
+"""`hiergen import`: make a dataset folder from other people's files."""
 
 import logging
 from pathlib import Path
@@ -6,16 +6,17 @@ from typing import Any
 
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
-from hiergen.options.data import GROUPS, SAMPLING, SPLITTING, DataOptions
-from hiergen.options.fields import ignore
+from hiergen.options.data import LAYOUT, READING, WRITING, DataOptions
 from hiergen.preprocess.auditing import File
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
-from hiergen.preprocess.dataset import LEFT_OUT, Dataset, check_destination, write_dataset
+from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.writing import LEFT_OUT, NewDataset, check_destination
 from hiergen.preprocess.kinds import configure
 from hiergen.preprocess.rows import Row, laid_out, stable_share, unpunctuated
 
 log = logging.getLogger(__name__)
-TEST_SHARE = VALID_SHARE = 0.1
+TEST_SHARE = 0.1
+VALID_SHARE = 0.1
 
 
 def import_data(
@@ -32,49 +33,71 @@ def import_data(
 ) -> Dataset:
     """Write a dataset folder from files of splits, or from one mixed file, split by the holdout."""
     named = {"train": train, "valid": valid, "test": test, "gen": gen}
-    if bool(mixed) == any(named.values()):
+    given = {split: Path(file) for split, file in named.items() if file}
+    if bool(mixed) == bool(given):
         raise InputError("give either --mixed, or some of --train, --valid, --test and --gen")
-    settings = DataOptions.of(options).within({*GROUPS} - {SAMPLING}, "is for generated data", True)
-    loaded = configure(task, settings.within({*GROUPS} - {SPLITTING}, "is for generated data"))
-    if loaded.options.range and not mixed:
-        ignore("range", "says where to split a --mixed file")
-    check_destination(out := Path(out), overwrite)
-    given = {"mixed": mixed} if mixed else named
-    corpora = {name: corpus_of_file(Path(file), loaded) for name, file in given.items() if file}
-    first, left_out = next(iter(corpora.values())), list[str]()
+    data_options = DataOptions.of(options)
+    data_options.require_groups([READING, LAYOUT, WRITING], "is for generated data")
+    if data_options.range and not mixed:
+        raise InputError("--range says where to split a --mixed file, and there is none")
+    # The files may have punctuation that the task's own sentences lack.
+    configured = configure(task, data_options, judged_by_rows=["punctuation"])
+    out = Path(out)
+    check_destination(out, overwrite)
+
+    left_out: list[str] = []
     if mixed:
-        corpora, left_out = _split(first)
-    audit = loaded.audit(corpora)
-    for finding in (*audit.errors, *audit.unchecked, *audit.warnings):
-        log.warning("%s", finding)
+        corpora, left_out = _split_by_holdout(corpus_of_file(Path(mixed), configured))
+    else:
+        corpora = {split: corpus_of_file(file, configured) for split, file in given.items()}
+    audit = configured.audit(corpora)
+    warnings = [*audit.errors, *audit.unchecked, *audit.warnings]
+    for warning in warnings:
+        log.warning("%s", warning)
     if left_out:
-        why = "rows are repeats or cannot tell the rules apart"
-        log.warning("%d %s; %s lists them", len(left_out), why, out / LEFT_OUT)
-    splits = {name: corpus.rows for name, corpus in corpora.items()}
-    splits = splits if loaded.options.punctuation else unpunctuated(splits)
-    facts = {"imported": True, "audit_errors": audit.errors, **first.facts}
-    return write_dataset(out, loaded, first.grammar, splits, facts, overwrite, left_out)
+        message = "%d rows are repeats or cannot tell the rules apart; %s lists them"
+        log.warning(message, len(left_out), out / LEFT_OUT)
+
+    splits = {split: corpus.rows for split, corpus in corpora.items()}
+    if not data_options.punctuation:
+        splits = unpunctuated(splits)
+    first = next(iter(corpora.values()))
+    facts = {"imported": True, "audit_errors": audit.errors, "audit_warnings": warnings}
+    dataset = NewDataset(configured, first.grammar, splits, facts | first.facts, left_out=left_out)
+    return dataset.write(out, overwrite)
 
 
-def _split(corpus: Corpus) -> tuple[dict[str, Corpus], list[str]]:
-    """The splits, and the lines of left-out.tsv."""
+def _split_by_holdout(corpus: Corpus) -> tuple[dict[str, Corpus], list[str]]:
+    """Deal a mixed file's rows into splits. Also return the lines of left-out.tsv."""
     indices: dict[str, list[int]] = {"train": [], "valid": [], "test": [], "gen": []}
-    seen, left_out = set[Row](), []
+    seen: set[Row] = set()
+    left_out = []
     for index, row in enumerate(corpus.rows):
-        share = stable_share(row.source)
-        by_hash = "test" if share < TEST_SHARE else "valid"
-        name = corpus.held_out_as(index) or (
-            by_hash if share < TEST_SHARE + VALID_SHARE else "train"
-        )
-        if name == "undecidable" or (name != "train" and row in seen):
-            why = name if name == "undecidable" else f"repeat in {name}"
-            sides = map(" ".join, laid_out(row, corpus.task.markers, "end"))
-            left_out.append("\t".join([str(corpus.lines[index]), why, *sides]))
+        split = corpus.held_out_as(index) or _split_by_hash(row)
+        if split == "undecidable":
+            left_out.append(_left_out_line(corpus, index, "undecidable"))
+        elif split != "train" and row in seen:
+            left_out.append(_left_out_line(corpus, index, f"repeat in {split}"))
         else:
-            indices[name].append(index)
+            indices[split].append(index)
             seen.add(row)
+
     if not any(indices.values()):
         raise InputError("has only held-out rows that cannot tell the rules apart", corpus.file)
-    if empty := [name for name, kept in indices.items() if not kept]:
+    empty = [split for split, kept in indices.items() if not kept]
+    if empty:
         log.warning("%s gives no rows for %s", corpus.file, ", ".join(empty))
-    return {name: corpus.part(kept) for name, kept in indices.items() if kept}, left_out
+    return {split: corpus.part(kept) for split, kept in indices.items() if kept}, left_out
+
+
+def _split_by_hash(row: Row) -> str:
+    """Choose by the source alone, so that no sentence is in two splits."""
+    share = stable_share(row.source)
+    if share < TEST_SHARE:
+        return "test"
+    return "valid" if share < TEST_SHARE + VALID_SHARE else "train"
+
+
+def _left_out_line(corpus: Corpus, index: int, reason: str) -> str:
+    source, target = laid_out(corpus.rows[index], corpus.task.markers, "end")
+    return "\t".join([str(corpus.lines[index]), reason, " ".join(source), " ".join(target)])

@@ -5,14 +5,14 @@ from argparse import ArgumentParser
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from fairseq import models, registry, tasks
 from fairseq.trainer import Trainer
 
-from hiergen import files
-from hiergen.environment import cpu_has_bf16, cpu_name
+from hiergen import devices, files
+from hiergen.environment import cpu_has_bf16
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import Architecture, Flags, find_architecture
 from hiergen.fairseq_plugins.architectures.user_dir import (
@@ -22,56 +22,74 @@ from hiergen.fairseq_plugins.architectures.user_dir import (
 )
 from hiergen.fairseq_plugins.training import recipes, trainer
 from hiergen.fairseq_plugins.training.start import Start
-from hiergen.options.fields import Values, flag_of, ignore
+from hiergen.options.fields import Values, flag_of
 from hiergen.options.training import OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
 from hiergen.provenance import ModelStage, Provenance
 
-CHOSEN = ("task", "arch", "criterion", "optimizer", "lr_scheduler")  # each brings flags of its own
-WEIGHTS = ("pretrained", "finetune_from_model", "restore_file")
-LOGGING = ("log_format", "log_interval", "log_file", "tensorboard_logdir")
-UNRECORDED = ("seed", "user_dir", "init_from_path", *LOGGING)  # weights count, wherever they lie
-FOLDERS = ("save_dir", "curve_dir", "keep_dir")
-OURS_TO_SET = (*FOLDERS, "checkpoint_suffix", "no_save", "no_last_checkpoints")
+# Each of these settings names a part of fairseq, which brings flags and defaults of its own.
+COMPONENTS = ("task", "arch", "criterion", "optimizer", "lr_scheduler")
+# Each of these may name a file or a folder of weights to start from.
+WEIGHT_SETTINGS = ("pretrained", "finetune_from_model", "restore_file")
+# These do not decide the weights, or are recorded in another way.
+UNRECORDED_SETTINGS = (
+    *("seed", "user_dir", "init_from_path", "curve_splits"),
+    *("log_format", "log_interval", "log_file", "tensorboard_logdir"),
+)
+# A run keeps its own files, so the user may not change these.
+RESERVED_SETTINGS = (
+    *("save_dir", "curve_dir", "keep_dir"),
+    *("checkpoint_suffix", "no_save", "no_last_checkpoints"),
+)
 
 
-def gpu_count() -> int:
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+def fairseq_is_patched() -> bool:
+    """Whether fairseq has the hooks by which our tasks stop training and average weights."""
+    return hasattr(Trainer, "has_task_hooks")
 
 
 def as_arguments(flags: Flags) -> list[str]:
+    """Spell flags as a command line. A switch that is False is left out."""
     arguments = []
     for name, value in flags.items():
-        if value is not False:
-            arguments += [flag_of(name)] if value is True else [flag_of(name), str(value)]
+        if value is True:
+            arguments.append(flag_of(name))
+        elif value is not False:
+            arguments += [flag_of(name), str(value)]
     return arguments
 
 
-def _extra(options: TrainOptions) -> list[str]:
+def _fairseq_args(options: TrainOptions) -> list[str]:
     try:
         return shlex.split(options.fairseq_args)
     except ValueError as error:
         raise InputError(f"--fairseq-args: {error}") from None
 
 
-def checked(arch: str, options: TrainOptions, setup: str) -> TrainOptions:
-    """Import the user's code, and keep the options that fit. All that needs no data."""
+def load_architecture(name: str, options: TrainOptions) -> Architecture:
+    """Find an architecture, after importing the plugin folder that the options name, if any."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--user-dir", default=options.user_dir, nargs="?")
-    if user_dir := parser.parse_known_args(_extra(options))[0].user_dir:
-        import_user_dir(user_dir)
-    return recipes.fitted(options, find_architecture(arch), setup)
+    known, _ = parser.parse_known_args(_fairseq_args(options))
+    if known.user_dir:
+        import_user_dir(known.user_dir)
+    return find_architecture(name)
 
 
 @cache
-def _parsed(arguments: tuple[str, ...], code: str | None) -> Values:
-    """`code` keeps an edited model from getting its earlier defaults."""
+def _parse(arguments: tuple[str, ...], code_hash: str | None) -> Values:
+    """Return every setting that these arguments give. A seed of -1 means that they name none.
+
+    `code_hash` is only a key of the cache, so that an edited model does not get its old defaults.
+    """
     return vars(trainer.parse_flags(["data", "--seed", "-1", *arguments]))
 
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """An architecture to be trained on a dataset, under some options."""
+
     arch: Architecture
     options: TrainOptions
     dataset: Dataset
@@ -81,142 +99,204 @@ class TrainingJob:
     def of(
         cls, arch: str, options: TrainOptions, dataset: Dataset, task: ConfiguredTask[Any]
     ) -> "TrainingJob":
-        options = checked(arch, options, dataset.manifest.setup)
+        """Make the job, or refuse it if the architecture, the options and the data do not fit."""
+        job = cls(load_architecture(arch, options), options, dataset, task)
+        recipes.require_fit(options, job.arch, dataset.manifest.setup)
         if "bin/dict.src.txt" not in dataset.manifest.files:
             cause = "has no fairseq binaries; make it again without --no-binaries"
             raise InputError(cause, dataset.folder)
         if not {"train", "valid"} <= set(dataset.splits):
             raise InputError("needs a train and a valid split for training", dataset.folder)
-        job = cls(find_architecture(arch), options, dataset, task)
         if job.needs_trees and dataset.manifest.joined:
-            raise InputError(
-                f"has a second task, so {arch} needs it made with --trees", dataset.folder
-            )
+            cause = f"has a second task, so {arch} needs it made with --trees"
+            raise InputError(cause, dataset.folder)
+        job._refuse_conflicts()
         return job
 
     @cached_property
     def flags(self) -> Flags:
+        """The flags of the recipe and the options, without --fairseq-args."""
         return recipes.recipe_flags(self.arch, self.options, self.dataset.manifest)
 
-    def _read(self, flags: Flags, *more: str) -> Values:
-        return _parsed((*as_arguments(flags), *more), outside_code([self.arch.model]))
+    def _settings_of(self, flags: Flags, *more: str) -> Values:
+        settings = _parse((*as_arguments(flags), *more), outside_code([self.arch.model]))
+        if settings["seed"] < 0:
+            return settings | {"seed": self.options.seed}
+        return settings
 
     @cached_property
-    def effective(self) -> Values:
-        """Every setting that fairseq will have, the machine's aside."""
-        settings = self._read(self.flags, *_extra(self.options))
-        return settings | {"seed": self.options.seed} if settings["seed"] < 0 else settings
+    def settings(self) -> Values:
+        """Every setting that fairseq will have, apart from those that depend on the machine."""
+        return self._settings_of(self.flags, *_fairseq_args(self.options))
 
     @cached_property
-    def overrides(self) -> Values:
-        """The options to which --fairseq-args gives another value."""
-        before, found = self._read(self.flags) | {"seed": self.options.seed}, {}
-        for key, value in self.effective.items():
-            if value != before.get(key) and key in OURS_TO_SET:
-                raise InputError(f"--fairseq-args cannot set {key}: a run keeps its own files")
-            if value != before.get(key) and (
-                name := (OPTION_OF_SETTING | {"arch": "arch"}).get(key)
-            ):
-                found[name] = value[0] if key == "lr" else value
-                if name in ("arch", "seed", *self.options.changed()):
-                    ignore(name, f"gives way to --fairseq-args, which makes it {found[name]}")
-        return found
+    def _set_by_fairseq_args(self) -> Values:
+        before = self._settings_of(self.flags)
+        return {name: value for name, value in self.settings.items() if value != before.get(name)}
+
+    @cached_property
+    def options_in_fairseq_args(self) -> Values:
+        """The options whose values were given as flags of fairseq, in --fairseq-args."""
+        return {
+            OPTION_OF_SETTING[setting]: value[0] if setting == "lr" else value
+            for setting, value in self._set_by_fairseq_args.items()
+            if setting in OPTION_OF_SETTING
+        }
+
+    def _refuse_conflicts(self) -> None:
+        """Refuse --fairseq-args that would undo an option, or move the run's files."""
+        for setting in self._set_by_fairseq_args:
+            if setting in RESERVED_SETTINGS:
+                raise InputError(f"--fairseq-args cannot set {setting}: a run keeps its own files")
+        given = {"arch": self.arch.name} | self.options.changed()
+        for name, value in ({"arch": self.settings["arch"]} | self.options_in_fairseq_args).items():
+            if name in given and value != given[name]:
+                raise InputError(
+                    f"{flag_of(name)} is {given[name]}, but --fairseq-args makes it {value}; "
+                    "give it once"
+                )
+
+    @cached_property
+    def start(self) -> Start | None:
+        """The weights that training starts from, under --init-from."""
+        named = self.settings.get("init_from_path")
+        return Start.find(named) if named else None
 
     @property
-    def start(self) -> Start | None:
-        return Start.find(named) if (named := self.effective.get("init_from_path")) else None
+    def needs_trees(self) -> bool:
+        """Whether the run must write the trees of the rows, because the dataset has none."""
+        return self.arch.sees_structure and not self.dataset.options.trees
+
+    @property
+    def decoding_device(self) -> Literal["auto", "cpu", "cuda"]:
+        """Where the trained model is to be asked, which is where it is trained."""
+        return "cpu" if self.settings["cpu"] else self.options.device
 
     @cached_property
     def provenance(self) -> Provenance:
-        effective, options = self.effective, self.options
-        usual = self._read({key: effective[key] for key in CHOSEN})
-        settings = {k: v for k, v in effective.items() if k in CHOSEN or v != usual.get(k)}
-        registries = {key: known["registry"] for key, known in registry.REGISTRIES.items()}
-        registries |= {"arch": models.ARCH_CONFIG_REGISTRY, "task": tasks.TASK_REGISTRY}
-        parts = [self.arch.model, *(registries[key][effective[key]] for key in CHOSEN)]
-        trees = self.arch.sees_structure and self.task.with_shapes(self.dataset.rows("valid"))[1]
-        starts = [Path(settings[key]) for key in WEIGHTS if key in settings]
-        weights = sorted(f for path in starts for f in (path, *path.glob("*")) if f.is_file())
-        settings |= dict.fromkeys(UNRECORDED) | {
-            "code": outside_code(parts),
-            "weights": files.fingerprint(list(map(files.digest, weights))) if weights else None,
-            "start": self.start and self.start.fingerprint,
-            "trees": files.fingerprint(trees) if trees else None,
-            # As they were asked for, so that a run is the same run on another machine.
-            **{key: options.changed().get(key) for key in ("precision", "device")},
-        }
-        paper = recipes.paper_of(options.recipe, self.dataset.manifest.setup)
-        asked = replace(options, seed=1, recipe="fast").for_provenance()
+        """What will have made the run's result."""
+        options = self.options
+        asked_for = replace(options, seed=1, recipe="fast").for_provenance()  # those stand apart
         if options.init_from:
-            asked["init_from"] = options.init_from.resolve().name
+            asked_for["init_from"] = options.init_from.resolve().name
+        settings = self._changed_settings() | self._hashes_of_inputs()
         model = ModelStage(
-            arch=effective["arch"],
+            arch=self.arch.name,
             recipe=options.recipe,
-            seed=effective["seed"],
-            options=asked,
-            settings={k: str(v) for k, v in settings.items() if v is not None},
+            seed=self.settings["seed"],
+            options=asked_for,
+            settings={name: str(value) for name, value in settings.items() if value is not None},
+            trained_on=self.dataset.manifest.training_hash,
             sees_structure=self.arch.sees_structure,
             arch_version=self.arch.version,
-            recipe_version=paper.recipe_version if paper else recipes.FAST_VERSION,
+            recipe_version=recipes.recipe_version(options.recipe, self.dataset.manifest.setup),
         )
-        return self.dataset.provenance_under(self.task).replace(model=model)
+        return self.dataset.provenance_under(self.task).with_model(model)
+
+    def _changed_settings(self) -> Values:
+        """Return the settings that decide the weights and are not fairseq's defaults."""
+        components = {name: self.settings[name] for name in COMPONENTS}
+        defaults = self._settings_of(components)
+        changed = components | {
+            name: value
+            for name, value in self.settings.items()
+            if value != defaults.get(name) and name not in UNRECORDED_SETTINGS
+        }
+        # These count as they were asked for, so that a run is the same run on another machine.
+        for name in ("precision", "device"):
+            changed[name] = self.options.changed().get(name)
+        if not fairseq_is_patched():
+            changed["fairseq"] = "unpatched"  # it stops by other rules, and averages no weights
+        return changed
+
+    def _hashes_of_inputs(self) -> Values:
+        """Hash all that training reads besides the data and the settings, wherever it lies."""
+        registries = {name: entry["registry"] for name, entry in registry.REGISTRIES.items()}
+        registries |= {"arch": models.ARCH_CONFIG_REGISTRY, "task": tasks.TASK_REGISTRY}
+        components = [registries[name][self.settings[name]] for name in COMPONENTS]
+        hashes = {"code": outside_code([self.arch.model, *components])}
+
+        weight_files = self._weight_files()
+        if weight_files:
+            hashes["weights"] = files.fingerprint([files.digest(file) for file in weight_files])
+        elif self.settings.get("pretrained"):
+            from hiergen.huggingface.loading import Release
+
+            hashes["revision"] = Release(self.settings["pretrained"]).revision
+        if self.start:
+            hashes["start"] = self.start.fingerprint
+        if self.arch.sees_structure:
+            _, shapes = self.task.with_shapes(self.dataset.rows("valid"))
+            hashes["trees"] = files.fingerprint(shapes)
+        return hashes
+
+    def _weight_files(self) -> list[Path]:
+        """List the local files of weights that the settings name."""
+        changed = self._changed_settings()
+        paths = [Path(changed[name]) for name in WEIGHT_SETTINGS if changed.get(name)]
+        return sorted(file for path in paths for file in (path, *path.glob("*")) if file.is_file())
 
     def machine_flags(self) -> Flags:
+        """Return the flags that depend on the hardware and on the installation."""
         options = self.options
-        if options.device == "cuda" and not gpu_count():
-            raise InputError("--device cuda: torch finds no GPU")
-        on_cpu = options.device == "cpu" or not gpu_count()
-        pays = options.recipe == "fast" and self.arch.gains_by_bf16 and on_cpu and cpu_has_bf16()
-        bf16 = pays if options.precision == "auto" else options.precision == "bf16"
-        machine: Flags = {"cpu": on_cpu, "mixed_bf16": bf16, "distributed_world_size": 1}
-        if not hasattr(Trainer, "has_task_hooks"):  # without our patches there is only --patience
-            machine |= {"patience": self.flags.get("stop_patience", -1), "average_weights": 0}
-        return machine | {"max_tokens_valid": 3000, "batch_size_valid": 1000}
+        on_cpu = devices.device_for(options.device) == "cpu"
+        if options.precision == "auto":
+            could_gain = options.recipe == "fast" and self.arch.gains_by_bf16
+            bf16 = could_gain and on_cpu and cpu_has_bf16()
+        else:
+            bf16 = options.precision == "bf16"
+        flags: Flags = {"cpu": on_cpu, "mixed_bf16": bf16, "distributed_world_size": 1}
+        if not fairseq_is_patched():
+            flags |= {"patience": self.flags.get("stop_patience", -1), "average_weights": 0}
+        return flags | {"max_tokens_valid": 3000, "batch_size_valid": 1000}
 
     def arguments(self, run: Path) -> list[str]:
-        """Of `fairseq-train`, for a run in this folder."""
-        own = {
-            "seed": self.options.seed,
-            "user_dir": bool(self.options.user_dir) and Path(str(self.options.user_dir)).resolve(),
-            "save_dir": run / "training",
-            "curve_dir": bool(self.options.curve_every) and run / "curve",
-            "keep_dir": bool(self.effective.get("keep_every")) and run / "kept",
-            "trees": self.needs_trees and run / "trees",
+        """Return the arguments of `fairseq-train` for a run in this folder."""
+        flags = self.flags | self.machine_flags()
+        flags |= {"seed": self.options.seed, "save_dir": run / "training"}
+        if self.options.user_dir:
+            flags["user_dir"] = self.options.user_dir.resolve()
+        if self.options.curve_every:
+            flags["curve_dir"] = run / "curve"
+        if self.settings.get("keep_every"):
+            flags["keep_dir"] = run / "kept"
+        if self.needs_trees:
+            flags["trees"] = run / "trees"
+        flags |= {
             "stop_settled": self.may_stop_settled,
             "no_epoch_checkpoints": True,
             "keep_interval_updates": 1,
             "log_format": "simple",
             "log_interval": 1000 if self.flags["batch_size"] < 16 else 100,
         }
-        flags = as_arguments(self.flags | self.machine_flags() | own)
-        return [str(self.dataset.folder.resolve() / "bin"), *flags, *_extra(self.options)]
+        binaries = self.dataset.folder.resolve() / "bin"
+        return [str(binaries), *as_arguments(flags), *_fairseq_args(self.options)]
 
     @property
     def may_stop_settled(self) -> bool:
         """Whether the updates after the last possible gain would leave no trace in the results."""
-        given = self.effective.get
-        watched = any(map(given, ("curve_interval", "keep_every", "stop_accuracy")))
-        never_negative = given("criterion") == self.flags["criterion"]  # the recipe's own
-        return (
-            bool(given("stop_patience") and given("stop_delta")) and never_negative and not watched
-        )
-
-    @property
-    def needs_trees(self) -> bool:
-        return self.arch.sees_structure and not self.dataset.options.trees
+        settings = self.settings
+        if not (settings.get("stop_patience") and settings.get("stop_delta")):
+            return False
+        if any(settings.get(name) for name in ("curve_interval", "keep_every", "stop_accuracy")):
+            return False
+        return settings["criterion"] == self.flags["criterion"]  # whose loss is never negative
 
     def count_parameters(self) -> int:
-        """Builds the model, and so refuses before training one that could not take every split."""
+        """Build the model and count its weights. One that could not take every split is refused."""
         config = trainer.parse(self.arguments(Path()))
         with torch.random.fork_rng([]), blaming_outside(self.arch.model):
             model = tasks.setup_task(config.task).build_model(config.model)
-        if isinstance(limits := model.max_positions(), tuple):
-            self._check_lengths("src", limits[0] - 1)  # </s> takes a position too
-            self._check_lengths("tgt", limits[1] - 1)
+        positions = model.max_positions()
+        if isinstance(positions, tuple):
+            self._check_lengths("src", positions[0] - 1)  # </s> takes a position too
+            self._check_lengths("tgt", positions[1] - 1)
         return sum(weight.numel() for weight in model.parameters())
 
     def _check_lengths(self, side: str, limit: int) -> None:
-        for split in self.dataset.splits if limit < self.dataset.manifest.longest else []:
+        if self.dataset.manifest.longest <= limit:
+            return
+        for split in self.dataset.splits:
             longest = max(len(line.split()) for line in self.dataset.lines(split, side))
             if longest > limit:
                 raise InputError(
@@ -226,10 +306,12 @@ class TrainingJob:
 
 
 def hardware(config: Any) -> Values:
-    """Where training runs, and in what precision."""
-    common, on_cpu = config.common, config.common.cpu or not gpu_count()
-    precision = "bf16" if getattr(config.model, "mixed_bf16", False) else "fp32"
-    return {
-        "device": cpu_name() if on_cpu else torch.cuda.get_device_name(),
-        "precision": "fp16" if common.fp16 or (common.amp and not on_cpu) else precision,
-    }
+    """Say where training under this configuration runs, and in what precision."""
+    device = devices.device_for("cpu" if config.common.cpu else "auto")
+    if config.common.fp16 or (config.common.amp and device == "cuda"):
+        precision = "fp16"
+    elif getattr(config.model, "mixed_bf16", False):
+        precision = "bf16"
+    else:
+        precision = "fp32"
+    return {"device": devices.device_name(device), "precision": precision}

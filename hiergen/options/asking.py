@@ -1,46 +1,73 @@
-"""The options of `evaluate` and `export`. Each `Fit` gets a `ModelName`."""
+"""The options of `evaluate` and `export`. Each `Fit` is given a `ModelName`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from hiergen.options.data import READING, DataOptions
+from hiergen.options.data import READING_OPTIONS, DataOptions
 from hiergen.options.fields import Effect, Fit, Options, option
 
-GROUPS = ROWS, CHOOSING, PROMPTING, ANSWERING, LOADING, NAMING = tuple(
-    "rows choosing prompting answering loading naming".split()
-)
-DECODING, CHOICE, ACCEPTABILITY = "decoding", "choice", "acceptability"
-HUB = "hf:"
+ROWS = "rows"  # which rows are asked about
+CHOOSING = "choosing"  # whether the model writes or chooses, and among what
+PROMPTING = "prompting"  # what a pre-trained model is shown
+ANSWERING = "answering"  # how its figures become an answer
+LOADING = "loading"  # where and how the model runs
+NAMING = "naming"
+GROUPS = (ROWS, CHOOSING, PROMPTING, ANSWERING, LOADING, NAMING)
+
+# The three ways to ask.
+DECODING = "decoding"
+CHOICE = "choice"
+ACCEPTABILITY = "acceptability"
+
+HUB = "hf:"  # the prefix of a Hugging Face model's name
 
 
 class ModelName(NamedTuple):
+    """A model as the user names it. That is enough to tell which options fit it."""
+
     name: str
 
     @property
-    def takes_prompts(self) -> bool:
+    def is_hugging_face(self) -> bool:
+        """Whether it is a Hugging Face model, from the hub or from a folder."""
         return self.name.startswith(HUB)
 
 
 def _names(value: Any) -> Any:
-    names = [value] if isinstance(value, str) else value
-    return sorted(set(map(str, names))) if isinstance(names, list | tuple) else value
+    """Read one name, or several, as a sorted list without repeats."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list | tuple):
+        return sorted({str(name) for name in value})
+    return value
 
 
-OF_THE_HUB = Fit(lambda m, _: m.takes_prompts, "is for Hugging Face models, unlike {}")
-OF_FAIRSEQ = Fit(lambda m, _: not m.takes_prompts, "is for fairseq's checkpoints, unlike {}")
-GIVEN = Fit(lambda _, o: o.by != ACCEPTABILITY, "means nothing where no prompt is given")
-PROMPTED = OF_THE_HUB, GIVEN
-DRAWING = Fit(lambda _, o: o.shots, "chooses exemplars, and there are no --shots")
-AMONG_SHOTS = Fit(lambda _, o: o.disambiguating <= o.shots, "cannot be more than --shots", True)
-WEIGHED = Fit(lambda _, o: o.by != DECODING, "needs --by choice or --by acceptability", True)
-DECODED = Fit(lambda _, o: o.by == DECODING, "is for --by decoding")
+OF_THE_HUB = Fit(lambda model, _: model.is_hugging_face, "is for Hugging Face models, unlike {}")
+OF_FAIRSEQ = Fit(
+    lambda model, _: not model.is_hugging_face, "is for fairseq's checkpoints, unlike {}"
+)
+NO_RUN = Fit(
+    lambda model, _: not Path(model.name).is_dir(), "is for a plain checkpoint: a run keeps its own"
+)
+WITH_A_PROMPT = Fit(
+    lambda _, options: options.by != ACCEPTABILITY, "means nothing where no prompt is given"
+)
+PROMPTED = (OF_THE_HUB, WITH_A_PROMPT)
+DRAWING = Fit(lambda _, options: options.shots, "chooses exemplars, and there are no --shots")
+AMONG_SHOTS = Fit(
+    lambda _, options: options.disambiguating <= options.shots, "cannot be more than --shots"
+)
+WEIGHED = Fit(lambda _, options: options.by != DECODING, "needs --by choice or --by acceptability")
+DECODED = Fit(lambda _, options: options.by == DECODING, "is for --by decoding")
 NONE = Effect.NONE
 
 
 @dataclass(frozen=True, kw_only=True)
 class AskOptions(Options):
+    """What decides how a model is asked, and about which rows."""
+
     split: tuple[str, ...] = option((), "", ROWS, parse=_names)  # a flag that may be repeated
     limit: int | None = option(None, "Take only a split's first N rows.", ROWS, ge=1)
 
@@ -87,6 +114,7 @@ class AskOptions(Options):
         "The binaries that a plain checkpoint was trained on, if they have moved.",
         LOADING,
         OF_FAIRSEQ,
+        NO_RUN,
         effect=NONE,
     )
 
@@ -94,7 +122,7 @@ class AskOptions(Options):
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[DataOptions, AskOptions]:
-    """Those that say how to read a file, and the rest."""
-    reading = {name for name, known in DataOptions.declared().items() if known.group == READING}
-    asking = AskOptions.of({k: v for k, v in options.items() if k not in reading})
-    return DataOptions.of({k: v for k, v in options.items() if k in reading}), asking
+    """Sort the options of `evaluate` into those that say how to read a file, and the rest."""
+    reading = {name: value for name, value in options.items() if name in READING_OPTIONS}
+    asking = {name: value for name, value in options.items() if name not in READING_OPTIONS}
+    return DataOptions.of(reading), AskOptions.of(asking)

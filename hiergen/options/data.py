@@ -1,4 +1,4 @@
-"""The options of data. Each `Fit` gets a `ConfiguredTask`."""
+"""The options of data. Each `Fit` is given a `ConfiguredTask`."""
 
 import re
 from dataclasses import dataclass
@@ -11,35 +11,50 @@ from annotated_types import Ge
 from hiergen.limits import MAX_ROWS
 from hiergen.options.fields import Effect, Fit, Options, Values, option
 
-GROUPS = READING, LAYOUT, SPLITTING, SAMPLING, WRITING = tuple(
-    "reading layout splitting sampling writing".split()
-)
+READING = "reading"  # how to understand rows, wherever they come from
+LAYOUT = "layout"  # how rows are written down
+SPLITTING = "splitting"  # which splits generated data has
+SAMPLING = "sampling"  # which rows are drawn
+WRITING = "writing"  # which files are written
+GROUPS = (READING, LAYOUT, SPLITTING, SAMPLING, WRITING)
+
 Range = tuple[int, int]
 Numbers = tuple[Annotated[int, Ge(1)], ...]
 
 
 def _sizes(value: Any) -> Any:
+    """Read "train=1000,valid=100" as the number of rows in each split."""
     if isinstance(value, str):
-        pairs = [item.split("=") for item in value.split(",")]
-        if any(len(pair) != 2 or not re.fullmatch(r"\s*\d[\d_]*\s*", pair[1]) for pair in pairs):
-            raise ValueError("should look like train=1000,valid=100,test=100,gen=100")
-        value = {name.strip(): int(count) for name, count in pairs}
-    if isinstance(value, dict) and sum(n for n in value.values() if isinstance(n, int)) > MAX_ROWS:
-        raise ValueError(f"is past the limit of {MAX_ROWS:,} rows")
+        value = dict(_size(item) for item in value.split(","))
+    if isinstance(value, dict):
+        total = sum(rows for rows in value.values() if isinstance(rows, int))
+        if total > MAX_ROWS:
+            raise ValueError(f"is past the limit of {MAX_ROWS:,} rows")
     return value
 
 
+def _size(item: str) -> tuple[str, int]:
+    split, _, rows = item.partition("=")
+    if not re.fullmatch(r"\s*\d[\d_]*\s*", rows):
+        raise ValueError("should look like train=1000,valid=100,test=100,gen=100")
+    return split.strip(), int(rows)
+
+
 def _mix(value: Any) -> Any:
-    """Nothing, as in `mix = ["", "identity=0.1"]`, is the usual train."""
-    pairs = list(value.items()) if isinstance(value, dict) else []
-    if isinstance(value, str) and value.strip():
+    """Read "identity=0.1,identity/subject-rc=0" as shares by name. Empty text asks for no mix."""
+    malformed = ValueError("should look like identity=0.1,identity/subject-rc=0")
+    if isinstance(value, dict):
+        pairs = list(value.items())
+    elif not isinstance(value, str):
+        raise malformed
+    elif value.strip():
         pairs = [item.partition("=")[::2] for item in value.split(",")]
+    else:
+        pairs = []
     try:
-        mix = {str(name).strip().replace("_", "-"): Fraction(str(n)) for name, n in pairs}
+        mix = {str(name).strip().replace("_", "-"): Fraction(str(share)) for name, share in pairs}
     except (ValueError, ZeroDivisionError):
-        mix = {}
-    if not mix and (pairs or not isinstance(value, str | dict)):
-        raise ValueError("should look like identity=0.1,identity/subject-rc=0")
+        raise malformed from None
     if len(mix) < len(pairs):
         raise ValueError("names a share twice")
     if not all(0 <= share <= 1 for share in mix.values()):
@@ -48,41 +63,64 @@ def _mix(value: Any) -> Any:
 
 
 def _range(value: Any) -> Any:
+    """Read "2-50", "2..50" or a single size as its least and its greatest size."""
     if not isinstance(value, str | int):
         return value
     match = re.fullmatch(r"\s*(\d+)\s*(?:(?:-|\.\.)\s*(\d+)\s*)?", str(value))
-    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
-        raise ValueError("should be a size or a rising range of sizes from 1, such as 2-50")
-    return int(match[1]), int(match[2] or match[1])
+    if match:
+        least = int(match[1])
+        greatest = int(match[2] or least)
+        if 1 <= least <= greatest:
+            return least, greatest
+    raise ValueError("should be a size or a rising range of sizes from 1, such as 2-50")
 
 
 def _items(value: Any) -> Any:
+    """Read text as a list, at its commas."""
     return str(value).split(",") if isinstance(value, str | int) else value
 
 
 def _ranges(value: Any) -> Any:
-    return list(map(_range, items)) if isinstance(items := _items(value), list | tuple) else value
+    """Read "51-100,101-150" as a list of ranges."""
+    items = _items(value)
+    if not isinstance(items, list | tuple):
+        return value
+    return [_range(item) for item in items]
 
 
-SENTENCES = Fit(lambda t, _: t.kind == "sentences", "is for sentence tasks, unlike {}", True)
-LANGUAGES = Fit(lambda t, _: t.kind == "language", "is for formal languages, unlike {}", True)
-CLASSIFYING = Fit(lambda t, _: t.setup == "classify", "needs --setup classify", True)
-CONFIGURABLE = Fit(lambda t, _: t.task.configure, "needs a `configure` in the module of {}")
-DRAWN = Fit(lambda t, _: t.is_drawn, "changes nothing, since the rows of {} are listed, not drawn")
-MARKED = Fit(lambda t, _: t.markers, "needs a marker, and {} has none")
-PUNCTUATED = SENTENCES._replace(refused=False)
-CONTROLLED = Fit(lambda t, _: t.has_controls, "leaves out no split of {}")
-RECURSIVE = Fit(lambda t, _: t.grammar.recursive, "needs a recursive grammar, unlike that of {}")
-UNDEFINED = Fit(lambda t, _: any(g.dropped for g in t.grammars), "finds no undefined symbol")
-BY_SHARES = Fit(lambda _, o: not (o.valid_sizes or o.test_sizes), "gives way to the fixed sizes")
-VARYING = Fit(
-    lambda t, o: not o.grammar or t.named.variants.get(o.variant, {}).keys() != {"grammar"},
-    "changes the grammar alone, which --grammar replaces",
+def _variant_survives_grammar(task: Any, options: "DataOptions") -> bool:
+    """A variant that changes nothing but the grammar is undone by --grammar."""
+    changes = task.named.variants.get(options.variant, {})
+    return not options.grammar or changes.keys() != {"grammar"}
+
+
+SENTENCES = Fit(lambda task, _: task.kind == "sentences", "is for sentence tasks, unlike {}")
+LANGUAGES = Fit(lambda task, _: task.kind == "language", "is for formal languages, unlike {}")
+CLASSIFYING = Fit(lambda task, _: task.setup == "classify", "needs --setup classify")
+CONFIGURABLE = Fit(lambda task, _: task.task.configure, "needs a `configure` in the module of {}")
+DRAWN = Fit(
+    lambda task, _: task.is_drawn, "changes nothing, since the rows of {} are listed, not drawn"
 )
+MARKED = Fit(lambda task, _: task.markers, "needs a marker, and {} has none")
+PUNCTUATED = Fit(lambda task, _: task.has_punctuation, "finds no final . or ? to drop in {}")
+CONTROLLED = Fit(lambda task, _: task.has_controls, "leaves out no split of {}")
+RECURSIVE = Fit(
+    lambda task, _: task.grammar.recursive, "needs a recursive grammar, unlike that of {}"
+)
+UNDEFINED = Fit(
+    lambda task, _: any(grammar.dropped for grammar in task.grammars), "finds no undefined symbol"
+)
+BY_SHARES = Fit(
+    lambda _, options: not (options.valid_sizes or options.test_sizes),
+    "cannot go with --valid-sizes or --test-sizes",
+)
+VARYING = Fit(_variant_survives_grammar, "changes the grammar alone, which --grammar replaces")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions(Options):
+    """What decides a dataset, or how a file of rows is read."""
+
     seed: int = option(
         1, "The seed of the data; 1 by default.", SAMPLING, DRAWN, effect=Effect.INCIDENTAL, ge=0
     )
@@ -98,13 +136,16 @@ class DataOptions(Options):
     marker: Literal["end", "start", "decoder"] = option(
         "end", "Where the marker goes: end (the default), start or decoder.", LAYOUT, MARKED
     )
-    punctuation: bool = option(True, "Drop the final . or ?", LAYOUT, PUNCTUATED)
+    punctuation: bool = option(True, "Drop the final . or ?", LAYOUT, SENTENCES, PUNCTUATED)
     trees: bool = option(
         False, "Write tree shapes for plain fairseq-train.", LAYOUT, SENTENCES, effect=Effect.NONE
     )
     binaries: bool = option(True, "Write text only, without torch.", WRITING, effect=Effect.NONE)
     with_: Path | None = option(
-        None, "Add the training rows of this dataset folder.", SAMPLING, parse=lambda v: v or None
+        None,
+        "Add the training rows of this dataset folder.",
+        SAMPLING,
+        parse=lambda folder: folder or None,
     )
 
     variant: str | None = option(
@@ -165,5 +206,9 @@ class DataOptions(Options):
 
     @property
     def language_options(self) -> Values:
+        """The keywords for a formal language's own `configure`."""
         named = {"kinds": self.kinds, "depth": self.depth}
         return self.option | {key: value for key, value in named.items() if value is not None}
+
+
+READING_OPTIONS = [name for name, each in DataOptions.declared().items() if each.group == READING]

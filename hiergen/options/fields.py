@@ -1,8 +1,10 @@
-"""What a declaration of an option holds. `hiergen --help` reads these, so pydantic comes late."""
+"""How an option is declared, read and checked.
 
-import logging
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+`hiergen --help` imports this module, so pydantic is imported only when options are read.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from functools import cache
 from keyword import iskeyword
@@ -10,65 +12,84 @@ from typing import Any, NamedTuple, Self
 
 from hiergen.errors import InputError, did_you_mean
 
-log = logging.getLogger(__name__)
 Values = dict[str, Any]  # options by name, as JSON holds them
 
 
 class Effect(Enum):
-    DECIDES = auto()
-    INCIDENTAL = auto()  # makes another run, but of the same experiment: a paper's stays a paper's
-    NONE = auto()  # no part of the provenance
+    """What giving an option changes."""
+
+    DECIDES = auto()  # it makes another experiment
+    INCIDENTAL = auto()  # it makes another run of the same experiment, which stays a paper's
+    NONE = auto()  # it changes no result, and is no part of the provenance
 
 
 class Fit(NamedTuple):
-    """When an option has a meaning. `holds` gets the task or architecture, and all the options."""
+    """A condition under which an option has a meaning."""
 
-    holds: Callable[[Any, Any], object]
-    otherwise: str  # {} is the task's or architecture's name
-    refused: bool = False  # rather than dropped with a warning
+    holds: Callable[[Any, Any], object]  # it gets the task or the model, and all the options
+    otherwise: str  # what to say after the flag; {} is the name of the task or the model
 
 
 @dataclass(frozen=True)
 class Option:
+    """All that is declared of an option besides its type and its default."""
+
     help: str
-    group: str  # each command takes some groups
+    group: str  # each command takes some of the groups
     fits: tuple[Fit, ...] = ()
     effect: Effect = Effect.DECIDES
-    parse: Callable[[Any], Any] | None = None  # from the text of a flag
-    fairseq: str | None = None  # the setting of fairseq-train that it overrides
+    parse: Callable[[Any], Any] | None = None  # it turns the text of a flag into the value
+    fairseq: str | None = None  # the setting of fairseq-train that the option overrides
 
 
-def option(default: Any, help: str, group: str, *fits: Fit, **more: Any) -> Any:
-    """`more` has the other fields of `Option`, and pydantic's bounds, such as `ge=0`."""
-    own = {f.name: more.pop(f.name) for f in fields(Option) if f.name in more}
-    metadata = more | {"option": Option(help, group, fits, **own)}
-    return field(default_factory=lambda: default, metadata=metadata)
+def option(
+    default: Any,
+    help: str,
+    group: str,
+    *fits: Fit,
+    effect: Effect = Effect.DECIDES,
+    parse: Callable[[Any], Any] | None = None,
+    fairseq: str | None = None,
+    **bounds: Any,
+) -> Any:
+    """Declare a field of an `Options` class. The `bounds` are pydantic's, such as `ge=0`."""
+    declaration = Option(help, group, fits, effect, parse, fairseq)
+    return field(default_factory=lambda: default, metadata=bounds | {"option": declaration})
 
 
 def public_name(keyword: str) -> str:
-    """An option that is named like a word of Python's has a final underscore there: `with_`."""
-    return keyword[:-1] if keyword.endswith("_") and iskeyword(keyword[:-1]) else keyword
+    """Drop the underscore that an option has in Python if its name is reserved there: `with_`."""
+    if keyword.endswith("_") and iskeyword(keyword[:-1]):
+        return keyword[:-1]
+    return keyword
 
 
 def _attribute(name: str) -> str:
-    return name + "_" * iskeyword(name)
+    """The inverse of `public_name`."""
+    return f"{name}_" if iskeyword(name) else name
 
 
 def flag_of(name: str, value: object = None) -> str:
-    return f"--{'no-' * (value is False)}{public_name(name).replace('_', '-')}"
+    """Spell an option as its flag. A switch that is turned off is `--no-NAME`."""
+    prefix = "--no-" if value is False else "--"
+    return prefix + public_name(name).replace("_", "-")
 
 
-def ignore(name: str, why: str, value: object = None) -> None:
-    log.warning("%s is ignored: it %s", flag_of(name, value), why)
+def require_known(names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first name that is no option."""
+    for name in names:
+        if name not in known:
+            raise InputError(f'unknown option "{name}"{did_you_mean(name, known)}')
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """A set of options. A subclass declares each as a field, with `option`."""
+
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        return {
-            public_name(f.name): f.metadata["option"] for f in fields(cls) if "option" in f.metadata
-        }
+        """Return each option's declaration, by its public name."""
+        return {public_name(each.name): each.metadata["option"] for each in fields(cls)}
 
     @classmethod
     @cache
@@ -79,59 +100,71 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
-        """Options from a mapping, in which None stands for the default."""
+        """Read and validate options from a mapping, in which None stands for the default."""
         from pydantic import ValidationError
 
-        declared, parsed = cls.declared(), {}
-        given = {public_name(key): value for key, value in given.items()}
-        for key in given.keys() - declared.keys():
-            raise InputError(f'unknown option "{key}"{did_you_mean(key, declared)}')
+        given = {public_name(name): value for name, value in given.items()}
+        require_known(given, cls.declared())
+        parsed = {
+            _attribute(name): cls._parse(name, value)
+            for name, value in given.items()
+            if value is not None
+        }
         try:
-            for key, value in given.items():
-                if value is not None:
-                    parsed[_attribute(key)] = (
-                        parse(value) if (parse := declared[key].parse) else value
-                    )
             return cls._adapter().validate_python(parsed)
         except ValidationError as error:
-            key, cause = public_name(str(error.errors()[0]["loc"][0])), error.errors()[0]["msg"]
+            first = error.errors()[0]
+            name = public_name(str(first["loc"][0]))
+            cause = first["msg"].replace("Input should", "should")
+            raise InputError(f"{name} = {given[name]!r}: {cause}") from None
+
+    @classmethod
+    def _parse(cls, name: str, value: Any) -> Any:
+        parse = cls.declared()[name].parse
+        try:
+            return parse(value) if parse else value
         except ValueError as error:
-            cause = str(error)
-        raise InputError(f"{key} = {given[key]!r}: {cause.replace('Input should', 'should')}")
+            raise InputError(f"{name} = {value!r}: {error}") from None
 
     def changed(self) -> Values:
-        """The options that are not at their default."""
-        own, usual = (self._adapter().dump_python(o, mode="json") for o in (self, type(self)()))
-        return {public_name(name): value for name, value in own.items() if value != usual[name]}
+        """Return the options that are not at their defaults."""
+        values = self._adapter().dump_python(self, mode="json")
+        defaults = self._adapter().dump_python(type(self)(), mode="json")
+        return {
+            public_name(name): value for name, value in values.items() if value != defaults[name]
+        }
 
     def for_provenance(self) -> Values:
+        """Return the changed options that have an effect on results."""
         declared = self.declared()
-        return {k: v for k, v in self.changed().items() if declared[k].effect is not Effect.NONE}
-
-    def fitted(self, subject: Any) -> Self:
-        """Less the options that mean nothing for this task or architecture. Each is named."""
-        misfits = {
-            name: next((fit for fit in declared.fits if not fit.holds(subject, self)), None)
-            for name, declared in self.declared().items()
-            if name in self.changed()
+        return {
+            name: value
+            for name, value in self.changed().items()
+            if declared[name].effect is not Effect.NONE
         }
-        for name, fit in sorted(
-            misfits.items(), key=lambda item: not (item[1] and item[1].refused)
-        ):
-            if fit:
-                self = self._without(name, fit.otherwise.format(subject.name), fit.refused)
-        return self
 
-    def within(self, groups: Collection[str], otherwise: str, refused: bool = False) -> Self:
-        """Less the options of other groups. Each is named."""
+    def misfits(self, subject: Any, names: Iterable[str]) -> dict[str, str]:
+        """Of the named options, say why each that means nothing for this task or model does not."""
+        declared = self.declared()
+        reasons = {}
+        for name in names:
+            for fit in declared[name].fits:
+                if not fit.holds(subject, self):
+                    reasons[name] = self._refusal(name, fit.otherwise.format(subject.name))
+                    break
+        return reasons
+
+    def require_fit(self, subject: Any, excepted: Collection[str] = ()) -> None:
+        """Refuse an option that was given and means nothing for this task or model."""
+        given = [name for name in self.changed() if name not in excepted]
+        for reason in self.misfits(subject, given).values():
+            raise InputError(reason)
+
+    def require_groups(self, groups: Collection[str], otherwise: str) -> None:
+        """Refuse an option that was given and is in none of these groups."""
         for name in self.changed():
             if self.declared()[name].group not in groups:
-                self = self._without(name, otherwise, refused)
-        return self
+                raise InputError(self._refusal(name, otherwise))
 
-    def _without(self, name: str, why: str, refused: bool) -> Self:
-        name = _attribute(name)
-        if refused:
-            raise InputError(f"{flag_of(name, getattr(self, name))} {why}")
-        ignore(name, why, getattr(self, name))
-        return replace(self, **{name: getattr(type(self)(), name)})
+    def _refusal(self, name: str, reason: str) -> str:
+        return f"{flag_of(name, getattr(self, _attribute(name)))} {reason}"

@@ -1,24 +1,37 @@
-"""The options of training. Each `Fit` gets an `Architecture`."""
+"""The options of training. Each `Fit` is given an `Architecture`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from hiergen.errors import InputError, did_you_mean
 from hiergen.options.data import WRITING, DataOptions
-from hiergen.options.fields import Effect, Fit, Option, Options, option, public_name
+from hiergen.options.fields import Effect, Fit, Option, Options, option, public_name, require_known
 
-TRAINING, MODEL = "training", "model"  # a MODEL option is the flag of its name, where there is one
+TRAINING = "training"
+MODEL = "model"  # each option of this group sets the architecture's own flag of the same name
 INCIDENTAL = Effect.INCIDENTAL
-CURVED = Fit(lambda _, o: o.curve_every, "needs --curve-every")
+
+CURVED = Fit(lambda _, options: options.curve_every, "needs --curve-every")
 MIXING = Fit(
-    lambda a, o: o.precision != "bf16" or "mixed_bf16" in a.flags, "bf16 is not for {}", True
+    lambda arch, options: options.precision != "bf16" or "mixed_bf16" in arch.flags,
+    "bf16 is not for {}",
 )
+
+
+def _model_option(name: str, help: str, **bounds: Any) -> Any:
+    """Declare an option that fits the architectures which have a flag of its name."""
+    has_flag = Fit(
+        lambda arch, _: name in arch.flags,
+        "is no option of {}; pass flags of its own with --fairseq-args",
+    )
+    return option(None, help, MODEL, has_flag, **bounds)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
+    """What decides how a model is trained, besides its architecture and its data."""
+
     seed: int = option(
         1, "The seed of training; 1 by default.", TRAINING, fairseq="seed", ge=0, lt=2**31
     )
@@ -56,23 +69,23 @@ class TrainOptions(Options):
     )
     label: str = option("", "A name for this condition in reports.", TRAINING, effect=Effect.NONE)
 
-    layers: int | None = option(None, "Layers.", MODEL, ge=1)
-    heads: int | None = option(None, "Attention heads.", MODEL, ge=1)
-    width: int | None = option(None, "Size of embeddings and hidden states.", MODEL, ge=1)
-    ffn_width: int | None = option(None, "Size of the feed-forward layer.", MODEL, ge=1)
-    dropout: float | None = option(None, "Dropout.", MODEL, ge=0, lt=1)
-    positions: str | None = option(
-        None, "none, sinusoidal, learned, relative, alibi or rotary.", MODEL
+    layers: int | None = _model_option("layers", "Layers.", ge=1)
+    heads: int | None = _model_option("heads", "Attention heads.", ge=1)
+    width: int | None = _model_option("width", "Size of embeddings and hidden states.", ge=1)
+    ffn_width: int | None = _model_option("ffn_width", "Size of the feed-forward layer.", ge=1)
+    dropout: float | None = _model_option("dropout", "Dropout.", ge=0, lt=1)
+    positions: str | None = _model_option(
+        "positions", "none, sinusoidal, learned, relative, alibi or rotary."
     )
-    objective: str | None = option(None, "seq2seq, or decoder-only: lm or prefix-lm.", MODEL)
-    teacher_forcing: float | None = option(
-        None, "The share of batches that are fed the gold output.", MODEL, ge=0, le=1
+    objective: str | None = _model_option("objective", "seq2seq, or decoder-only: lm or prefix-lm.")
+    teacher_forcing: float | None = _model_option(
+        "teacher_forcing", "The share of batches that are fed the gold output.", ge=0, le=1
     )
-    pretrained: str | None = option(
-        None, "For --arch hg_pretrained: a Hugging Face model or its folder.", MODEL
+    pretrained: str | None = _model_option(
+        "pretrained", "For --arch hg_pretrained: a Hugging Face model or its folder."
     )
     fairseq_args: str = option("", "More flags for fairseq-train, in one string.", TRAINING)
-    user_dir: Path | None = option(  # the code in it that a run uses does decide
+    user_dir: Path | None = option(  # the provenance has the hash of its code, not its path
         None,
         "A fairseq plugin folder, with architectures of your own.",
         TRAINING,
@@ -88,12 +101,13 @@ class TrainOptions(Options):
     threads: int = option(1, "CPU threads; 1 by default.", TRAINING, effect=Effect.NONE, ge=1)
 
 
+# For each setting of fairseq-train that an option overrides, the name of that option.
 OPTION_OF_SETTING = {
     declared.fairseq or name: name
     for name, declared in TrainOptions.declared().items()
     if declared.fairseq or declared.group == MODEL
 }
-# In a run, `seed` is the training's.
+# The data options by their names in `run`, where `seed` is the seed of training.
 DATA_OF_A_RUN = {
     "data_seed" if name == "seed" else name: name
     for name, declared in DataOptions.declared().items()
@@ -105,9 +119,9 @@ RUN_OPTIONS: dict[str, Option] = TrainOptions.declared() | {
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[DataOptions, TrainOptions]:
-    options = {public_name(key): value for key, value in options.items()}
-    for key in options.keys() - RUN_OPTIONS.keys():
-        raise InputError(f'unknown option "{key}"{did_you_mean(key, RUN_OPTIONS)}')
-    data = {DATA_OF_A_RUN[k]: v for k, v in options.items() if k in DATA_OF_A_RUN}
-    training = {k: v for k, v in options.items() if k not in DATA_OF_A_RUN}
+    """Sort the options of `run` into those of the data and those of training."""
+    options = {public_name(name): value for name, value in options.items()}
+    require_known(options, RUN_OPTIONS)
+    data = {DATA_OF_A_RUN[name]: value for name, value in options.items() if name in DATA_OF_A_RUN}
+    training = {name: value for name, value in options.items() if name not in DATA_OF_A_RUN}
     return DataOptions.of(data), TrainOptions.of(training)

@@ -1,278 +1,167 @@
-"""runs.csv, results.csv and curves.csv, which a sweep writes and a report reads."""
+"""A sweep's three tables: runs.csv, results.csv and curves.csv.
+
+In all three, a run is known by its task, architecture, recipe and seed, and by its labels, which are
+its values for the options that vary in the sweep.
+"""
 
 import json
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
 
-from pydantic import BeforeValidator
-
+from hiergen import files, formats
 from hiergen.errors import InputError
-from hiergen.eval.intervals import wilson
-from hiergen.options.fields import Values
-from hiergen.preprocess.dataset import MANIFEST, Manifest
-from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED, Provenance
-from hiergen.records import Json, NewerFormat, Record, StoredRecord
-from hiergen.results.folder import Result, ResultFolder
-from hiergen.results.summary import LEARNED, Summary
-from hiergen.run.scoring import CURVE_COLUMNS
+from hiergen.records import Json, NewerFormat
+from hiergen.results.folder import CURVE_COLUMNS
+from hiergen.results.listed import ListedRun, Scores, add_curve_point, add_score, option_text
+from hiergen.results.result import DONE
 from hiergen.spreadsheets import read_csv, write_csv
 
-FORMAT = 2
-KEYS, SCORE_COLUMNS = ("task", "arch", "recipe", "seed"), CURVE_COLUMNS[1:]
-TRANSFORMED = "transformed/exact_match"
-Measure = tuple[str, str]  # a split and a metric
-Scores = dict[Measure, float]
-InJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+FORMAT = 3
+KEYS = ("task", "arch", "recipe", "seed")
+SCORE_COLUMNS = ("split", "metric", "value")
+REQUIRED_COLUMNS = (
+    *("selected", "status", "valid_loss", "updates", "stopped", "cpu_seconds", "signature"),
+    *("device", "precision", "target", "versions", "options", "grid", "run", "error", "format"),
+)
+RUN_COLUMNS = (
+    *REQUIRED_COLUMNS,
+    *("parameters", "label", "rivals", "train_rows", "warnings", "checksum", "provenance"),
+)
+CsvRow = dict[str, str]
 
 
-class Example(Record):
-    source: str
-    target: str
-    prediction: str
-    correct: bool
-    category: str = ""
-    subsets: str = ""
+def row_of(run: ListedRun) -> Json:
+    """Return a run's row of runs.csv."""
+    facts = {name: getattr(run, name) for name in RUN_COLUMNS if name != "checksum"}
+    facts |= {
+        "cpu_seconds": run.cpu_seconds or None,
+        "versions": " ".join(f"{name}={version}" for name, version in run.versions.items()),
+        "options": json.dumps(run.options, sort_keys=True),
+        "format": FORMAT,
+        "rivals": " ".join(run.rivals),
+        "warnings": json.dumps([*run.audit_warnings, *run.warnings], ensure_ascii=False),
+        "checksum": _checksum(run.scores),
+        "provenance": json.dumps(run.provenance.plain(), sort_keys=True),
+    }
+    keys = {name: getattr(run, name) for name in KEYS}
+    return keys | run.labels | {name: facts[name] for name in RUN_COLUMNS}
 
 
-class Details(StoredRecord):
-    """What a report takes from result.json, and the CSV files do not hold."""
+def _checksum(scores: Scores) -> str:
+    """Hash a run's scores, so that a results.csv that was cut short is not believed.
 
-    FORMAT = Result.FORMAT
-    splits: dict[str, Summary] = {}
-    examples: dict[str, list[Example]] = {}
-
-
-def _parts(splits: Mapping[str, Summary]) -> Iterator[tuple[str, Summary]]:
-    for split, summary in splits.items():
-        yield split, summary
-        yield from ((f"{split}/{name}", part) for name, part in summary.subsets.items() if part.n)
+    The prefix keeps a spreadsheet from taking the hash for a number.
+    """
+    return "#" + files.fingerprint(sorted([*key, float(value)] for key, value in scores.items()))
 
 
-class ListedRun(Record):
-    """A row of runs.csv, with its rows of the other two files."""
+def write_listing(folder: Path, varied: Sequence[str], runs: Sequence[ListedRun]) -> None:
+    """Write the three tables. `varied` names the options that get a column."""
+    results, curves = [], []
+    for run in runs:
+        keys = [getattr(run, name) for name in KEYS]
+        labels = [run.labels[name] for name in varied]
+        results += [[*keys, *measure, value, *labels] for measure, value in run.scores.items()]
+        for update, scores in run.curve.items():
+            curves += [
+                [*keys, update, *measure, value, *labels] for measure, value in scores.items()
+            ]
 
-    task: str
-    arch: str
-    recipe: str
-    seed: int
-    labels: dict[str, str] = {}  # the options that vary in its sweep
-    folder: Path = Path()  # its sweep's
-    scores: Scores = {}
-    curve: dict[int, Scores] = {}
-    lengths: dict[int, Scores] = {}  # these four come from its own folder
-    intervals: dict[Measure, list[float]] = {}
-    examples: dict[str, list[Example]] = {}
-    warnings: list[str] = []
-
-    selected: bool = True
-    status: str = "done"
-    valid_loss: float | None = None
-    updates: int | None = None
-    stopped: str = ""
-    cpu_seconds: float | None = None
-    signature: str = ""
-    device: str = ""
-    precision: str = ""
-    target: str = ""
-    versions: str = ""
-    options: Annotated[Values, InJson] = {}  # as the experiment file has them
-    grid: str = ""
-    run: str = ""
-    error: str = ""
-    format: int = FORMAT
-    parameters: int | None = None
-    label: str = ""
-    rivals: str = ""
-    train_rows: int | None = None
-    provenance: Annotated[Provenance, InJson]
-
-    @property
-    def trained(self) -> bool:
-        """By hiergen, and so with a recipe."""
-        return self.recipe not in (PRETRAINED, PLAIN, OUTSIDE)
-
-    @property
-    def tested(self) -> float | None:
-        """Its TEST score. A prompted model is judged on the transformed rows alone."""
-        found = (("test", metric) for metric in (TRANSFORMED, "exact_match", "accuracy"))
-        return next((self.scores[measure] for measure in found if measure in self.scores), None)
-
-    @property
-    def learned(self) -> bool:
-        return self.tested is None or self.tested >= LEARNED
-
-    def is_seed_of(self, other: "ListedRun") -> bool:
-        """A label can keep runs apart, but never pools them."""
-        return self.label == other.label and self.provenance.is_seed_of(other.provenance)
-
-    def interval(self, measure: Measure) -> list[float] | None:
-        """Over rows. Where it was not kept, only if the share is known to be of all the rows."""
-        (split, metric), data = measure, self.provenance.data
-        generated = split.startswith("gen") and data.seed is not None and not data.imported
-        rows = int(self.scores.get((split, "n"), 0))
-        known = (
-            measure in self.scores and rows and (generated or metric in ("exact_match", "accuracy"))
-        )
-        computed = wilson(round(self.scores[measure] * rows), rows) if known else None
-        return self.intervals.get(measure, computed)
-
-    @property
-    def finished(self) -> bool:
-        return self.status == "diverged" or (self.status == "done" and bool(self.scores))
-
-    @property
-    def row(self) -> Json:
-        own = {key: getattr(self, key) for key in (*KEYS, *RUN_COLUMNS)} | {"format": FORMAT}
-        stored = {"options": self.options, "provenance": self.provenance.plain()}
-        texts = {key: json.dumps(value, sort_keys=True) for key, value in stored.items()}
-        return {key: own[key] for key in KEYS} | self.labels | own | texts
-
-    def with_result(self, folder: ResultFolder) -> "ListedRun | None":
-        if not ((result := folder.result()) and (provenance := folder.provenance())):
-            return None
-        facts: Json = {
-            key: getattr(result, key) for key in RUN_COLUMNS if key in result.model_fields_set
-        }
-        facts |= {"options": self.options, "provenance": provenance, "run": folder.path.name}
-        facts["versions"] = " ".join(
-            f"{name}={version}" for name, version in result.versions.items()
-        )
-        data = Manifest.read_if_whole(folder.vocabulary / MANIFEST)
-        facts |= {"rivals": " ".join(result.rivals), "train_rows": data and data.sizes.get("train")}
-        run = self.replace(**facts, scores={}, curve={}, error="")
-        for name, part in _parts(result.splits):
-            run = run.replace(target=next(iter(part.categories or []), run.target))
-            metrics = part.metrics | part.further_metrics
-            run.scores.update({(name, key): round(value, 6) for key, value in metrics.items()})
-        if (curve := folder.path / "curve.csv").exists():
-            for line, row in enumerate(read_csv(curve, CURVE_COLUMNS), 2):
-                run.add(row, curve, line)
-        return run
-
-    def with_details(self, details: Details) -> "ListedRun":
-        lengths: dict[int, Scores] = {}
-        for split, summary in details.splits.items():
-            for length, part in summary.by_length.items():
-                own = {k: v for k, v in part.items() if isinstance(v, int | float)}
-                own |= part.get("categories") or {}
-                lengths.setdefault(int(length), {}).update({(split, k): v for k, v in own.items()})
-        parts = _parts(details.splits)
-        intervals = {(name, k): ends for name, part in parts for k, ends in part.intervals.items()}
-        warnings = [f"{name}: {w}" for name, part in details.splits.items() for w in part.warnings]
-        return self.replace(
-            lengths=lengths, intervals=intervals, examples=details.examples, warnings=warnings
-        )
-
-    def joined(self, other: "ListedRun") -> "ListedRun":
-        """With the splits that only another record of the same run has."""
-        keys = ("scores", "intervals", "examples")
-        lengths = {n: other.lengths.get(n, {}) | self.lengths.get(n, {}) for n in other.lengths}
-        merged = {key: getattr(other, key) | getattr(self, key) for key in keys}
-        return self.replace(
-            **merged, lengths=self.lengths | lengths, warnings=self.warnings + other.warnings
-        )
-
-    def add(self, row: dict[str, str], file: Path, line: int) -> None:
-        update = int(_number(row["update"], file, line)) if "update" in row else None
-        scores = self.scores if update is None else self.curve.setdefault(update, {})
-        if (measure := (row["split"], row["metric"])) in scores:
-            raise InputError("repeats a score", file, line)
-        scores[measure] = _number(row["value"], file, line)
-
-
-RUN_COLUMNS = list(ListedRun.model_fields)[list(ListedRun.model_fields).index("selected") :]
-
-
-def _number(text: str, file: Path, line: int) -> float:
-    try:
-        if math.isfinite(number := float(text)):
-            return int(text) if text.isdecimal() else number
-    except ValueError:
-        pass
-    raise InputError(f'"{text}" is not a number', file, line)
-
-
-def shown(value: Any) -> str:
-    """An option's value as a label."""
-    if isinstance(value, dict):
-        return ",".join(f"{key}={shown(item)}" for key, item in value.items())
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
-
-
-def read_result(folder: Path) -> ListedRun:
-    """A result folder that belongs to no sweep."""
-    result = Result.read(file := folder / "result.json")
-    unknown = Provenance.of_signature(result.task, "")
-    bare = ListedRun(**result.model_dump(include=set(KEYS)), folder=folder, provenance=unknown)
-    if not (run := bare.with_result(ResultFolder(folder))):
-        raise InputError("does not say what made it: run.json or vocabulary/ is damaged", folder)
-    return run.replace(run="").with_details(Details.read(file))
+    write_csv(folder / "results.csv", (*KEYS, *SCORE_COLUMNS, *varied), results)
+    if curves:
+        write_csv(folder / "curves.csv", (*KEYS, *CURVE_COLUMNS, *varied), curves)
+    else:
+        (folder / "curves.csv").unlink(missing_ok=True)
+    columns = [*KEYS, *(name for name in varied if name not in RUN_COLUMNS), *RUN_COLUMNS]
+    rows = [row_of(run) for run in runs]
+    write_csv(folder / "runs.csv", columns, ([row[name] for name in columns] for row in rows))
 
 
 def read_listing(folder: Path) -> list[ListedRun]:
-    """results.csv alone will do, though it cannot say as much."""
-    scores, file = read_csv(folder / "results.csv", (*KEYS, *SCORE_COLUMNS)), folder / "runs.csv"
-    varied = [key for key in (scores[0] if scores else ()) if key not in (*KEYS, *SCORE_COLUMNS)]
-    if file.exists():
-        rows = read_csv(file, (*KEYS, *RUN_COLUMNS[: RUN_COLUMNS.index("format") + 1]))
+    """Read a sweep's runs from its tables. results.csv alone will do, though it says less.
+
+    A run whose scores are not whole in results.csv is returned without them.
+    """
+    results_file = folder / "results.csv"
+    results = read_csv(results_file, (*KEYS, *SCORE_COLUMNS))
+    header = results[0] if results else {}
+    varied = [name for name in header if name not in (*KEYS, *SCORE_COLUMNS)]
+
+    runs_file = folder / "runs.csv"
+    if runs_file.exists():
+        rows = read_csv(runs_file, (*KEYS, *REQUIRED_COLUMNS))
     else:
-        file, rows = folder / "results.csv", []
-        for key in dict.fromkeys(tuple(row[key] for key in (*KEYS, *varied)) for row in scores):
-            own = {
-                k: int(v) if v.isdecimal() else v for k, v in zip(varied, key[4:], strict=True) if v
-            }
-            rows.append(
-                dict(zip((*KEYS, *varied), key, strict=True)) | {"options": json.dumps(own)}
-            )
-    runs = [_listed(row, varied, file, line) for line, row in enumerate(rows, 2)]
-    by_labels = {(r.task, r.arch, r.recipe, str(r.seed), *r.labels.values()): r for r in runs}
-    for file in filter(Path.exists, (folder / "results.csv", folder / "curves.csv")):
-        for line, row in enumerate(
-            scores if file.stem == "results" else read_csv(file, CURVE_COLUMNS), 2
-        ):
-            if not (run := by_labels.get(tuple(row.get(key, "") for key in (*KEYS, *varied)))):
-                raise InputError("has a run that runs.csv does not list", file, line)
-            run.add(row, file, line)
+        runs_file = results_file
+        rows = _rows_implied_by(results, varied)
+    runs = [_run_of(row, varied, runs_file, line) for line, row in enumerate(rows, 2)]
+
+    by_key = {(*_keys(run), *run.labels.values()): run for run in runs}
+
+    def run_on(row: CsvRow, file: Path, line: int) -> ListedRun:
+        key = tuple(row.get(name, "") for name in (*KEYS, *varied))
+        if key not in by_key:
+            raise InputError("has a run that runs.csv does not list", file, line)
+        return by_key[key]
+
+    for line, row in enumerate(results, 2):
+        add_score(run_on(row, results_file, line).scores, row, results_file, line)
+    curves_file = folder / "curves.csv"
+    if curves_file.exists():
+        for line, row in enumerate(read_csv(curves_file, CURVE_COLUMNS), 2):
+            add_curve_point(run_on(row, curves_file, line).curve, row, curves_file, line)
+
+    cut_run = None
+    if results and not varied and not files.read_text(results_file).endswith("\n"):
+        cut_run = run_on(results[-1], results_file, len(results) + 1)  # its last value may be cut
+    for run, row in zip(runs, rows, strict=True):
+        checksum = row.get("checksum")
+        is_whole = checksum == _checksum(run.scores) if checksum else run is not cut_run
+        if not is_whole:
+            run.scores.clear()
     return runs
 
 
-def _listed(row: dict[str, str], varied: list[str], file: Path, line: int) -> ListedRun:
-    if row.get("format", "1") not in map(str, range(1, FORMAT + 1)):
-        raise NewerFormat(
-            f"is not in format {FORMAT} or an earlier one; upgrade hiergen", file, line
-        )
-    unknown = Provenance.of_signature(row["task"], "")
-    given = {key: row[key] for key in (*KEYS, *RUN_COLUMNS) if row.get(key)}
-    run = ListedRun.checked({"provenance": unknown, "folder": file.parent} | given, file, line)
-    # `device` and `precision` have their columns already, which say what was used.
-    labels = {k: shown(run.options.get(k)) if k in RUN_COLUMNS else row.get(k, "") for k in varied}
-    run = run.replace(
-        label=shown(run.options.get("label")) or run.label
-    )  # a missing run has only that
-    if run.provenance.model:
-        return run.replace(labels=labels)
-    asked = run.options | {"recipe": run.recipe, "seed": run.seed}
-    kept = ResultFolder(file.parent / "runs" / Path(run.run).name).provenance() if run.run else None
-    return run.replace(
-        labels=labels,
-        provenance=kept or Provenance.of_format_1(run.task, run.signature, run.arch, asked),
-    )
+def _keys(run: ListedRun) -> tuple[str, ...]:
+    return tuple(str(getattr(run, name)) for name in KEYS)
 
 
-def write_listing(folder: Path, varied: list[str], runs: Sequence[ListedRun]) -> None:
-    def rows(run: ListedRun, scores: Scores, *update: int) -> list[tuple[object, ...]]:
-        keys, labels = [getattr(run, key) for key in KEYS], [run.labels[key] for key in varied]
-        return [(*keys, *update, *measure, value, *labels) for measure, value in scores.items()]
+def _rows_implied_by(results: Sequence[CsvRow], varied: Sequence[str]) -> list[CsvRow]:
+    """Make a row of runs.csv for each run in results.csv, with the little that its columns tell."""
+    rows = {}
+    for result in results:
+        row = {name: result[name] for name in (*KEYS, *varied)}
+        texts = {name: row[name] for name in varied if row[name]}
+        options = {name: int(text) if text.isdecimal() else text for name, text in texts.items()}
+        rows[tuple(row.values())] = row | {"options": json.dumps(options), "format": "1"}
+    return list(rows.values())
 
-    results = [row for run in runs for row in rows(run, run.scores)]
-    write_csv(folder / "results.csv", (*KEYS, *SCORE_COLUMNS, *varied), results)
-    if points := [
-        row for run in runs for at, scores in run.curve.items() for row in rows(run, scores, at)
-    ]:
-        write_csv(folder / "curves.csv", (*KEYS, *CURVE_COLUMNS, *varied), points)
-    else:
-        (folder / "curves.csv").unlink(missing_ok=True)
-    columns = [*KEYS, *(key for key in varied if key not in RUN_COLUMNS), *RUN_COLUMNS]
-    write_csv(folder / "runs.csv", columns, ([*map(run.row.get, columns)] for run in runs))
+
+def _run_of(row: CsvRow, varied: Sequence[str], file: Path, line: int) -> ListedRun:
+    """Read one row of runs.csv, as yet without the run's scores."""
+    if row["format"] not in [str(version) for version in range(1, FORMAT + 1)]:
+        cause = f"is not in format {FORMAT} or an earlier one; upgrade hiergen"
+        raise NewerFormat(cause, file, line)
+    try:
+        if int(row["format"]) < FORMAT:
+            row = formats.upgrade_row(row, file.parent)
+        facts = _facts_in(row)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"is damaged: {str(error).splitlines()[0]}", file, line) from None
+    run = ListedRun.checked({"status": DONE, "folder": file.parent} | facts, file, line)
+
+    labels = {name: row.get(name, "") for name in varied}
+    for name in labels.keys() & set(RUN_COLUMNS):
+        # This column says what the run used, such as a CPU's name. Its label is what was asked for.
+        labels[name] = option_text(run.options.get(name))
+    return run.replace(labels=labels)
+
+
+def _facts_in(row: CsvRow) -> Json:
+    """Turn the cells of a row of runs.csv back into the fields of a run."""
+    facts: Json = {name: row[name] for name in (*KEYS, *RUN_COLUMNS) if row.get(name)}
+    for name in facts.keys() & {"options", "warnings", "provenance"}:
+        facts[name] = json.loads(facts[name])
+    versions = [item.partition("=") for item in row.get("versions", "").split()]
+    facts["versions"] = {name: None if text == "None" else text for name, _, text in versions}
+    facts["rivals"] = row.get("rivals", "").split()
+    return facts

@@ -1,1 +1,1 @@
-"""One run: data, training, decoding and scoring; and questions to the model that it leaves."""
+"""Train a model, evaluate one, or do both."""

@@ -1,28 +1,27 @@
-"""Ask a model, without training it, and keep the scores as a result folder."""
+"""Ask a model about some splits and score its answers. `evaluate` does this alone, and `run` after training."""
 
-import shutil
-import time
+from collections.abc import Mapping, Set
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hiergen import environment, files
+from hiergen import environment
 from hiergen.errors import InputError
+from hiergen.eval.scorer import with_scores
 from hiergen.grammars.catalog import TaskLike
+from hiergen.models.loading import find_model
+from hiergen.models.saved import SavedModel
 from hiergen.options.asking import ACCEPTABILITY, DECODING, AskOptions, split_options
-from hiergen.options.data import READING, DataOptions
-from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.options.data import READING_OPTIONS, DataOptions
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.loading import corpora_at, folder_of
-from hiergen.provenance import AskingStage, Provenance
+from hiergen.preprocess.loading import dataset_folder_of, open_splits
+from hiergen.progress import Progress, no_progress
+from hiergen.provenance import Provenance
 from hiergen.records import Json
-from hiergen.results.folder import Result, ResultFolder
-from hiergen.run.askable import Askable
-from hiergen.run.asking import open_model
-from hiergen.run.examination import Examination
-from hiergen.run.scoring import examples_of, not_learned
-
-if TYPE_CHECKING:
-    from hiergen.run.training import Progress
+from hiergen.results.folder import ResultFolder
+from hiergen.results.result import Result
+from hiergen.results.writer import ResultWriter, Stopwatch
+from hiergen.run.questions import questions_for
 
 
 def evaluate(
@@ -32,7 +31,7 @@ def evaluate(
     *,
     task: TaskLike | None = None,
     overwrite: bool = False,
-    progress: "Progress | None" = None,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Json:
     """Ask a run, a fairseq checkpoint or "hf:NAME" about a dataset folder or a file.
@@ -40,118 +39,127 @@ def evaluate(
     Returns the object of `hiergen evaluate --json`, and takes that command's options, with
     underscores. Called again on the same folder, it does only what is missing.
     """
+    stopwatch = Stopwatch()
     reading, asking = split_options(options)
-    folder, started = ResultFolder(Path(out)), (time.monotonic(), time.process_time())
-    folder.check_untrained()
-    asked = open_model(model, asking, data=folder_of(Path(data), None)[0])
-    corpora = _corpora(asked, Path(data), task, reading)
+    folder = ResultFolder(Path(out))
+    folder.require_no_model()
+    saved = find_model(model, asking, dataset_folder_of(Path(data)))
+    corpora = _open_data(saved, Path(data), task, reading, asking)
     first = next(iter(corpora.values()))
-    wanted = provenance_of(asked, first.provenance, first.task, first.setup)
-    corpora, warnings = asked.face(corpora)
-    label = asked.options.label or asked.label
-    if not overwrite and (result := _finished(folder, wanted, asked)):
-        if asked.options.label not in ("", result.label):
-            (result := result.replace(label=label)).write(folder.path / "result.json")
-        return result.plain()
-    examinations = [Examination(name, corpus, asked) for name, corpus in corpora.items()]
-    for examination in examinations:
-        examination.check()
-    if not any(examination.offered for examination in examinations):
-        raise InputError(f"has no row to ask: {_why_unasked(asked.options)}", data)
-    progress = progress or (lambda *_: None)
+    wanted = saved.provenance(first.provenance, first.task, first.setup, asking)
+    writer = ResultWriter(folder, wanted, overwrite, stopwatch)
+    if writer.is_done:
+        return writer.reuse(asking.label).plain()
+
+    evaluation = Evaluation(saved, corpora, asking)
     progress("loading the model", 0, None)
-    result = Result.of(first.task, wanted).replace(
-        label=label,
-        model=asked.name,
-        by=asked.options.by,
-        options=asked.options.changed(),
+    result = Result.begin(first.task, wanted).replace(
+        label=asking.label or saved.label,
+        model=saved.name,
+        by=asking.by,
+        prompt=evaluation.example_prompt(),
+        options=asking.changed(),
         versions=environment.versions() | {"transformers": environment.version_of("transformers")},
-        checkpoint_hash=asked.weights,
-        warnings=warnings,
-        **asked.facts(),
+        **saved.facts(),
+        **evaluation.model.facts(),
     )
-    with files.locked(folder.path):
-        folder.claim(wanted, overwrite, first.file)
-        result = _examined(result, examinations, folder, progress).replace(
-            seconds=round(time.monotonic() - started[0], 1),
-            cpu_seconds=round(time.process_time() - started[1], 1),
-        )
-        result.write(folder.path / "result.json")
-        folder.record(wanted)
-        shutil.rmtree(folder.asking, ignore_errors=True)
-    return result.plain()
+    with writer.writing(in_use=first.file):
+        return writer.finish(evaluation.carry_out(result, folder, progress)).plain()
 
 
-def provenance_of(
-    model: Askable, rows: Provenance, task: ConfiguredTask[Any], setup: str
-) -> Provenance:
-    """Refuses a way of asking that the model has no answer to."""
-    if (options := model.options).by == ACCEPTABILITY:
-        model.require_language_model()
-    own = {k: v for k, v in options.for_provenance().items() if k not in ("by", "seed")}
-    own |= {"prompt": options.prompt.name} if options.prompt else {}
-    asking = AskingStage(by=options.by, options=own, prompt=model.wording(task, setup))
-    return rows.replace(model=model.stage, asking=asking)
-
-
-def _corpora(
-    model: Askable, data: Path, task: TaskLike | None, reading: DataOptions
+def _open_data(
+    saved: SavedModel, data: Path, task: TaskLike | None, reading: DataOptions, asking: AskOptions
 ) -> dict[str, Corpus]:
-    """A file is read as the model's own data was, unless told otherwise."""
-    own = getattr(model, "dataset", None)
-    if own and data.is_file() and not folder_of(data, None)[1]:
-        task = task or own.task().named
-        if (
-            not reading.changed()
-            and Path(str(getattr(task, "name", task))).stem == own.manifest.task
-        ):
-            read = [key for key, known in DataOptions.declared().items() if known.group == READING]
-            reading = DataOptions(**{key: getattr(own.options, key) for key in read})
-    return corpora_at(data, task, reading, model.options)
+    """Read the rows to ask about. Unless told otherwise, a file is read as the model's own data was."""
+    training_data = saved.training_data
+    if training_data and data.is_file() and dataset_folder_of(data) is None:
+        task = task or training_data.task().named
+        task_name = Path(task).stem if isinstance(task, str | Path) else task.name
+        if task_name == training_data.manifest.task and not reading.changed():
+            trained_with = training_data.options
+            reading = DataOptions(**{name: getattr(trained_with, name) for name in READING_OPTIONS})
+    corpora = open_splits(data, task, reading, asking.split, needs_targets=False)
+    return {split: corpus.head(asking.limit) for split, corpus in corpora.items()}
 
 
-def _finished(folder: ResultFolder, wanted: Provenance, model: Askable) -> Result | None:
-    """Where only the task's rules have changed, the model is asked again."""
-    if not ((result := folder.result()) and (held := folder.provenance())):
-        return None
-    differing = held.differences(wanted) or ["weights"] * (result.checkpoint_hash != model.weights)
-    if differing:
-        cause = f"holds a result with other settings ({', '.join(differing[:3])})"
-        raise InputError(f"{cause}; choose another folder, or pass --overwrite", folder.path)
-    return result if held.has_rules_of(wanted.task) else None
+class Evaluation:
+    """A model and the splits that it is to be asked about. Making one checks every row."""
+
+    def __init__(
+        self, saved: SavedModel, corpora: Mapping[str, Corpus], options: AskOptions
+    ) -> None:
+        first = next(iter(corpora.values()))
+        self.options = options
+        self.model = saved.load_for(list(corpora.values()), options)
+        if not self.model.has_punctuation:
+            corpora = {split: _without_punctuation(corpus) for split, corpus in corpora.items()}
+        self.corpora = corpora
+        self.warnings = saved.warnings(first.task)
+        if self.model.seen_words is not None:
+            self.warnings += unseen_word_warnings(corpora, self.model.seen_words)
+
+        self.questions = [
+            questions_for(split, corpus, self.model, options) for split, corpus in corpora.items()
+        ]
+        for questions in self.questions:
+            questions.check()
+        if not any(questions.asked for questions in self.questions):
+            place = first.dataset.folder if first.dataset else first.file
+            raise InputError(f"has no row to ask: {self.questions[0].why_unasked}", place)
+
+    def example_prompt(self) -> str | None:
+        """Return the prompt of one row of the last split that has any to ask, which is usually GEN."""
+        if self.options.by == ACCEPTABILITY:
+            return None
+        last = [questions for questions in self.questions if questions.asked][-1]
+        return self.model.prompt(last.corpus.rows[last.asked[0]])
+
+    def carry_out(self, result: Result, folder: ResultFolder, progress: Progress) -> Result:
+        """Ask the model, write its predictions to the folder, and return the result with their scores."""
+        stamp = f"{result.provenance.work_key}/{result.checkpoint_hash}"
+        manner = _manner_of_asking(result.provenance, self.options)
+        warnings = list(self.warnings)
+        scores = {}
+        for questions in self.questions:
+            score = questions.ask(folder, stamp, progress)
+            scores[questions.split] = score.with_signature(questions.corpus.signature + manner)
+            if score.record.unasked:
+                warnings.append(
+                    f"{questions.split}: {score.record.unasked:,} of {len(questions.corpus.rows):,} "
+                    f"rows are left out of its score, since {questions.why_unasked}"
+                )
+        dataset = self.questions[0].corpus.dataset
+        return with_scores(result, scores, dataset, warnings)
 
 
-def _why_unasked(options: AskOptions) -> str:
-    if options.by == DECODING:
-        return "identity rows need an {instruction} in the prompt"
-    return "a row on which all the rules agree offers no choice"
+def unseen_word_warnings(corpora: Mapping[str, Corpus], seen: Set[str]) -> list[str]:
+    """Name each split whose sources have words that the model was not trained on."""
+    warnings = []
+    for split, corpus in corpora.items():
+        unseen = {word for row in corpus.rows for word in row.source} - seen
+        if unseen:
+            warnings.append(
+                f"{split} has {len(unseen)} words that the model has never seen, "
+                f'such as "{min(unseen)}"'
+            )
+    return warnings
 
 
-def _examined(
-    result: Result, examinations: list[Examination], folder: ResultFolder, progress: "Progress"
-) -> Result:
-    assert result.provenance and result.provenance.asking
-    asking = result.provenance.asking
-    stamp, options = (
-        result.provenance.run_name + str(result.checkpoint_hash),
-        examinations[0].model.options,
-    )
-    how: Json = {"by": options.by} if options.by != DECODING else {}
-    how |= {k: v for k, v in asking.options.items() if k != "split"}
-    how |= {"prompt": asking.prompt} if asking.prompt else {}
-    how |= {"exemplars": str(options.seed)} if options.shots else {}
-    splits, examples, warnings = {}, {}, list(result.warnings)
-    for examination in examinations:
-        name, total = examination.split, len(examination.offered)
-        progress(what := f"asking {name}", 0, total)
-        answers = examination.answers(folder, stamp, lambda n: progress(what, n, total))  # noqa: B023
-        score = examination.scored(answers, folder, "".join(f"|{k}:{v}" for k, v in how.items()))
-        splits[name], examples[name] = score.record, examples_of(score)
-        warnings += [f"{name}: {caution}" for caution in score.cautions]
-        if left := score.record.unasked:
-            share = f"{left:,} of {left + total:,} rows are left out of its score"
-            warnings.append(f"{name}: {share}, since {_why_unasked(options)}")
-    rows = (e.corpus.rows[at] for e in reversed(examinations) for at in e.offered)
-    prompt = examinations[0].model.prompt(next(rows))
-    warnings = not_learned(splits) + warnings
-    return result.replace(splits=splits, examples=examples, warnings=warnings, prompt=prompt)
+def _without_punctuation(corpus: Corpus) -> Corpus:
+    return replace(corpus, rows=[row.without_punctuation() for row in corpus.rows])
+
+
+def _manner_of_asking(provenance: Provenance, options: AskOptions) -> str:
+    """Return what a score's signature says of how the model was asked. Plain decoding adds nothing."""
+    asking = provenance.asking
+    if asking is None:
+        return ""
+    parts: Json = {}
+    if asking.by != DECODING:
+        parts["by"] = asking.by
+    parts |= {name: value for name, value in asking.options.items() if name != "split"}
+    if asking.prompt:
+        parts["prompt"] = asking.prompt
+    if options.shots:
+        parts["exemplars"] = options.seed
+    return "".join(f"|{name}:{value}" for name, value in parts.items())

@@ -1,97 +1,133 @@
-"""Train a run's model, or go on from where it stopped, and write its predictions."""
+"""Train a run's model, or go on from where its training stopped."""
 
 import logging
 import math
 import shlex
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from hiergen import environment, files
+from hiergen import devices, files
 from hiergen.errors import InputError, RunError
-from hiergen.fairseq_plugins.training import checkpoints, trainer
+from hiergen.fairseq_plugins.training import recipes, trainer
+from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
 from hiergen.fairseq_plugins.training.job import TrainingJob, hardware
+from hiergen.progress import Progress
 from hiergen.records import Json
-from hiergen.results.folder import Result, ResultFolder
+from hiergen.results.folder import DICTIONARIES, ResultFolder
+from hiergen.results.result import DIVERGED, Result
 from hiergen.run.curves import write_rivals
+from hiergen.shares import percent
 
 log = logging.getLogger(__name__)
-Progress = Callable[[str, int, int | None], None]  # what goes on, how much is done, of how much
 
 
-def train_and_predict(
-    job: TrainingJob, folder: ResultFolder, parameters: int, progress: Progress
-) -> Result:
-    """The result, as yet without scores."""
-    dataset, task, model = job.dataset, job.task, job.provenance.model
-    assert model
+def has_whole_weights(folder: ResultFolder, result: Result) -> bool:
+    """Whether a finished run's checkpoint is undamaged. It may have been deleted on purpose.
+
+    A whole checkpoint of other weights is somebody's work, so it is refused, and not replaced.
+    """
+    if not (result.checkpoint_hash and folder.checkpoint.exists()):
+        return True
+    if files.digest(folder.checkpoint) == result.checkpoint_hash:
+        return True
+    try:
+        Checkpoint.read(folder.checkpoint)
+    except InputError:
+        return False
+    cause = "is not the checkpoint that this run trained; move it away, or pass --overwrite"
+    raise InputError(cause, folder.checkpoint)
+
+
+def train(job: TrainingJob, folder: ResultFolder, progress: Progress) -> Result:
+    """Leave the trained weights in the folder's checkpoint.pt, and return a result without scores."""
+    folder.result_file.unlink(missing_ok=True)  # if there is one, its weights were damaged
     arguments = job.arguments(folder.path.resolve())
-    config, warnings = trainer.parse(arguments), []
+    config = trainer.parse(arguments)
     command = f"OMP_NUM_THREADS={job.options.threads} {shlex.join(['fairseq-train', *arguments])}"
-    files.write_lines(folder.path / "train.sh", ["#!/bin/sh", command])
-    folder.keep_vocabulary(dataset)
-    if job.needs_trees:
-        task.write_trees(folder.path / "trees", {s: dataset.rows(s) for s in dataset.splits})
-    for split in job.flags["curve_splits"].split(",") if job.options.curve_every else []:
-        write_rivals(folder, dataset, dataset.corpus(task, split), split, job.options.curve_rows)
-    with trainer.threads(job.options.threads):
-        outcome = _train(folder, config, progress)
-        if diverged := outcome["stopped"] == "diverged":
-            warnings.append(
-                f"training diverged: its gradients stopped being finite. See {folder.log}"
-            )
-        else:
-            with trainer.logging_to(folder.log):
-                binaries = dataset.folder.resolve() / "bin"
-                trained = checkpoints.Trained.load(
-                    folder.checkpoint, binaries, not config.common.cpu
-                )
-            for done, name in enumerate(names := [s for s in dataset.splits if s != "train"]):
-                progress(f"decoding {name}", done, len(names))
-                outputs = trained.task.predict_split(trained.model, name)
-                files.write_lines(folder.predictions(name), map(" ".join, outputs))
-            outcome["checkpoint_hash"] = files.digest(folder.checkpoint)
-    options = (
-        dataset.manifest.options | {"data_seed": dataset.manifest.seed} | job.options.changed()
-    )
-    options.pop("label", None)  # it may change later, and stands once
-    return Result.of(task, job.provenance).replace(
-        label=job.options.label,
-        status="diverged" if diverged else "done",
-        options=options | job.overrides | {"arch": model.arch, "seed": model.seed},
-        parameters=parameters,
-        versions=environment.versions(),
+
+    earlier = _earlier_attempt(job, folder)
+    # fairseq knows the time on the clock of earlier attempts. It stands for their CPU time too.
+    seconds = earlier.training_seconds if earlier else 0.0
+    finished = earlier if earlier and earlier.progress["stopped"] else None
+    if finished is None:
+        files.write_lines(folder.path / "train.sh", ["#!/bin/sh", command])
+        _write_inputs(job, folder)
+        with devices.working(job.options.threads):
+            finished = _run_fairseq(config, folder, progress)
+
+    manifest = job.dataset.manifest
+    options = manifest.options | {"data_seed": manifest.seed} | job.options.changed()
+    options |= job.options_in_fairseq_args | {"arch": job.arch.name, "seed": job.settings["seed"]}
+    options.pop("label", None)  # it may be changed later, so it stands in one place only
+    return Result.begin(job.task, job.provenance).replace(
+        options=options,
         command=command,
-        **hardware(config) | outcome,
-        warnings=warnings,
+        train_rows=manifest.sizes["train"],
+        seconds=seconds,
+        cpu_seconds=seconds,
+        **hardware(config),
+        **_keep_weights(finished, folder),
     )
 
 
-def _train(folder: ResultFolder, config: Any, progress: Progress) -> Json:
-    """Leave checkpoint.pt, and return how training ended."""
-
-    def watch(updates: int, accuracy: float | None) -> None:
-        valid = "" if accuracy is None else f" (valid {accuracy:.1%})"
-        progress(f"training{valid}", updates, config.optimization.max_update or None)
-
-    last, finished, earlier = folder.training / "checkpoint_last.pt", None, 0.0
-    for file in filter(lambda file: file.exists() and not finished, (folder.checkpoint, last)):
+def _earlier_attempt(job: TrainingJob, folder: ResultFolder) -> Checkpoint | None:
+    """Return the furthest checkpoint from which this job can go on. Delete those that it cannot."""
+    for file in (folder.checkpoint, folder.last_checkpoint):
+        if not file.exists():
+            continue
         try:
-            state = checkpoints.read_checkpoint(file)
-            finished = file if checkpoints.progress_of(state)["stopped"] else None
-            earlier = state["extra_state"]["previous_training_time"]
+            checkpoint = Checkpoint.read(file)
+            if not checkpoint.progress["stopped"] and not _can_resume(job, folder):
+                raise InputError("was begun with other words, or a curve on other rows", file)
+            return checkpoint
         except InputError as error:
             log.warning("%s; it is trained again", error)
-            with suppress(FileNotFoundError):
-                shutil.rmtree(folder.training) if file == last else file.unlink()
+            if file == folder.checkpoint:
+                file.unlink()
+            else:
+                shutil.rmtree(folder.training)
+                shutil.rmtree(folder.curve, ignore_errors=True)
+    return None
+
+
+def _can_resume(job: TrainingJob, folder: ResultFolder) -> bool:
+    """Whether evaluation splits that have changed since training began leave it undisturbed.
+
+    The dictionaries hold the words of every split, and a learning curve follows TEST and GEN.
+    """
+    began_with, manifest = folder.trained_manifest(), job.dataset.manifest
+    if began_with is None:
+        return True
+    if job.options.curve_every:
+        return began_with.files == manifest.files
+    return all(began_with.files[name] == manifest.files[name] for name in DICTIONARIES)
+
+
+def _write_inputs(job: TrainingJob, folder: ResultFolder) -> None:
+    """Write the files that training reads from the run's folder, and that the model needs later."""
+    dataset = job.dataset
+    folder.write_vocabulary(dataset)
+    if job.needs_trees:
+        splits = {split: dataset.rows(split) for split in dataset.splits}
+        job.task.write_trees(folder.path / "trees", splits)
+    if job.options.curve_every:
+        for split in recipes.curve_splits(dataset.manifest):
+            corpus = dataset.corpus(job.task, split).head(job.options.curve_rows)
+            write_rivals(folder, dataset, corpus, split)
+
+
+def _run_fairseq(config: Any, folder: ResultFolder, progress: Progress) -> Checkpoint | None:
+    """Train to the end and return the last checkpoint, or None if the gradients stop being finite."""
+
+    def report(updates: int, accuracy: float | None) -> None:
+        stage = "training" if accuracy is None else f"training (valid {percent(accuracy)})"
+        progress(stage, updates, config.optimization.max_update or None)
+
+    report(0, None)
     try:
-        if not finished:
-            watch(0, None)
-            trainer.train(config, folder.log, watch)
-        outcome = checkpoints.keep_weights(finished or last, folder.checkpoint)
+        trainer.train(config, folder.log, report)
     except FloatingPointError:
-        outcome = {"updates": None, "stopped": "diverged", "valid_loss": math.nan}
+        return None
     except (InputError, OSError):
         raise
     except Exception as error:
@@ -99,9 +135,22 @@ def _train(folder: ResultFolder, config: Any, progress: Progress) -> Json:
             raise error.__context__ from None
         with trainer.logging_to(folder.log):
             logging.getLogger("fairseq").exception("training failed")
-        cause = f"{type(error).__name__}: {(str(error).splitlines() or [''])[0]}"
+        first_line = str(error).partition("\n")[0]
+        cause = f"{type(error).__name__}: {first_line}"
         raise RunError(f"training failed ({cause}); see {folder.log}") from error
+    return Checkpoint.read(folder.last_checkpoint)
+
+
+def _keep_weights(last: Checkpoint | None, folder: ResultFolder) -> Json:
+    """Write checkpoint.pt, and return how training ended, as fields of a `Result`."""
+    outcome: Json = {"updates": None, "stopped": DIVERGED, "valid_loss": math.nan}
+    if last:
+        outcome = last.progress
+        if last.file != folder.checkpoint:
+            last.write_weights(folder.checkpoint)
     if not math.isfinite(outcome["valid_loss"]):
         outcome |= {"valid_loss": None, "valid_accuracy": None}
-    # Of interrupted attempts, fairseq knows the time on the clock; it stands for their CPU time too.
-    return outcome | {"seconds": earlier, "cpu_seconds": earlier}
+    if outcome["stopped"] == DIVERGED:
+        warning = f"training diverged: its gradients stopped being finite. See {folder.log}"
+        return outcome | {"status": DIVERGED, "warnings": [warning]}
+    return outcome | {"checkpoint_hash": files.digest(folder.checkpoint)}

@@ -1,5 +1,6 @@
-"""Carry out an experiment file: make each dataset once, search the grid, and do what is missing."""
+"""`hiergen sweep`: make each dataset once, search the grid, and do the runs that are missing."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -11,24 +12,23 @@ from hiergen import environment, files
 from hiergen.errors import InputError
 from hiergen.options.fields import Values
 from hiergen.preprocess.dataset import Dataset
-from hiergen.provenance import ModelStage, Provenance
-from hiergen.results.folder import FAILURE, ResultFolder
-from hiergen.results.listing import ListedRun, write_listing
+from hiergen.progress import Progress, no_progress
+from hiergen.provenance import DataProvenance, ModelStage, Provenance
+from hiergen.results.listed import FAILED, MISSING, ListedRun
+from hiergen.results.listing import row_of, write_listing
 from hiergen.sweep.earlier import EarlierRuns
-from hiergen.sweep.evaluations import PlannedEvaluation
-from hiergen.sweep.jobs import DataJob, EvaluationJob, RunJob
-from hiergen.sweep.plan import DataSource, Plan, Planned, read_plan
+from hiergen.sweep.jobs import DataJob, RunJob
+from hiergen.sweep.plan import DataSource, Plan, PlannedRun, read_plan
 from hiergen.sweep.slurm import Cluster, check_slurm
 from hiergen.sweep.workers import Workers
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hiergen.run.training import Progress
-
-Execute = Callable[[Sequence[RunJob]], Iterable[tuple[RunJob, str | None]]]
-OWN_FOLDERS = ("data", "runs", "slurm", "report")
-WRITE_EVERY = 5.0  # seconds between rewrites of the tables
+# It carries out jobs, and yields each as it ends, with what went wrong, if anything.
+Executor = Callable[[Sequence[RunJob]], Iterable[tuple[RunJob, str | None]]]
+OUR_FOLDERS = ("data", "runs", "slurm", "report")
+WRITE_EVERY = 5.0  # seconds between two rewrites of the tables
 
 
 def sweep(
@@ -38,7 +38,7 @@ def sweep(
     jobs: int | None = None,
     slurm: bool = False,
     dry_run: bool = False,
-    progress: "Progress | None" = None,
+    progress: Progress = no_progress,
 ) -> "pd.DataFrame":
     """Do an experiment's missing runs, and return runs.csv; with `dry_run`, only list them.
 
@@ -49,149 +49,191 @@ def sweep(
     environment.require_fairseq()
     plan = read_plan(Path(file))
     if dry_run:
-        return pd.DataFrame(
-            [r.keys | plan.labels(r.written) | {"if_selected": not r.searches} for r in plan.runs]
-        )
+        rows = [r.keys | plan.labels(r) | {"if_selected": r.waits_for_grid} for r in plan.runs]
+        return pd.DataFrame(rows)
     if out is None or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs --out, and at least one job")
-    present = files.contents(out := Path(out).resolve())
-    foreign = [name for name in present if name.partition("/")[0] not in OWN_FOLDERS]
-    if foreign and "runs.csv" not in present:
-        raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
+    out = Path(out).resolve()
+    _require_ours(out)
     for run in plan.runs:
-        if isinstance(run, PlannedEvaluation):
-            run.provenance(None)  # which refuses an unknown model, or a way that it cannot be asked
+        run.work.check(run.data.task, run.data.setup)
     if slurm:
         check_slurm(out)
+
     with files.locked(out, wait=True), closing(Workers(jobs)) as workers:
-        state = _Sweep(plan, out, progress or (lambda *_: None))
-        state.find_finished(state.make_data(workers))
-        execute: Execute = Cluster(out / "slurm", plan.slurm).each if slurm else workers.each
+        datasets = _make_datasets(plan, out, workers, progress)
+        state = _Sweep(plan, out, datasets, progress)
+        execute: Executor = Cluster(out / "slurm", plan.slurm).each if slurm else workers.each
         try:
-            state.do([run for run in plan.runs if run.searches], execute)
-            state.do(state.chosen(), execute)
+            state.carry_out([run for run in plan.runs if not run.waits_for_grid], execute)
+            state.carry_out(state.chosen(), execute)
         finally:
-            listed = state.write()
-    return pd.DataFrame([run.row for run in listed])
+            listed = state.write_tables()
+    return pd.DataFrame([row_of(run) for run in listed])
+
+
+def _require_ours(out: Path) -> None:
+    """Refuse a folder that holds files and is no sweep's."""
+    present = files.contents(out)
+    foreign = [name for name in present if name.partition("/")[0] not in OUR_FOLDERS]
+    if foreign and "runs.csv" not in present:
+        raise InputError(f"holds other files, such as {foreign[0]}; choose an empty folder", out)
+
+
+def _make_datasets(
+    plan: Plan, out: Path, workers: Workers, progress: Progress
+) -> dict[DataSource, Dataset | str]:
+    """Return the dataset of each source, or else the reason why it could not be made."""
+    datasets: dict[DataSource, Dataset | str] = {}
+    jobs: dict[Path, DataJob] = {}
+    waiting = defaultdict(list)
+    for source in dict.fromkeys(run.data for run in plan.runs):
+        existing = source.dataset or _dataset_made_earlier(source, out)
+        if existing:
+            datasets[source] = existing
+            continue
+        options = source.task.options.changed()
+        stamp = files.fingerprint([source.task.provenance.plain(), options])
+        folder = out / "data" / f"{source.task.name}-{stamp}"
+        jobs[folder] = DataJob(source.subject, folder, options)
+        waiting[folder].append(source)
+
+    progress("generating the data", 0, len(jobs))
+    for done, (job, failure) in enumerate(workers.each(list(jobs.values())), 1):
+        for source in waiting[job.out]:
+            datasets[source] = failure or Dataset.open(job.out)
+        progress("generating the data", done, len(jobs))
+    return datasets
+
+
+def _dataset_made_earlier(source: DataSource, out: Path) -> Dataset | None:
+    for folder in sorted(out.glob("data/*")):
+        dataset = Dataset.made_by(source.task, folder)
+        if dataset:
+            return dataset
+    return None
+
+
+def _provenance_of(run: PlannedRun, dataset: Dataset | str) -> Provenance:
+    """Say what will have made a run's result.
+
+    A run that is bound to fail must stop no other, so it gets a provenance from its options alone.
+    """
+    if isinstance(dataset, Dataset):
+        with suppress(InputError):
+            return run.work.provenance(dataset, run.data.task)
+    model = ModelStage(**run.work.keys, options={}, settings=run.options)
+    return DataProvenance.of_signature(run.data.task.name, "").with_model(model)
 
 
 class _Sweep:
-    def __init__(self, plan: Plan, out: Path, progress: "Progress") -> None:
-        self.plan, self.out, self.progress = plan, out, progress
-        self.listed: dict[Planned, ListedRun] = {}
-        self.jobs: dict[Planned, RunJob] = {}
+    """The state of each planned run, and the job of each that is not finished."""
 
-    def make_data(self, workers: Workers) -> dict[DataSource, Dataset | str]:
-        """Each dataset, or why it could not be made."""
-        found: dict[DataSource, Dataset | str] = {}
-        jobs, waiting = {}, defaultdict(list)
-        for source in dict.fromkeys(run.data for run in self.plan.runs):
-            task, options = source.task, source.task.options.changed()
-            made = (Dataset.made_by(task, folder) for folder in sorted(self.out.glob("data/*")))
-            if dataset := source.dataset or next(filter(None, made), None):
-                found[source] = dataset
-            else:
-                name = f"{task.name}-{files.fingerprint([task.provenance.plain(), options])}"
-                jobs[name] = DataJob(source.subject, self.out / "data" / name, options)
-                waiting[name].append(source)
-        self.progress("generating the data", 0, len(jobs))
-        for done, (job, failure) in enumerate(workers.each(list(jobs.values())), 1):
-            found |= dict.fromkeys(waiting[job.out.name], failure or Dataset.open(job.out))
-            self.progress("generating the data", done, len(jobs))
-        return found
+    def __init__(
+        self, plan: Plan, out: Path, datasets: dict[DataSource, Dataset | str], progress: Progress
+    ) -> None:
+        self.plan = plan
+        self.out = out
+        self.progress = progress
+        self.listed: dict[PlannedRun, ListedRun] = {}
+        self.jobs: dict[PlannedRun, RunJob] = {}
 
-    def _planned(self, run: Planned, dataset: Dataset | str) -> ListedRun:
-        """The run as it stands before anything is known of its result."""
-        from hiergen.fairseq_plugins.training.job import TrainingJob
+        wanted = [_provenance_of(run, datasets[run.data]) for run in plan.runs]
+        earlier = EarlierRuns(out, wanted)
+        names = earlier.names()
+        for run, provenance, name in zip(plan.runs, wanted, names, strict=True):
+            planned = self._as_missing(run, provenance, name)
+            dataset = datasets[run.data]
+            if isinstance(dataset, str):
+                self.listed[run] = planned.replace(status=FAILED, error=dataset)
+                continue
+            self.listed[run] = earlier.finished(planned) or planned
+            if not self.listed[run].finished:
+                folder = earlier.folder(name)
+                command = run.work.command(dataset.folder, run.data.module, folder.path)
+                self.jobs[run] = RunJob(command, folder, provenance, run.work.threads)
+        earlier.require_kept(names)
 
-        written, keys, task = run.written, run.keys, run.data.task
-        if isinstance(run, PlannedEvaluation):
-            made = run.provenance(dataset if isinstance(dataset, Dataset) else None)
-        else:
-            model = ModelStage(**keys, options=run.training.for_provenance(), settings=written)
-            made = Provenance.of_signature(task.name, "").replace(model=model)
-        with suppress(InputError):  # the run will fail for it, and stop no other
-            if isinstance(dataset, Dataset) and not isinstance(run, PlannedEvaluation):
-                job = TrainingJob.of(run.arch, run.training, dataset, task)
-                made, overrides = job.provenance, job.overrides
-                written, keys = (
-                    {k: overrides.get(k, v) for k, v in d.items()} for d in (written, keys)
-                )
-        own: Values = {
-            "labels": self.plan.labels(written),
-            "options": written,
-            "grid": " ".join(run.grid),
-        }
-        return ListedRun(**keys | own, status="missing", provenance=made)
+    def _as_missing(self, run: PlannedRun, provenance: Provenance, name: str) -> ListedRun:
+        """List a run as it stands before anything is known of its result."""
+        return ListedRun(
+            format=ListedRun.FORMAT,
+            task=provenance.task.name,
+            arch=provenance.model.arch,
+            recipe=provenance.model.recipe,
+            seed=provenance.model.seed,
+            status=MISSING,
+            provenance=provenance,
+            label=str(run.options.get("label", "")),
+            options=run.options,
+            run=name,
+            labels=self.plan.labels(run),
+            grid=" ".join(run.grid),
+        )
 
-    def find_finished(self, datasets: dict[DataSource, Dataset | str]) -> None:
-        earlier = EarlierRuns(self.out)
-        for run in self.plan.runs:
-            planned = self._planned(run, data := datasets[run.data])
-            out = earlier.folder_for(wanted := planned.provenance).path
-            self.listed[run] = planned = planned.replace(run=out.name)
-            if isinstance(data, str):
-                self.listed[run] = planned.replace(status="failed", error=data)
-            elif finished := earlier.finished(planned):
-                self.listed[run] = finished
-            elif isinstance(run, PlannedEvaluation):
-                own = run.model, run.asking.changed(), out, wanted
-                self.jobs[run] = EvaluationJob(data.folder, run.data.module, *own)
-            else:
-                options = run.training.changed()
-                self.jobs[run] = RunJob(
-                    data.folder, run.data.module, run.arch, options, out, wanted
-                )
-        earlier.check_kept(run.run for run in self.listed.values())
-
-    def winners(self) -> dict[str, Values]:
-        """For each cell whose search is over, the options with the least valid loss."""
-        candidates = defaultdict(list)
-        for run in self.plan.runs:
-            if run.grid and run.searches:
-                candidates[run.cell].append(run)
-
-        def loss(run: Planned) -> float:
-            return float("inf") if (found := self.listed[run].valid_loss) is None else found
-
-        over = (c for c, runs in candidates.items() if all(self.listed[r].finished for r in runs))
-        return {cell: min(candidates[cell], key=loss).written for cell in over}
-
-    def chosen(self) -> list[Planned]:
-        """All but the later seeds of settings that the search has not chosen."""
-        winners = self.winners()
-        return [r for r in self.plan.runs if r.searches or winners.get(r.cell) == r.written]
-
-    def do(self, runs: list[Planned], execute: Execute) -> None:
-        # Seed by seed, so that half a sweep has every cell.
-        missing = sorted(filter(self.jobs.get, runs), key=lambda run: self.listed[run].seed)
+    def carry_out(self, runs: list[PlannedRun], execute: Executor) -> None:
+        """Do the jobs of these runs, seed by seed, so that half a sweep has every cell."""
+        missing = [run for run in runs if run in self.jobs]
+        missing.sort(key=lambda run: self.listed[run].seed)
         sharing = defaultdict(list)  # two spellings of one run share a job
         for run in missing:
-            sharing[self.jobs[run].out].append(run)
-        jobs, written = [self.jobs[first] for first, *_ in sharing.values()], time.monotonic()
-        self.write()
+            sharing[self.jobs[run].name].append(run)
+        jobs = [self.jobs[first] for first, *_ in sharing.values()]
+
+        self.write_tables()
+        last_written = time.monotonic()
         self.progress("running", 0, len(jobs))
         for done, (job, failure) in enumerate(execute(jobs), 1):
-            if failure and not job.failure():
+            if failure and not job.failure():  # the job died before it could say so itself
                 job.record_failure(failure)
-            error = f"{job.failure()} (log: runs/{job.out.name}/{FAILURE})"
-            for run in sharing[job.out]:
-                failed = self.listed[run].replace(status="failed", error=error)
-                finished = None if failure else failed.with_result(ResultFolder(job.out))
-                self.listed[run] = finished or failed
+            for run in sharing[job.name]:
+                self.listed[run] = _outcome(job, self.listed[run], bool(failure))
                 del self.jobs[run]
-            self.progress(f"{job.out.name}: {self.listed[run].status}", done, len(jobs))
-            if time.monotonic() - written > WRITE_EVERY:
-                self.write()
-                written = time.monotonic()
+            self.progress(f"{job.name}: {self.listed[run].status}", done, len(jobs))
+            if time.monotonic() - last_written > WRITE_EVERY:
+                self.write_tables()
+                last_written = time.monotonic()
 
-    def write(self) -> list[ListedRun]:
-        winners, rows = self.winners(), {}
+    def _winners(self) -> dict[str, Values]:
+        """Return, for each cell whose grid search is over, the options with the least valid loss."""
+        searches = defaultdict(list)
+        for run in self.plan.runs:
+            if run.grid and not run.waits_for_grid:
+                searches[run.cell].append(run)
+        return {
+            cell: min(runs, key=self._valid_loss).options
+            for cell, runs in searches.items()
+            if all(self.listed[run].finished for run in runs)
+        }
+
+    def _valid_loss(self, run: PlannedRun) -> float:
+        loss = self.listed[run].valid_loss
+        return math.inf if loss is None else loss
+
+    def chosen(self) -> list[PlannedRun]:
+        """List all the runs but the later seeds of the settings that a grid search has not chosen."""
+        winners = self._winners()
+        return [
+            run
+            for run in self.plan.runs
+            if not run.waits_for_grid or winners.get(run.cell) == run.options
+        ]
+
+    def write_tables(self) -> list[ListedRun]:
+        """Write the tables as the runs stand now, and return the runs that they list."""
+        winners = self._winners()
+        listed = []
         for run in self.chosen():
-            selected = not run.grid or winners.get(run.cell) == run.written
-            listed = self.listed[run].replace(selected=selected)
-            key = listed.task, listed.arch, listed.recipe, listed.seed, *listed.labels.values()
-            if key not in rows or listed.selected:  # --fairseq-args can make two runs one
-                rows[key] = listed
-        write_listing(self.out, self.plan.varied, listed_runs := list(rows.values()))
-        return listed_runs
+            selected = not run.grid or winners.get(run.cell) == run.options
+            listed.append(self.listed[run].replace(selected=selected))
+        write_listing(self.out, self.plan.varied, listed)
+        return listed
+
+
+def _outcome(job: RunJob, planned: ListedRun, has_failed: bool) -> ListedRun:
+    """List a run whose job has ended."""
+    result = None if has_failed else job.folder.result_for(job.wanted)
+    if result:
+        return ListedRun.of(result, job.folder).in_place_of(planned)
+    error = f"{job.failure()} (log: runs/{job.name}/{job.folder.failure_file.name})"
+    return planned.replace(status=FAILED, error=error)

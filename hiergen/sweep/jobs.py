@@ -1,4 +1,4 @@
-"""The work that a sweep hands to a worker or to Slurm."""
+"""The jobs that a sweep hands to a worker or to Slurm. Calling one returns what went wrong, if anything."""
 
 import traceback
 from dataclasses import dataclass
@@ -10,19 +10,19 @@ from hiergen.errors import InputError, RunError
 from hiergen.options.fields import Values
 from hiergen.preprocess.generate import generate
 from hiergen.provenance import Provenance
-from hiergen.results.folder import FAILURE, ResultFolder
-from hiergen.run.evaluation import evaluate
-from hiergen.run.experiment import run
+from hiergen.results.folder import ResultFolder
+from hiergen.sweep.work import Command
 
 
 @dataclass(frozen=True)
 class DataJob:
+    """Generates one dataset."""
+
     subject: str
     out: Path
     options: Values
 
     def __call__(self) -> str | None:
-        """What went wrong, if anything."""
         try:
             generate(self.subject, self.out, overwrite=True, **self.options)
         except (InputError, OSError) as error:
@@ -32,47 +32,52 @@ class DataJob:
 
 @dataclass(frozen=True)
 class RunJob:
-    data: Path
-    module: str | None
-    arch: str
-    options: Values
-    out: Path
-    provenance: Provenance
+    """Fills one result folder, by a training or by an evaluation."""
+
+    command: Command
+    folder: ResultFolder
+    wanted: Provenance
+    threads: int = 1
+
+    @property
+    def name(self) -> str:
+        """The name of its folder."""
+        return self.folder.path.name
 
     def __call__(self) -> str | None:
         try:
-            with files.locked(self.out, wait=True):  # a worker of a killed sweep may still be here
-                (self.out / FAILURE).unlink(missing_ok=True)
-            self.work()
+            # A worker of a sweep that was killed may still be at work here.
+            with files.locked(self.folder.path, wait=True):
+                self.forget_failure()
+            self.command()
             if not self.is_done():
                 raise RunError("its task or its model was edited while the sweep ran")
-        except Exception as error:
-            expected = isinstance(error, InputError | RunError | OSError)
-            self.record_failure(str(error) if expected else traceback.format_exc())
+        except (InputError, RunError, OSError) as error:
+            self.record_failure(str(error))
+        except Exception:
+            self.record_failure(traceback.format_exc())
         return self.failure()
 
-    def work(self) -> None:
-        run(self.data, self.arch, self.out, task=self.module, **self.options)
-
-    def record_failure(self, cause: str) -> None:
-        files.write_text(self.out / FAILURE, cause + "\n")
+    def is_done(self) -> bool:
+        """Whether the folder holds the result that the sweep planned."""
+        return self.folder.holds_scores_of(self.wanted)
 
     def failure(self) -> str | None:
-        file = self.out / FAILURE
-        return files.read_text(file).strip().splitlines()[-1] if file.exists() else None
+        """Return the last line of the record of its last attempt, if that failed."""
+        if not self.folder.failure_file.exists():
+            return None
+        return files.read_text(self.folder.failure_file).strip().splitlines()[-1]
 
-    def is_done(self) -> bool:
-        return ResultFolder(self.out).holds_scores_of(self.provenance)
+    def record_failure(self, cause: str) -> None:
+        """Leave the cause in the folder, where a sweep on another machine can read it."""
+        files.write_text(self.folder.failure_file, cause + "\n")
+
+    def forget_failure(self) -> None:
+        """Delete the record of an earlier attempt's failure."""
+        self.folder.failure_file.unlink(missing_ok=True)
 
     def checkpoint(self) -> Any:
-        """submitit's hook for a job that is pre-empted or out of time: queue it again."""
+        """Queue the job again. submitit calls this when the job is pre-empted or out of time."""
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self)
-
-
-class EvaluationJob(RunJob):
-    """Its `arch` is the model to ask."""
-
-    def work(self) -> None:
-        evaluate(self.arch, self.data, self.out, task=self.module, **self.options)

@@ -1,280 +1,277 @@
-"""Read an experiment file, and list its runs."""
+"""List the runs of an experiment.
 
-import logging
-import math
-import re
-import tomllib
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+An option applies to the tasks and models that it fits, and is left out of the others' runs. One that
+fits none of them is refused.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from hiergen import files
-from hiergen.errors import InputError, did_you_mean
-from hiergen.grammars.catalog import task_names
-from hiergen.limits import MAX_RUNS
+from hiergen.errors import InputError
+from hiergen.grammars.catalog import load_task, task_names
+from hiergen.models.loading import find_model
+from hiergen.models.saved import SavedModel
+from hiergen.options.asking import HUB, AskOptions, ModelName
 from hiergen.options.data import DataOptions
-from hiergen.options.fields import Effect, Options, Values, ignore, option, public_name
-from hiergen.options.training import DATA_OF_A_RUN, RUN_OPTIONS, TrainOptions, split_options
+from hiergen.options.fields import Options, Values, flag_of
+from hiergen.options.training import DATA_OF_A_RUN, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
-from hiergen.preprocess.dataset import MANIFEST, Dataset
-from hiergen.preprocess.kinds import configure
-from hiergen.results.listing import shown
-from hiergen.run.askable import Askable
-from hiergen.run.experiment import task_and_data
-from hiergen.sweep import evaluations
-from hiergen.sweep.evaluations import PlannedEvaluation
-
-log = logging.getLogger(__name__)
-FORMAT = 1
-LISTS = {"tasks": str, "archs": str, "models": str, "seeds": int}
-PATHS = [
-    public_name(f.name)
-    for kind in (DataOptions, TrainOptions)
-    for f in fields(kind)
-    if f.type == Path | None
-]
-INERT = {key for key, option in RUN_OPTIONS.items() if option.effect is Effect.NONE} - {*PATHS}
-KEYS_OF = {"archs": set(RUN_OPTIONS), "models": {*evaluations.KEYS, *DATA_OF_A_RUN}}
-SLURM_WORD = r"^[\w.,:@+-]+$"  # these go into a shell script
-
-
-@dataclass(frozen=True, kw_only=True)
-class Slurm(Options):
-    partition: str | None = option(None, "", "slurm", pattern=SLURM_WORD)
-    account: str | None = option(None, "", "slurm", pattern=SLURM_WORD)
-    qos: str | None = option(None, "", "slurm", pattern=SLURM_WORD)
-    time: int | str = option(60, "Minutes, or Slurm's [D-]H:MM:SS.", "slurm")
-    memory: str | None = option(None, "", "slurm", pattern=r"^\d+[KMGT]B?$")
-    gpus: int = option(0, "", "slurm", ge=0)
-    max_parallel: int = option(256, "", "slurm", ge=1)
-
-    @property
-    def minutes(self) -> int:
-        match = re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+)(?(2):(\d\d))", str(self.time))
-        if not match:
-            raise InputError(f"time = {self.time!r}: should be minutes, or [D-]H:MM:SS")
-        days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
-        return max(1, (days * 24 + hours) * 60 + minutes + (seconds > 0))
+from hiergen.preprocess.dataset import Dataset, is_dataset
+from hiergen.preprocess.kinds import kind_of
+from hiergen.preprocess.loading import names_a_folder, open_subject
+from hiergen.results.listed import option_text
+from hiergen.sweep.experiment_file import (
+    PATH_KEYS,
+    Experiment,
+    Group,
+    Slurm,
+    locating_errors,
+    read_experiment,
+)
+from hiergen.sweep.work import Evaluating, Training, Work
 
 
 @dataclass(frozen=True, eq=False)
 class DataSource:
-    named: str  # as the file has it
-    subject: str  # a task's name, or the absolute path of a module or dataset folder
-    module: str | None  # the task's, if it is the user's
+    """Where a run's data comes from: a task under some options, or a dataset folder."""
+
+    named: str  # as the experiment file has it
+    subject: str  # a task's name, or the absolute path of a module or a dataset folder
+    module: str | None  # the path of the task's module, if it is the user's
     task: ConfiguredTask[Any]
     dataset: Dataset | None
+
+    @property
+    def setup(self) -> str:
+        """What a model is given on this data, and what it is to give."""
+        return self.dataset.manifest.setup if self.dataset else self.task.setup
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedRun:
+    """One training or one evaluation."""
+
     data: DataSource
-    arch: str
-    training: TrainOptions
-    written: Values  # its options as the file gives them, the grid's included
-    grid: tuple[str, ...]
-    searches: bool  # false for the seeds that wait for a grid search
+    work: Work
+    options: Values  # those that apply to it, as the experiment file spells them
+    grid: tuple[str, ...] = ()  # the options that a grid search chooses
+    waits_for_grid: bool = False  # true for the later seeds, which run only if they are chosen
 
     @property
     def keys(self) -> Values:
-        own = {"task": self.data.task.name, "arch": self.arch}
-        return own | {"recipe": self.training.recipe, "seed": self.training.seed}
+        """Its task, architecture, recipe and seed."""
+        return {"task": self.data.task.name} | self.work.keys
 
     @cached_property
     def cell(self) -> str:
-        """The same for all the runs among which the grid search chooses, and for their other seeds."""
-        fixed = {key: value for key, value in self.written.items() if key not in self.grid}
-        return files.fingerprint([self.data.subject, self.arch, fixed, self.grid])
-
-
-Planned = PlannedRun | PlannedEvaluation
+        """A key that is the same for all the runs among which a grid search chooses."""
+        fixed = {key: value for key, value in self.options.items() if key not in self.grid}
+        return files.fingerprint([self.data.subject, self.keys["arch"], fixed, self.grid])
 
 
 @dataclass(frozen=True)
 class Plan:
-    runs: list[Planned]
+    """All the runs of an experiment."""
+
+    runs: list[PlannedRun]
     slurm: Slurm
 
     @cached_property
     def varied(self) -> list[str]:
-        keys = {key for run in self.runs for key in run.written} - {"recipe"}
-        return sorted(k for k in keys if len({shown(run.written.get(k)) for run in self.runs}) > 1)
+        """The options that differ between runs, and so get a column in the tables."""
+        keys = {key for run in self.runs for key in run.options} - {"recipe"}
+        values = {key: {option_text(run.options.get(key)) for run in self.runs} for key in keys}
+        return sorted(key for key in keys if len(values[key]) > 1)
 
-    def labels(self, written: Values) -> dict[str, str]:
-        return {key: shown(written.get(key)) for key in self.varied}
+    def labels(self, run: PlannedRun) -> dict[str, str]:
+        """Return a run's cell in each of those columns."""
+        return {key: option_text(run.options.get(key)) for key in self.varied}
 
 
 def read_plan(file: Path) -> Plan:
-    text = files.read_text(file)
-    try:
-        try:
-            table = tomllib.loads(text)
-        except tomllib.TOMLDecodeError:  # perhaps a word processor has curled its quotes
-            table = tomllib.loads(text.translate(str.maketrans("“”‘’", "\"\"''")))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        line = re.search(r"at line (\d+)", str(error))
-        raise InputError(
-            f"is not valid TOML: {error}", file, int(line[1]) if line else text.count("\n") or 1
-        ) from None
-    try:
-        return _plan(_normalised(table), file.resolve().parent)
-    except InputError as error:
-        named = re.search(r'"([^"]+)"|--([\w-]+)|^(\w+) = ', str(error))
-        word = (
-            re.escape(named[named.lastindex or 0].replace("_", "-")).replace(r"\-", "[-_]")
-            if named
-            else "$^"
-        )
-        lines = [
-            n
-            for n, line in enumerate(text.split("\n"), 1)
-            if re.search(rf"^[^#]*(?<!\w){word}(?!\w)", line, re.I)
-        ]
-        raise InputError(str(error), file, lines[0] if lines else None) from None
+    """Read an experiment file, and list its runs. No data is made."""
+    experiment = read_experiment(file)
+    with locating_errors(file):
+        return _Planner(experiment).plan()
 
 
-def _normalised(table: Values) -> Values:
-    """Keys as Python spells them; `no-punctuation = true` is `punctuation = false`."""
-    normal = {}
-    for written, value in table.items():
-        key = written.lower().replace("-", "_")
-        if key.startswith("no_") and all(isinstance(v, bool) for v in _axis(value)):
-            key, value = key[3:], [not v for v in _axis(value)]
-        if key in normal:
-            raise InputError(f'"{written}" is given twice')
-        normal[key] = value
-    return normal
+class _Planner:
+    """Makes each source of data once, and keeps track of which values of the file found a use."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.sources: dict[str, tuple[DataSource, Values]] = {}
+        self.find_model = cache(_find_model)
+        self.used: set[tuple[str, str]] = set()  # a key and its value
+        self.refusals: dict[tuple[str, str], str] = {}  # why such a pair did not fit some run
+
+    def plan(self) -> Plan:
+        runs: list[PlannedRun] = []
+        for group in self.experiment.groups:
+            runs += self._trainings(group)
+            runs += self._evaluations(group)
+            for module in group.axes.get("task", []):
+                cause = f"--task names {module}, which made none of the dataset folders"
+                self.refusals["task", str(self._path(module))] = cause
+        for value, refusal in self.refusals.items():
+            if value not in self.used:
+                raise InputError(refusal)
+        distinct = {files.fingerprint([run.keys, run.options]): run for run in _told_apart(runs)}
+        return Plan(list(distinct.values()), self.experiment.slurm)
+
+    def _trainings(self, group: Group) -> Iterator[PlannedRun]:
+        from hiergen.fairseq_plugins.training import recipes
+        from hiergen.fairseq_plugins.training.job import load_architecture
+
+        axes = group.axes
+        for named, arch_name, given in product(
+            axes["tasks"], axes["archs"], _points(group, "archs")
+        ):
+            source, data_options = self._source(named, given, group)
+            given = {key: value for key, value in given.items() if key not in DATA_OF_A_RUN}
+            options = TrainOptions.of(self._with_paths(given))
+            arch = load_architecture(arch_name, options)
+            fitting = self._fitting(given, options, arch)
+            options = TrainOptions.of(self._with_paths(fitting))
+            recipes.require_fit(options, arch, source.setup)
+
+            grid = tuple(key for key in group.grid if key in fitting)
+            for seed in axes["seeds"]:
+                seeded = replace(options, seed=TrainOptions.of({"seed": seed}).seed)
+                waits = bool(grid) and seed != axes["seeds"][0]
+                yield PlannedRun(
+                    source, Training(arch_name, seeded), data_options | fitting, grid, waits
+                )
+
+    def _evaluations(self, group: Group) -> Iterator[PlannedRun]:
+        axes = group.axes
+        points = _points(group, "models")
+        for named, model, seed, given in product(
+            axes["tasks"], axes["models"], axes["seeds"], points
+        ):
+            source, data_options = self._source(named, given, group)
+            given = {k: v for k, v in given.items() if k not in DATA_OF_A_RUN and v != ""}
+            path = self._local_model(model)
+            name = ModelName(path or model)
+            fitting = self._fitting(given, AskOptions.of(self._with_paths(given)), name)
+            options = AskOptions.of(self._with_paths(fitting))
+            if options.shots:  # the seed chooses only the exemplars
+                options = replace(options, seed=AskOptions.of({"seed": seed}).seed)
+
+            written = data_options | fitting
+            if written.pop("split", None):  # results.csv has a column of that name
+                written["splits"] = " ".join(options.split)
+            if path:
+                written["model"] = model
+            folder = source.dataset.folder if source.dataset else None
+            find = partial(
+                self.find_model, name.name, options.user_dir, options.dictionaries, folder
+            )
+            yield PlannedRun(source, Evaluating(name.name, bool(path), options, find), written)
+
+    def _source(self, named: str, given: Values, group: Group) -> tuple[DataSource, Values]:
+        """Return the data of a run, and those of the given options of data that fit it."""
+        given = {key: value for key, value in given.items() if key in DATA_OF_A_RUN}
+        modules = [str(self._path(module)) for module in group.axes.get("task", [])]
+        key = files.fingerprint([named, given, modules])
+        if key not in self.sources:
+            self.sources[key] = self._open_source(named, given, modules)
+        return self.sources[key]
+
+    def _open_source(
+        self, named: str, given: Values, modules: list[str]
+    ) -> tuple[DataSource, Values]:
+        is_path = named not in task_names() and self._path(named).exists()
+        subject = str(self._path(named)) if is_path else named
+        options = self._data_options(given)
+        if is_path and names_a_folder(subject):
+            module = _module_of(Path(subject), modules)
+            self.used.add(("task", str(module)))
+            cause = "is not for a dataset folder, which records its own options"
+            misfits = {name: f"{flag_of(key)} {cause}" for key, name in DATA_OF_A_RUN.items()}
+        else:
+            module = subject if is_path else None
+            task = load_task(subject)
+            names = [DATA_OF_A_RUN[key] for key in given]
+            misfits = options.misfits(kind_of(task)(task, options), names)
+        fitting = self._without(misfits, given, options, DATA_OF_A_RUN)
+        configured, dataset = open_subject(subject, module, self._data_options(fitting))
+        return DataSource(named, subject, module, configured, dataset), fitting
+
+    def _fitting(self, given: Values, options: Options, subject: Any) -> Values:
+        """Return those of the given options that fit an architecture or a model."""
+        return self._without(options.misfits(subject, given), given, options, {})
+
+    def _without(
+        self, misfits: dict[str, str], given: Values, options: Options, names: Mapping[str, str]
+    ) -> Values:
+        """Leave out the misfits, and record what became of each value.
+
+        `names` has the option's name for each key of the file that is not that name itself.
+        """
+        changed = options.changed()
+        fitting = {}
+        for key, value in given.items():
+            name = names.get(key, key)
+            if name not in misfits:
+                fitting[key] = value
+                self.used.add((key, repr(value)))
+            elif name in changed:
+                self.refusals[key, repr(value)] = misfits[name]
+        return fitting
+
+    def _data_options(self, given: Values) -> DataOptions:
+        values = self._with_paths(given)
+        return DataOptions.of({DATA_OF_A_RUN[key]: value for key, value in values.items()})
+
+    def _path(self, written: object) -> Path:
+        return self.experiment.folder / str(written)
+
+    def _with_paths(self, given: Values) -> Values:
+        """Make the paths among the options absolute."""
+        return given | {key: self._path(given[key]) for key in PATH_KEYS if given.get(key)}
+
+    def _local_model(self, model: str) -> str | None:
+        """Name a model by its absolute path, or return None if it is on the hub."""
+        path = self._path(Path(model.removeprefix(HUB)).expanduser())
+        if not model.startswith(HUB):
+            return str(path)
+        return f"{HUB}{path}" if path.is_dir() else None
 
 
-def _axis(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _points(group: Group, kind: str) -> list[Values]:
+    """List each combination of the values of the options for a group's "archs", or its "models"."""
+    keys = group.option_keys(kind)
+    combinations = product(*(group.axes[key] for key in keys))
+    return [dict(zip(keys, values, strict=True)) for values in combinations]
 
 
-def _table(value: Any, name: str) -> Values:
-    if not isinstance(value, dict):
-        raise InputError(f'"{name}" must be a table')
-    return _normalised(value)
+def _module_of(folder: Path, modules: list[str]) -> str | None:
+    """Choose, of the modules that the file names, the one of a dataset folder's task."""
+    if not is_dataset(folder):
+        return None
+    task = Dataset.open(folder, verify=False).manifest.task
+    return next((module for module in modules if Path(module).stem == task), None)
 
 
-def _plan(table: Values, folder: Path) -> Plan:
-    if table.pop("format", FORMAT) != FORMAT:
-        raise InputError(
-            f'this release reads experiment files of "format" {FORMAT}; upgrade hiergen'
-        )
-    slurm = Slurm.of(_table(table.pop("slurm", {}), "slurm"))
-    assert slurm.minutes
-    written = [_table(group, "group") for group in _axis(table.pop("group", {})) or [{}]]
-    groups = [_checked_group(table | group) for group in written]
-    total = sum(_count(axes, kind) for axes, _ in groups for kind in KEYS_OF)
-    if total > MAX_RUNS:
-        raise InputError(f"its {total:,} runs are past the limit of {MAX_RUNS:,}")
-    sources, opened = dict[str, DataSource](), dict[str, Askable]()
-    runs = [run for axes, grid in groups for run in _runs(axes, grid, folder, sources, opened)]
-    _name_idle_keys([axes for axes, _ in groups])
-    names, distinct = (
-        Counter(n for n, _ in {(s.task.name, s.subject) for s in sources.values()}),
-        {},
-    )
+def _find_model(
+    model: str, user_dir: Path | None, dictionaries: Path | None, dataset: Path | None
+) -> SavedModel:
+    return find_model(model, AskOptions(user_dir=user_dir, dictionaries=dictionaries), dataset)
+
+
+def _told_apart(runs: list[PlannedRun]) -> Iterator[PlannedRun]:
+    """Where several datasets or modules have one task's name, give their runs the option `data`."""
+    subjects = defaultdict(set)
     for run in runs:
-        if names[run.data.task.name] > 1:  # datasets or modules of one name get a column `data`
-            run = replace(run, written=run.written | {"data": run.data.named})
-        distinct[files.fingerprint([run.keys, run.written])] = run
-    return Plan(list(distinct.values()), slurm)
-
-
-def _count(axes: dict[str, list[Any]], kind: str) -> int:
-    own = {"tasks", "seeds", kind, *KEYS_OF[kind]}
-    return math.prod(len(values) for key, values in axes.items() if key in own)
-
-
-def _name_idle_keys(groups: list[dict[str, list[Any]]]) -> None:
-    """A key above the groups need serve only one of them."""
-    used = {
-        k for axes in groups for kind in KEYS_OF if axes[kind] for k in axes.keys() & KEYS_OF[kind]
-    }
-    for key in sorted({key for axes in groups for key in axes} - {*used, *LISTS, "task"}):
-        ignore(key, f'is for "{"archs" if key in RUN_OPTIONS else "models"}", and there are none')
-
-
-def _checked_group(group: Values) -> tuple[dict[str, list[Any]], tuple[str, ...]]:
-    grid = _table(group.pop("grid", {}), "grid")
-    known = {*LISTS, *RUN_OPTIONS, *evaluations.KEYS, "task"} - {"seed"}
-    for key in (*group, *grid):
-        if key not in known:
-            raise InputError(
-                f'unknown key "{key}"{did_you_mean(key, [*known, "grid", "group", "slurm"])}'
-            )
-    for key in grid:
-        if key not in TrainOptions.declared():
-            raise InputError(
-                f'"{key}" cannot be in the grid: valid losses on different data do not compare'
-            )
-    axes = {key: _axis(value) for key, value in (group | grid).items()}
-    if "split" in axes:  # one evaluation takes them all
-        axes["split"] = [axes["split"]]
-    asks_only = axes.get("models") and not axes.get("archs")
-    axes = {"archs": [], "models": [], "seeds": [1] if asks_only else []} | axes
-    for key, kind in LISTS.items():
-        optional = key == "models" or (key == "archs" and asks_only)
-        if not (axes.get(key) or optional) or not all(type(value) is kind for value in axes[key]):
-            raise InputError(
-                f'"{key}" must be a list of {"names" if kind is str else "whole numbers"}'
-            )
-    for key, values in axes.items():
-        if not (values or key in KEYS_OF) or len({repr(value) for value in values}) < len(values):
-            raise InputError(f'"{key}" is empty, or repeats a value')
-        if len(values) > 1 and key in INERT:
-            log.warning("%s changes no result, so its values share their runs", key)
-    return axes, tuple(sorted(grid))
-
-
-def _runs(
-    axes: dict[str, list[Any]],
-    grid: tuple[str, ...],
-    folder: Path,
-    sources: dict[str, DataSource],
-    opened: dict[str, Askable],
-) -> Iterator[Planned]:
-    from hiergen.fairseq_plugins.training.job import checked
-
-    keys, modules = [key for key in axes if key in RUN_OPTIONS], axes.get("task", [])
-    modules, used = [str(folder / str(module)) for module in modules], set()
-
-    def source_of(named: str, written: Values) -> tuple[DataSource, TrainOptions]:
-        paths = {key: folder / str(written[key]) for key in PATHS if written.get(key)}
-        data, training = split_options(written | paths)
-        if (key := files.fingerprint([named, data.changed(), modules])) not in sources:
-            sources[key] = _source(named, folder, modules, data)
-        used.add(sources[key].module)
-        return sources[key], training
-
-    for named, arch, *values in product(axes["tasks"], axes["archs"], *(axes[key] for key in keys)):
-        source, training = source_of(named, written := dict(zip(keys, values, strict=True)))
-        setup = source.dataset.manifest.setup if source.dataset else source.task.setup
-        training = checked(arch, training, setup)
-        for seed in axes["seeds"]:
-            seeded = replace(training, seed=TrainOptions.of({"seed": seed}).seed)
-            searches = not grid or seed == axes["seeds"][0]
-            yield PlannedRun(source, arch, seeded, written, grid, searches)
-    for named, (model, asking, written) in product(
-        axes["tasks"], evaluations.settings_of(axes, grid, folder)
-    ):
-        source, _ = source_of(named, {k: v for k, v in written.items() if k in DATA_OF_A_RUN})
-        yield PlannedEvaluation(source, model, asking, written, opened)
-    for module in set(modules) - used:
-        ignore("task", f"names {module}, which made none of the dataset folders")
-
-
-def _source(named: str, folder: Path, modules: list[str], options: DataOptions) -> DataSource:
-    if named in task_names():
-        return DataSource(named, named, None, configure(named, options), None)
-    subject = str(path) if (path := folder / named).exists() else named
-    module: str | None = subject
-    if (path / MANIFEST).is_file():
-        name = Dataset.open(path, verify=False).manifest.task
-        module = next((module for module in modules if Path(module).stem == name), None)
-    return DataSource(named, subject, module, *task_and_data(subject, module, options))
+        subjects[run.data.task.name].add(run.data.subject)
+    for run in runs:
+        if len(subjects[run.data.task.name]) > 1:
+            run = replace(run, options=run.options | {"data": run.data.named})
+        yield run

@@ -1,0 +1,71 @@
+"""A model where it lies: what identifies it, and how it is loaded."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from hiergen.grammars.catalog import TaskLike
+from hiergen.models.model import Model, no_language_model
+from hiergen.options.asking import ACCEPTABILITY, AskOptions
+from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.dataset import Dataset
+from hiergen.provenance import DataProvenance, EvaluationStage, ModelStage, Provenance
+from hiergen.records import Json
+
+
+class SavedModel(ABC):
+    """A run, a checkpoint of plain fairseq, or a Hugging Face model, before it is loaded."""
+
+    name: str
+    label = ""  # that of its run
+    training_data: Dataset | None = None  # its manifest is known, but its rows may be gone
+
+    def provenance(
+        self, rows: DataProvenance, task: ConfiguredTask[Any], setup: str, options: AskOptions
+    ) -> Provenance:
+        """Say what would make an evaluation of the model on these rows."""
+        return rows.with_model(self.stage(options), self.evaluation_stage(task, setup, options))
+
+    def evaluation_stage(
+        self, task: ConfiguredTask[Any], setup: str, options: AskOptions
+    ) -> EvaluationStage:
+        """Say how the model would be asked. A way that it has no answer to is refused."""
+        if options.by == ACCEPTABILITY and not self.is_language_model:
+            raise no_language_model(self.name)
+        asked_for = options.for_provenance()
+        asked_for.pop("by", None)
+        asked_for.pop("seed", None)  # the model's stage has it
+        if options.prompt:
+            asked_for["prompt"] = options.prompt.name
+        hashes = self.evaluation_hashes(task, setup, options)
+        return EvaluationStage(by=options.by, options=asked_for, **hashes)
+
+    def warnings(self, task: ConfiguredTask[Any]) -> list[str]:
+        """Say what had to be assumed in order to ask the model about this task."""
+        return []
+
+    @property
+    @abstractmethod
+    def is_language_model(self) -> bool:
+        """Whether the model gives a probability to a sentence with nothing before it."""
+
+    @abstractmethod
+    def stage(self, options: AskOptions) -> ModelStage:
+        """Return the model's part of a provenance."""
+
+    @abstractmethod
+    def evaluation_hashes(self, task: ConfiguredTask[Any], setup: str, options: AskOptions) -> Json:
+        """Return the hashes of an `EvaluationStage`: of the prompt, the checkpoint and the code."""
+
+    @abstractmethod
+    def facts(self) -> Json:
+        """Return what a result records of the weights, such as their `checkpoint_hash`."""
+
+    @abstractmethod
+    def load(self, options: AskOptions, task: TaskLike | None) -> Model:
+        """Load the model to take sentences as a user types them."""
+
+    @abstractmethod
+    def load_for(self, corpora: Sequence[Corpus], options: AskOptions) -> Model:
+        """Load the model to be asked about these rows, which are all of one task."""

@@ -1,0 +1,60 @@
+"""A Hugging Face model on the hub or in a folder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hiergen.eval.prompting.prompts import Prompts, wording
+from hiergen.grammars.catalog import TaskLike
+from hiergen.huggingface.loading import Release
+from hiergen.models.hugging_face import HuggingFaceModel
+from hiergen.models.saved import SavedModel
+from hiergen.options.asking import ACCEPTABILITY, HUB, AskOptions
+from hiergen.options.data import DataOptions
+from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.kinds import configure
+from hiergen.provenance import PRETRAINED, ModelStage
+from hiergen.records import Json
+
+
+class SavedHuggingFace(SavedModel):
+    """A model that is named "hf:NAME". Its weights are not read until it is asked."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.release = Release(name.removeprefix(HUB))
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.release.causal
+
+    def stage(self, options: AskOptions) -> ModelStage:
+        """A folder's model is known by its weights and the folder's name, wherever that lies."""
+        folder = self.release.folder
+        return ModelStage(
+            arch=HUB + folder.resolve().name if folder.is_dir() else self.name,
+            recipe=PRETRAINED,
+            seed=options.seed,
+            options={},
+            settings={"weights": self.release.revision},
+        )
+
+    def evaluation_hashes(self, task: ConfiguredTask[Any], setup: str, options: AskOptions) -> Json:
+        if options.by == ACCEPTABILITY:
+            return {}
+        return {"prompt": wording(task, setup, options)}
+
+    def facts(self) -> Json:
+        return {"checkpoint_hash": self.release.revision}
+
+    def load(self, options: AskOptions, task: TaskLike | None) -> HuggingFaceModel:
+        prompts = None
+        if task is not None:
+            configured = configure(task, DataOptions())
+            prompts = Prompts(configured, configured.setup, options)
+        return HuggingFaceModel(self.name, self.release, options, prompts)
+
+    def load_for(self, corpora: Sequence[Corpus], options: AskOptions) -> HuggingFaceModel:
+        prompts = Prompts(corpora[0].task, corpora[0].setup, options, corpora)
+        prompts.exemplars(True)  # if there are too few, refuse now, and blame no row for it
+        return HuggingFaceModel(self.name, self.release, options, prompts)

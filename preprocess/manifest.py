@@ -1,0 +1,83 @@
+"""dataset.json, which describes a dataset folder and vouches for its files."""
+
+import json
+import unicodedata
+
+from pydantic import ConfigDict
+
+from hiergen import files, formats
+from hiergen.grammars.language import SENTENCES
+from hiergen.options.data import DataOptions
+from hiergen.options.fields import Values
+from hiergen.provenance import DataProvenance, training_hash
+from hiergen.records import Json, Record, StoredRecord
+
+MANIFEST = "dataset.json"
+
+
+class Joined(Record):
+    """A block of lines in train that --with added from another task."""
+
+    task: str
+    markers: list[str]
+    rows: int
+
+
+class Manifest(StoredRecord):
+    """The contents of dataset.json. docs/formats.md describes the keys."""
+
+    model_config = ConfigDict(extra="allow")  # the checksum covers all that the file holds
+
+    task: str
+    task_version: int
+    task_module: str | None  # a hash, if the task's name is not enough to load it
+    built_in: bool = True
+    kind: str
+    grammar: str
+    grammar_hash: str
+    seed: int
+    options: Values
+    sizes: dict[str, int]
+    longest: int  # the most tokens in a source or a target
+    max_len_a: int
+    max_len_b: int
+    forced_prefix: int  # the target's tokens that the decoder is given: 1 if the marker is there
+    markers: list[str]
+    ending: str  # the punctuation that ends every source, if there is one such mark
+    signature: str
+    files: dict[str, str]  # the hash of each
+    setup: str = SENTENCES
+    training: Values = {}  # the settings that the task asks of a recipe
+    dose_rows: list[Json] = []
+    joined: list[Joined] = []
+    joined_from: str | None = None  # the signature of the dataset of --with
+    imported: bool = False
+    audit_warnings: list[str] = []
+    checksum: str = ""
+
+    @property
+    def true_checksum(self) -> str:
+        """What `checksum` is, unless the file has been edited."""
+        values = {key: value for key, value in self.plain().items() if key != "checksum"}
+        text = json.dumps(values, sort_keys=True, ensure_ascii=False)
+        return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves the text
+
+    @property
+    def training_hash(self) -> str:
+        """The hash of train and valid, which are all that a model depends on."""
+        return training_hash(self.files)
+
+    @property
+    def provenance(self) -> DataProvenance:
+        """What made the rows, with the task as it was then."""
+        rows = DataProvenance.of_signature(self.task, self.signature)
+        options = DataOptions.of(self.options).for_provenance()
+        return DataProvenance(
+            task=rows.task.replace(built_in=formats.task_is_built_in(self.plain())),
+            data=rows.data.replace(options=options, imported=self.imported),
+        )
+
+    def has_split_of(self, other: "Manifest", split: str) -> bool:
+        """Whether the two datasets have the same rows in this split."""
+        names = (f"{split}.src", f"{split}.tgt")
+        return all(self.files.get(name) == other.files.get(name) for name in names)
