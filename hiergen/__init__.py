@@ -36,49 +36,33 @@ _HOMES = {
     "results": "report.objects",
     "figures": "report.objects",
 }
-__all__ = [
-    "InputError",
-    "Language",
-    "RunError",
-    "Task",
-    "attention",
-    "audit",
-    "doctor",
-    "evaluate",
-    "export",
-    "figures",
-    "generate",
-    "import_data",
-    "load",
-    "load_task",
-    "new_model",
-    "new_task",
-    "predict",
-    "report",
-    "results",
-    "run",
-    "score",
-    "show",
-    "sweep",
-    "tasks",
-]
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name from the module that defines it."""
     if name not in _HOMES:
         raise AttributeError(f"module 'hiergen' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"hiergen.{_HOMES[name]}"), name)
+    module = importlib.import_module(f"hiergen.{_HOMES[name]}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:
+    """List the public names, whether or not they have been imported yet."""
     return [*__all__, "__version__"]
 
 
 class _Package(ModuleType):
+    """This package, with its functions protected from submodules of the same name.
+
+    Python sets each submodule that it imports as an attribute of the package. The subpackage
+    `hiergen.run` would then hide the function `hiergen.run`.
+    """
+
     def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the subpackage hiergen.run would otherwise hide the function hiergen.run.
-        if not (name in _HOMES and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
+        if name in _HOMES and isinstance(value, ModuleType):
+            return
+        super().__setattr__(name, value)
 
 
 sys.modules[__name__].__class__ = _Package

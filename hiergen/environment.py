@@ -10,10 +10,14 @@ from functools import cache
 from importlib import metadata, util
 from pathlib import Path
 
+from hiergen import __version__
 from hiergen.errors import InputError
+
+BUNDLED_FAIRSEQ_VERSION = "0.12.2+hiergen"
 
 
 def version_of(package: str) -> str | None:
+    """Return a package's installed version, or None if it is not installed."""
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
@@ -21,85 +25,105 @@ def version_of(package: str) -> str | None:
 
 
 def fairseq_is_bundled() -> bool:
+    """Say whether hiergen was installed with its own patched fairseq, whose commands it then has."""
     try:
-        scripts = metadata.distribution("hiergen").entry_points.names
+        commands = metadata.distribution("hiergen").entry_points.names
     except metadata.PackageNotFoundError:
         return False
-    return "fairseq-train" in scripts
+    return "fairseq-train" in commands
 
 
 @cache
 def fairseq_problem() -> str | None:
-    if not (util.find_spec("torch") and util.find_spec("fairseq")):
+    """Say why fairseq cannot be used here and how to mend that, or return None if it can be."""
+    if not util.find_spec("torch") or not util.find_spec("fairseq"):
         return (
             "this needs torch and fairseq, which this installation of hiergen lacks. Install it again "
             "without HIERGEN_SCORE_ONLY and HIERGEN_SKIP_FAIRSEQ; `generate` and `import` can do "
             "without them if given --no-binaries"
         )
-    if fairseq_is_bundled():
-        others = {d.name for d in metadata.distributions() if _ships_fairseq(d)}
-        if others:
-            return (
-                f"the package {min(others)} shares this environment, and its files clash with the "
-                f"fairseq inside hiergen. Run `pip uninstall {min(others)} hiergen` and install "
-                "hiergen again, with HIERGEN_SKIP_FAIRSEQ=1 if you would rather keep your own fairseq"
-            )
-    return None
+    if not fairseq_is_bundled():
+        return None
+    clashing = [package.name for package in metadata.distributions() if _is_other_fairseq(package)]
+    if not clashing:
+        return None
+    name = min(clashing)
+    return (
+        f"the package {name} shares this environment, and its files clash with the "
+        f"fairseq inside hiergen. Run `pip uninstall {name} hiergen` and install "
+        "hiergen again, with HIERGEN_SKIP_FAIRSEQ=1 if you would rather keep your own fairseq"
+    )
 
 
-def _ships_fairseq(distribution: metadata.Distribution) -> bool:
-    name = (distribution.name or "").lower()
-    packages = (distribution.read_text("top_level.txt") or "").split()
-    return name != "hiergen" and (name == "fairseq" or "fairseq" in packages)
+def _is_other_fairseq(package: metadata.Distribution) -> bool:
+    """Say whether this is fairseq, or a fork that installs a `fairseq` folder under another name."""
+    name = (package.name or "").lower()
+    if name == "hiergen":
+        return False
+    top_level_folders = (package.read_text("top_level.txt") or "").split()
+    return name == "fairseq" or "fairseq" in top_level_folders
 
 
 def require_fairseq() -> None:
-    if problem := fairseq_problem():
+    """Raise an InputError unless torch and fairseq can be used."""
+    problem = fairseq_problem()
+    if problem:
         raise InputError(problem)
 
 
 @cache
 def versions() -> dict[str, str | None]:
-    from hiergen import __version__
-
-    fairseq = "0.12.2+hiergen" if fairseq_is_bundled() else version_of("fairseq")
-    others = {name: version_of(name) for name in ("torch", "nltk", "sacrebleu")}
+    """Return the versions that a result records. A package that is not installed has None."""
     return {
         "hiergen": __version__,
         "python": platform.python_version(),
-        "fairseq": fairseq,
-        **others,
+        "fairseq": BUNDLED_FAIRSEQ_VERSION if fairseq_is_bundled() else version_of("fairseq"),
+        "torch": version_of("torch"),
+        "nltk": version_of("nltk"),
+        "sacrebleu": version_of("sacrebleu"),
     }
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use, which a cluster may have limited."""
+    if hasattr(os, "sched_getaffinity"):  # macOS lacks it
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache
 def _cpu_info() -> str:
+    """Return Linux's description of the processor, or nothing on another system."""
     path = Path("/proc/cpuinfo")
     return path.read_text() if path.exists() else ""
 
 
 def cpu_name() -> str:
-    named = re.search(r"model name\s*: (.*)", _cpu_info())
-    return named[1] if named else platform.processor() or platform.machine()
+    """Return the processor's model name or, where that is not known, its family."""
+    match = re.search(r"model name\s*: (.*)", _cpu_info())
+    if match:
+        return match[1]
+    return platform.processor() or platform.machine()
 
 
 def cpu_features() -> list[str]:
-    """All that code compiled for this processor may rely on."""
-    listed = re.search(r"(?:flags|Features)\s*: (.*)", _cpu_info())
-    return [cpu_name(), *platform.libc_ver(), *(listed[1].split() if listed else [])]
+    """List what code compiled here may rely on: the processor, its instructions and the C library."""
+    match = re.search(r"(?:flags|Features)\s*: (.*)", _cpu_info())  # as x86 and ARM name them
+    instruction_sets = match[1].split() if match else []
+    return [cpu_name(), *platform.libc_ver(), *instruction_sets]
 
 
 def cpu_has_bf16() -> bool:
+    """Say whether the processor has instructions for bfloat16 arithmetic."""
     return bool(re.search(r"\b(avx512_bf16|amx_bf16)\b", _cpu_info()))
 
 
 @contextmanager
 def without_cycle_collection() -> Iterator[None]:
-    """Millions of small trees make no cycles, and searching them for some doubles the time."""
+    """Turn off Python's search for reference cycles within the block.
+
+    Millions of small trees make no cycles, and searching them for some doubles the time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,4 +1,4 @@
-"""The two ways in which hiergen fails on purpose."""
+"""The two ways in which hiergen fails on purpose, and ways to word their messages."""
 
 import difflib
 import traceback
@@ -11,8 +11,13 @@ class InputError(ValueError):
     """Bad input. The message names the file, the line and the cause; the command exits with 2."""
 
     def __init__(self, cause: str, file: Path | str | None = None, line: int | None = None) -> None:
-        place = f"{file}:{line}" if line else file
-        super().__init__(f"{place}: {cause}" if file else cause)
+        if file and line:
+            message = f"{file}:{line}: {cause}"
+        elif file:
+            message = f"{file}: {cause}"
+        else:
+            message = cause
+        super().__init__(message)
 
 
 class RunError(RuntimeError):
@@ -20,26 +25,41 @@ class RunError(RuntimeError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.5)
-    return f' (did you mean "{close[0]}"?)' if close else ""
+    """Return ' (did you mean "X"?)' for the known name most like this one, or "" if none is close."""
+    closest = difflib.get_close_matches(name, sorted(known), n=1, cutoff=0.5)
+    if not closest:
+        return ""
+    return f' (did you mean "{closest[0]}"?)'
 
 
 def require_choice(what: str, name: str, known: Iterable[str]) -> None:
+    """Refuse a name that is not among the known ones. `what` is its kind, such as "format"."""
     choices = list(known)
-    if name not in choices:
-        listed = ", ".join(choices) or "none"
-        raise InputError(f'unknown {what} "{name}"{did_you_mean(name, choices)}. Known: {listed}')
+    if name in choices:
+        return
+    listed = ", ".join(choices) or "none"
+    raise InputError(f'unknown {what} "{name}"{did_you_mean(name, choices)}. Known: {listed}')
 
 
 @contextmanager
 def blaming(code: Path) -> Iterator[None]:
-    """Turn a fault in a user's module, or folder of modules, into a message with its line."""
+    """Turn any exception in the block into an InputError that points into the user's code.
+
+    `code` is the user's module, or folder of modules.
+    """
     try:
         yield
     except SyntaxError as error:
         raise InputError(f"SyntaxError: {error.msg}", error.filename, error.lineno) from None
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [(f.filename, f.lineno) for f in frames if Path(f.filename).is_relative_to(code)]
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(cause, *(own[-1] if own else (code, None))) from error
+        file, line = _last_line_reached(code, error)
+        raise InputError(cause, file, line) from error
+
+
+def _last_line_reached(code: Path, error: Exception) -> tuple[Path | str, int | None]:
+    """Return the innermost file and line of the traceback within `code`, or else `code` itself."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if Path(frame.filename).is_relative_to(code):
+            return frame.filename, frame.lineno
+    return code, None

@@ -12,21 +12,31 @@ if TYPE_CHECKING:
 
 
 def task_list() -> list[dict[str, str]]:
-    return [
-        {"name": t.name, "kind": kind_of(t).kind, "description": t.description.partition("\n")[0]}
-        for t in map(load_task, task_names())
-    ]
+    """Return the name, the kind and the first line of the description of each task."""
+    entries = []
+    for name in task_names():
+        task = load_task(name)
+        first_line = task.description.partition("\n")[0]
+        entries.append({"name": task.name, "kind": kind_of(task).kind, "description": first_line})
+    return entries
 
 
 def tasks() -> "pd.DataFrame":
-    """The name, kind and description of each built-in or installed task."""
+    """Return a frame with the name, kind and description of each built-in or installed task."""
     import pandas as pd
 
     return pd.DataFrame(task_list())
 
 
 def show(task: TaskLike, **options: Any) -> Json:
-    """A task's rules, with examples on which they agree and differ: `hiergen show --json`."""
+    """Describe a task's rules, with examples on which they agree and differ.
+
+    Returns the object of `hiergen show --json`, and takes that command's options.
+    """
     shown = configure(task, DataOptions.of(options).within([READING], "is for making data"))
-    about = {"task": shown.name, "description": shown.task.description}
-    return about | {"grammar": str(shown.grammar.productions[0].file)} | shown.show()
+    return {
+        "task": shown.name,
+        "description": shown.task.description,
+        "grammar": str(shown.grammar.productions[0].file),
+        **shown.show(),
+    }

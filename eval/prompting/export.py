@@ -14,7 +14,8 @@ from hiergen.eval.prompting.candidates import candidates_of
 from hiergen.eval.prompting.prompts import Prompts
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options import asking
-from hiergen.options.asking import ACCEPTABILITY, CHOICE, DECODING, ModelName
+from hiergen.options.asking import ACCEPTABILITY, CHOICE, DECODING, AskOptions, ModelName
+from hiergen.options.data import DataOptions
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import MANIFEST, Dataset
 from hiergen.preprocess.loading import corpora_at
@@ -22,10 +23,16 @@ from hiergen.preprocess.rows import marker_of
 from hiergen.records import Json
 
 log = logging.getLogger(__name__)
-WAYS = {"pairs": (ACCEPTABILITY,), "prompts": (DECODING,), "lm-eval": (CHOICE, ACCEPTABILITY)}
-GROUPS = asking.ROWS, asking.CHOOSING, asking.PROMPTING
+
+WAYS_OF_ASKING = {  # the values of --by that each format can express; the first is its default
+    "pairs": (ACCEPTABILITY,),
+    "prompts": (DECODING,),
+    "lm-eval": (CHOICE, ACCEPTABILITY),
+}
+GROUPS = asking.ROWS, asking.CHOOSING, asking.PROMPTING  # of the options that `export` takes
+
 # lm-eval would look for a data file from the current folder, and so lose a task that is moved.
-LOADER = '''"""Gives lm-evaluation-harness the rows that lie beside this file."""
+HARNESS_LOADER = '''"""Gives lm-evaluation-harness the rows that lie beside this file."""
 
 import json
 from pathlib import Path
@@ -52,107 +59,153 @@ def export(
 
     Returns the object of `hiergen export --json`, and takes that command's options.
     """
-    require_choice("format", format, WAYS)
-    by, data, out = options.get("by") or WAYS[format][0], Path(data), Path(out)
-    reading, wanted = asking.split_options(options | {"by": by})
-    if wanted.by not in WAYS[format]:
-        raise InputError(f"--format {format} is for --by {' or '.join(WAYS[format])}")
-    wanted = wanted.within(GROUPS, "is for evaluate").fitted(ModelName(asking.HUB))
-    if not wanted.split and (data / MANIFEST).is_file():
-        wanted = replace(wanted, split=("gen",))
-        if "gen" not in (splits := Dataset.open(data, verify=False).splits):
-            raise InputError(f"has the splits {', '.join(splits)}; choose one with --split", data)
-    if len(wanted.split) > 1:
-        raise InputError("export takes one --split at a time")
+    data = Path(data)
+    out = Path(out)
+    reading, wanted = _options_for(format, options)
+    wanted = _with_one_split(wanted, data)
     ((split, corpus),) = corpora_at(data, task, reading, wanted).items()
     prompts = Prompts(corpus.task, corpus.setup, wanted, [corpus])
     name = re.sub(r"[^\w-]", "_", f"hiergen_{corpus.task.name}_{split}")
-    rows = _prompts(corpus, prompts) if format == "prompts" else _choices(corpus, prompts)
-    why = "offer no choice" if format != "prompts" else "need an {instruction} in the prompt"
-    if not rows:
-        raise InputError(f"all of its rows {why}", corpus.file)
-    if left_out := len(corpus.rows) - len(rows):
-        log.warning("%s of %s rows %s, and are left out", left_out, len(corpus.rows), why)
+
+    if format == "prompts":
+        rows = _prompt_rows(corpus, prompts)
+        _report_left_out(corpus, rows, why="need an {instruction} in the prompt")
+    else:
+        rows = _choice_rows(corpus, prompts)
+        _report_left_out(corpus, rows, why="offer no choice")
+    left_out = len(corpus.rows) - len(rows)
+
+    if format == "pairs":
+        rows = _minimal_pairs(name, rows)
     if format == "lm-eval":
-        _write_task(out, name, rows, corpus, prompts, overwrite)
+        _write_harness_task(out, name, rows, _harness_yaml(name, corpus, prompts), overwrite)
     else:
         files.refuse_existing(out, overwrite)
-        files.write_text(
-            out, _json_lines(rows := _pairs(name, rows) if format == "pairs" else rows)
-        )
-    facts = {"format": format, "out": str(out), "name": name, "rows": len(rows)}
-    return facts | {"left_out": left_out, "signature": corpus.signature}
+        files.write_text(out, _json_lines(rows))
+    return {
+        "format": format,
+        "out": str(out),
+        "name": name,
+        "rows": len(rows),
+        "left_out": left_out,
+        "signature": corpus.signature,
+    }
+
+
+def _options_for(format: str, options: dict[str, Any]) -> tuple[DataOptions, AskOptions]:
+    """Check the options against the format. Return those for reading the data, and for asking."""
+    require_choice("format", format, WAYS_OF_ASKING)
+    ways = WAYS_OF_ASKING[format]
+    by = options.get("by") or ways[0]
+    reading, wanted = asking.split_options(options | {"by": by})
+    if wanted.by not in ways:
+        raise InputError(f"--format {format} is for --by {' or '.join(ways)}")
+    wanted = wanted.within(GROUPS, "is for evaluate").fitted(ModelName(asking.HUB))
+    return reading, wanted
+
+
+def _with_one_split(options: AskOptions, data: Path) -> AskOptions:
+    """Refuse more than one split. Where none is named and `data` is a dataset folder, take gen."""
+    if len(options.split) > 1:
+        raise InputError("export takes one --split at a time")
+    if options.split or not (data / MANIFEST).is_file():
+        return options
+    splits = Dataset.open(data, verify=False).splits
+    if "gen" not in splits:
+        raise InputError(f"has the splits {', '.join(splits)}; choose one with --split", data)
+    return replace(options, split=("gen",))
+
+
+def _report_left_out(corpus: Corpus, exported: list[Json], why: str) -> None:
+    """Warn if some of the corpus's rows are not exported, and refuse if none is."""
+    if not exported:
+        raise InputError(f"all of its rows {why}", corpus.file)
+    left_out = len(corpus.rows) - len(exported)
+    if left_out:
+        log.warning("%s of %s rows %s, and are left out", left_out, len(corpus.rows), why)
 
 
 def _json_lines(rows: Iterable[Json]) -> str:
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def _prompts(corpus: Corpus, prompts: Prompts) -> list[Json]:
+def _prompt_rows(corpus: Corpus, prompts: Prompts) -> list[Json]:
+    """Return each row that the prompt can ask about, with its prompt and its right answer."""
     markers = corpus.task.markers
-    return [
-        {
-            "id": at,
+    exported = []
+    for index, row in enumerate(corpus.rows):
+        if not prompts.covers(row):
+            continue
+        entry = {
+            "id": index,
             "prompt": prompts.of(row),
             "source": prompts.text(row.source),
             "target": prompts.text(row.target),
-            **({"marker": marker_of(markers, row.transformed)[0]} if markers else {}),
         }
-        for at, row in enumerate(corpus.rows)
-        if prompts.covers(row)
-    ]
+        if markers:
+            entry["marker"] = marker_of(markers, row.transformed)[0]
+        exported.append(entry)
+    return exported
 
 
-def _choices(corpus: Corpus, prompts: Prompts) -> list[Json]:
-    """The target comes last: the harness gives a tie to the first, and a tie is never right."""
-    offered, given = candidates_of(corpus, prompts.options.candidates), prompts.options.by == CHOICE
-    rows = []
-    for at, (row, candidates) in enumerate(zip(corpus.rows, offered, strict=True)):
-        if candidates.offer_a_choice:
-            rules = candidates.target_last
-            rows.append(
+def _choice_rows(corpus: Corpus, prompts: Prompts) -> list[Json]:
+    """Return each row that offers a choice, with its candidates and the rule that gives each.
+
+    The target comes last: the harness gives a tie to the first, and a tie is never right.
+    """
+    candidates_by_row = candidates_of(corpus, prompts.options.candidates)
+    exported = []
+    for index, (row, candidates) in enumerate(zip(corpus.rows, candidates_by_row, strict=True)):
+        if not candidates.offer_a_choice:
+            continue
+        rules = candidates.target_last
+        exported.append(
+            {
+                "id": index,
+                "prompt": prompts.of(row) if prompts.options.by == CHOICE else "",
+                "source": prompts.text(row.source),
+                "choices": [prompts.text(candidates.outputs[rule]) for rule in rules],
+                "rules": rules,
+                "gold": len(rules) - 1,
+            }
+        )
+    return exported
+
+
+def _minimal_pairs(name: str, choice_rows: list[Json]) -> list[Json]:
+    """Pair each row's right candidate with each of its wrong ones, under the keys of BLiMP."""
+    pairs: list[Json] = []
+    for row in choice_rows:
+        *bad_sentences, good_sentence = row["choices"]
+        wrong_rules = row["rules"][:-1]
+        for rule, bad_sentence in zip(wrong_rules, bad_sentences, strict=True):
+            same_words = _sorted_words(good_sentence) == _sorted_words(bad_sentence)
+            pairs.append(
                 {
-                    "id": at,
-                    "prompt": prompts.of(row) if given else "",
-                    "source": prompts.text(row.source),
-                    "choices": [prompts.text(candidates.outputs[rule]) for rule in rules],
-                    "rules": rules,
-                    "gold": len(rules) - 1,
+                    "sentence_good": good_sentence,
+                    "sentence_bad": bad_sentence,
+                    "field": "syntax",
+                    "linguistics_term": "hierarchical_generalisation",
+                    "UID": name,
+                    "simple_LM_method": True,
+                    "one_prefix_method": False,
+                    "two_prefix_method": False,
+                    "lexically_identical": same_words,
+                    "pairID": str(len(pairs)),
+                    "source": row["source"],
+                    "rule": rule,
                 }
             )
-    return rows
+    return pairs
 
 
-def _pairs(name: str, rows: list[Json]) -> list[Json]:
-    """One for each wrong candidate of each row."""
-    wrong = [(row, at) for row in rows for at in range(row["gold"])]
-    return [
-        {
-            "sentence_good": row["choices"][-1],
-            "sentence_bad": row["choices"][at],
-            "field": "syntax",
-            "linguistics_term": "hierarchical_generalisation",
-            "UID": name,
-            "simple_LM_method": True,
-            "one_prefix_method": False,
-            "two_prefix_method": False,
-            "lexically_identical": _words(row["choices"][-1]) == _words(row["choices"][at]),
-            "pairID": str(number),
-            "source": row["source"],
-            "rule": row["rules"][at],
-        }
-        for number, (row, at) in enumerate(wrong)
-    ]
-
-
-def _words(sentence: str) -> list[str]:
+def _sorted_words(sentence: str) -> list[str]:
+    """Return a sentence's words without their order, capitals or punctuation."""
     return sorted(re.findall(r"[\w']+", sentence.casefold()))
 
 
-def _write_task(
-    out: Path, name: str, rows: list[Json], corpus: Corpus, prompts: Prompts, overwrite: bool
-) -> None:
-    """Several tasks may share a folder. JSON is YAML, and keeps any text as text."""
+def _harness_yaml(name: str, corpus: Corpus, prompts: Prompts) -> str:
+    """Return the file that declares a multiple-choice task to lm-evaluation-harness."""
     settings = {
         "task": name,
         "dataset_kwargs": {"rows": f"{name}.jsonl"},
@@ -166,14 +219,28 @@ def _write_task(
         "metric_list": [{"metric": "acc", "aggregation": "mean", "higher_is_better": True}],
         "metadata": {"version": 1, "signature": corpus.signature},
     }
-    yaml = "".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items())
-    written = {
-        out / "hiergen_rows.py": LOADER,
+    # A JSON value is valid YAML, and its quotes keep any text from being read as something else.
+    lines = [f"{key}: {json.dumps(value)}\n" for key, value in settings.items()]
+    lines.append("custom_dataset: !function hiergen_rows.load\n")
+    return "".join(lines)
+
+
+def _write_harness_task(out: Path, name: str, rows: list[Json], yaml: str, overwrite: bool) -> None:
+    """Write a task's three files, or none if that would change a file without `overwrite`.
+
+    Several tasks may share a folder, and so one loader.
+    """
+    texts = {
+        out / "hiergen_rows.py": HARNESS_LOADER,
         out / f"{name}.jsonl": _json_lines(rows),
-        out / f"{name}.yaml": f"{yaml}custom_dataset: !function hiergen_rows.load\n",
+        out / f"{name}.yaml": yaml,
     }
-    files.contents(out)  # which refuses a file
-    for path, text in written.items():
-        files.refuse_existing(path, overwrite or (path.is_file() and files.read_text(path) == text))
-    for path, text in written.items():
+    files.contents(out)  # refuses an `out` that is a file
+    for path, text in texts.items():
+        files.refuse_existing(path, overwrite or _already_holds(path, text))
+    for path, text in texts.items():
         files.write_text(path, text)
+
+
+def _already_holds(path: Path, text: str) -> bool:
+    return path.is_file() and files.read_text(path) == text

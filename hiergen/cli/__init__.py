@@ -1,4 +1,9 @@
-"""The `hiergen` command: thin shells around the functions of docs/python.md."""
+"""The `hiergen` program.
+
+Each function in commands/ calls one of those in docs/python.md, and display/ prints what it
+returns. `hiergen --help` imports all of this package, so a slow library is imported only inside
+the function that needs it.
+"""
 
 import logging
 import sys
@@ -7,9 +12,32 @@ from typing import Annotated
 import typer
 
 import hiergen
-from hiergen.cli import asking, data, models, report
-from hiergen.cli.options import command
+from hiergen.cli.commands import datasets, doctor, evaluation, report, scoring, tasks, training
+from hiergen.cli.outcome import CommandFunction
+from hiergen.cli.registration import add_command
 from hiergen.errors import InputError, RunError
+
+EXIT_FAILURE = 1
+EXIT_BAD_INPUT = 2
+
+COMMANDS: dict[str, CommandFunction] = {  # in the order of --help
+    "tasks": tasks.tasks,
+    "show": tasks.show,
+    "new-task": tasks.new_task,
+    "generate": datasets.generate,
+    "import": datasets.import_data,
+    "audit": datasets.audit,
+    "score": scoring.score,
+    "new-model": training.new_model,
+    "run": training.run,
+    "evaluate": evaluation.evaluate,
+    "export": evaluation.export,
+    "predict": evaluation.predict,
+    "attention": evaluation.attention,
+    "sweep": training.sweep,
+    "report": report.report,
+    "doctor": doctor.doctor,
+}
 
 app = typer.Typer(
     help="When the training data fits both a linear rule and a hierarchical one, which does a model learn?",
@@ -18,35 +46,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _shell in (
-    data.tasks,
-    data.show,
-    data.new_task,
-    data.generate,
-    data.import_,
-    data.audit,
-    data.score,
-    models.new_model,
-    models.run,
-    asking.evaluate,
-    asking.export,
-    asking.predict,
-    asking.attention,
-    models.sweep,
-    report.report,
-    models.doctor,
-):
-    app.command(_shell.__name__.strip("_").replace("_", "-"))(command(_shell))
+for name, function in COMMANDS.items():
+    add_command(app, name, function)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(f"hiergen {hiergen.__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def _options(
+def _program_options(
     version: Annotated[
         bool,
         typer.Option(
@@ -54,35 +65,52 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    pass
+    """Declare the options that come before a command's name. Their callbacks do the work."""
 
 
-class _Warnings(logging.Handler):
-    """Says each thing once, on whatever stderr is now: a progress bar swaps it."""
+class _WarningPrinter(logging.Handler):
+    """Prints each distinct message once, as a warning on standard error."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.said: set[str] = set()
+        self.printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self.said:
-            self.said.add(message)
-            print(f"warning: {message}", file=sys.stderr)
+        """Print the record's message, unless it has been printed before."""
+        message = record.getMessage()
+        if message in self.printed:
+            return
+        self.printed.add(message)
+        # sys.stderr is looked up each time, because a progress bar replaces it while it shows.
+        print(f"warning: {message}", file=sys.stderr)
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. An expected failure gives one message, and no traceback."""
     logger = logging.getLogger("hiergen")
-    logger.addHandler(handler := _Warnings())
+    handler = _WarningPrinter()
+    logger.addHandler(handler)
     try:
         app(prog_name="hiergen")
-    except (InputError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    except InputError as error:
+        _exit_with(str(error), EXIT_BAD_INPUT)
+    except RunError as error:
+        _exit_with(str(error), EXIT_FAILURE)
+    except (NotADirectoryError, IsADirectoryError, FileExistsError) as error:
+        _exit_with(_describe_os_error(error), EXIT_BAD_INPUT)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}", file=sys.stderr)
-        sys.exit(
-            2 if isinstance(error, NotADirectoryError | IsADirectoryError | FileExistsError) else 1
-        )
+        _exit_with(_describe_os_error(error), EXIT_FAILURE)
     finally:
         logger.removeHandler(handler)
+
+
+def _describe_os_error(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.filename:
+        return f"{error.filename}: {cause}"
+    return cause
+
+
+def _exit_with(message: str, status: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(status)

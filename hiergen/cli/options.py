@@ -1,103 +1,127 @@
-"""The flags that several commands share, and what every command does with its result."""
+"""Make flags of the options that hiergen/options declares, so that each is declared only once."""
 
 import inspect
-import json
-import logging
-import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 
-from hiergen.options.fields import Options, flag_of
+from hiergen.cli.outcome import CommandFunction
+from hiergen.options import asking, data, training
+from hiergen.options.fields import Option, Options, flag_of
 
-TaskArgument = Annotated[
-    str, typer.Argument(metavar="TASK", help="A name from `hiergen tasks`, or a task's .py file.")
-]
-TaskModule = Annotated[
-    str | None, typer.Option("--task", help="The .py file of the folder's task, if it is your own.")
-]
-UserDir = Annotated[
-    Path | None, typer.Option(help="The plugin folder of the model, if it is your own.")
-]
-OutFolder = Annotated[Path, typer.Option(help="The folder to write.")]
-Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace what hiergen wrote there before.")
-]
-SplitFile = Annotated[Path | None, typer.Option(help="The file of this split.")]
-MixedFile = Annotated[
-    Path | None, typer.Option(help="A file that mixes in-distribution and held-out rows.")
-]
-Payload = dict[str, Any]  # the object that --json prints
-Shell = Callable[..., "Result"]
+HEADINGS = {  # under which --help lists each group of options
+    training.TRAINING: "Training",
+    training.MODEL: "The model",
+    data.READING: "The task and its grammar",
+    data.LAYOUT: "The form of the rows",
+    data.SAMPLING: "Drawing the rows",
+    data.SPLITTING: "The splits",
+    data.WRITING: "The files",
+    asking.ROWS: "The rows to ask about",
+    asking.CHOOSING: "How to ask",
+    asking.ANSWERING: "How to ask",
+    asking.PROMPTING: "The prompt",
+    asking.LOADING: "Running the model",
+    asking.NAMING: "For a report",
+}
 
 
 @dataclass(frozen=True)
-class Result:
-    """What --json prints, how it is shown otherwise, and whether the command succeeded."""
+class Flag:
+    """An option as the command line offers it.
 
-    payload: Payload
-    show: Callable[[Payload], None]
-    ok: bool = True
+    A switch takes no value, and reverses its default: one that is on by default is `--no-NAME`.
+    """
 
+    keyword: str  # under which the command's function receives it
+    option: Option
+    annotation: Any  # the type of the option's field
+    default: Any
 
-def takes(options: type[Options], *groups: str, **renamed: str) -> Callable[[Shell], Shell]:
-    """Give a command a flag for each option of these groups. Those given reach it as `**options`."""
+    @property
+    def is_switch(self) -> bool:
+        """Whether the option is either on or off."""
+        return self.annotation is bool
 
-    def attach(shell: Shell) -> Shell:
-        for field in fields(options):
-            declared, usual = field.metadata["option"], getattr(options(), field.name)
-            types = {field.type, *get_args(field.type)} & {bool, int, float, Path}
-            if declared.group in groups and declared.help:
-                name = renamed.get(field.name, field.name)
-                flag = _parameter(
-                    name, str if declared.parse or not types else types.pop(), declared.help, usual
-                )
-                vars(shell).setdefault("flags", {})[flag.name] = flag
-        return shell
+    @property
+    def value_type(self) -> type:
+        """The type to which Typer converts the value. Text is left for the option to parse."""
+        if self.option.parse:
+            return str
+        for simple_type in (int, float, Path):
+            if simple_type in (self.annotation, *get_args(self.annotation)):
+                return simple_type
+        return str
 
-    return attach
+    @property
+    def help(self) -> str:
+        """The option's help, followed by its default if that is a number or a word."""
+        if self.is_switch or self.default in (None, "", (), {}):
+            return self.option.help
+        return f"{self.option.help}  [default: {self.default}]"
 
+    def parameter(self) -> inspect.Parameter:
+        """Return the parameter from which Typer makes this flag.
 
-def _parameter(name: str, kind: Any, about: str, usual: object = None) -> inspect.Parameter:
-    """A switch that is usually on is turned off by --no-NAME."""
-    flag = typer.Option(flag_of(name, usual is not True), help=about, show_default=False)
-    annotation: Any = Annotated[kind if kind is bool else kind | None, flag]
-    name, default = "no_" * (usual is True) + name, False if kind is bool else None
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
-
-
-def command(shell: Shell) -> Callable[..., None]:
-    flags = vars(shell).get("flags", {})
-
-    def wrapper(**given: Any) -> None:
-        as_json = given.pop("json")
-        for name in flags:
-            if (value := given.pop(name)) is not None and value is not False:
-                given |= {name[3:]: False} if name.startswith("no_") else {name: value}
-        with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a task module may print
-            result = shell(**given)
-        if as_json:
-            print(json.dumps(result.payload, indent=2))
+        Its default is not the option's, so that a flag that was left out can be recognised.
+        """
+        if self.is_switch:
+            spelling = flag_of(self.keyword, not self.default)
+            annotation: Any = bool
+            when_absent = False
         else:
-            result.show(result.payload)
-        for warning in result.payload.get("warnings", []):
-            logging.getLogger("hiergen").warning("%s", warning)
-        if not result.ok:
-            raise typer.Exit(1)
+            spelling = flag_of(self.keyword)
+            annotation = self.value_type | None
+            when_absent = None
+        declaration = typer.Option(
+            spelling,
+            help=self.help,
+            show_default=False,
+            rich_help_panel=HEADINGS[self.option.group],
+        )
+        return inspect.Parameter(
+            self.keyword,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=when_absent,
+            annotation=Annotated[annotation, declaration],
+        )
 
-    own = [p for p in inspect.signature(shell).parameters.values() if p.kind != p.VAR_KEYWORD]
-    parameters = [
-        *own,
-        *flags.values(),
-        _parameter("json", bool, "Print one JSON object, and nothing else."),
-    ]
-    vars(wrapper)["__signature__"] = inspect.Signature(parameters)
-    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
-    wrapper.__doc__ = inspect.cleandoc(shell.__doc__ or "").replace("Example:", "\b\nExample:")
-    return wrapper
+    def as_keywords(self, parsed: Any) -> dict[str, Any]:
+        """Turn what Typer parsed into a keyword argument, or into none if the flag was left out."""
+        if parsed is None or parsed is False:
+            return {}
+        if self.is_switch:
+            return {self.keyword: not self.default}
+        return {self.keyword: parsed}
+
+
+def takes(
+    options: type[Options], *groups: str, **renamed: str
+) -> Callable[[CommandFunction], CommandFunction]:
+    """Decorate a command's function with a flag for each option in these groups.
+
+    The flags that the user gives reach the function as `**options`. `renamed` gives an option
+    another name in this command, as in `seed="data_seed"`. An option without help gets no flag.
+    """
+    defaults = options()
+    flags = []
+    for field in fields(options):
+        option = field.metadata["option"]
+        if option.group in groups and option.help:
+            keyword = renamed.get(field.name, field.name)
+            flags.append(Flag(keyword, option, field.type, getattr(defaults, field.name)))
+
+    def attach_flags(function: CommandFunction) -> CommandFunction:
+        # Decorators apply from the bottom up, so this keeps them in the order of the source.
+        vars(function)["flags"] = flags + flags_taken_by(function)
+        return function
+
+    return attach_flags
+
+
+def flags_taken_by(function: CommandFunction) -> list[Flag]:
+    """Return the flags that `takes` has given to a command's function."""
+    return getattr(function, "flags", [])

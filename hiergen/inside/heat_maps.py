@@ -4,45 +4,72 @@ from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from hiergen.activations import AttentionMap
 from hiergen.files import whole_file
 
 FORMATS = (".png", ".svg", ".pdf")
-TITLES = {
+TITLES = {  # for each kind of attention, in the order in which they are drawn
     "source": "source self-attention",
     "self": "decoder self-attention",
     "cross": "decoder to source",
 }
-MOST_LABELS = 60
+MAX_LABELS = 60  # on one axis; a longer sentence has only some of its words labelled
+COLOUR_BAR_INCHES = 0.8
 
 
 def draw_heat_maps(maps: Sequence[AttentionMap], out: Path) -> None:
-    maps = sorted(maps, key=lambda m: (list(TITLES).index(m.kind), m.layer))
-    heads = max(len(m.weights) for m in maps)
-    side = min(10.0, max(3.2, 1.4 + 0.15 * max(len(m.keys) for m in maps)))
-    figure = Figure(figsize=(side * heads + 0.8, side * len(maps)), layout="constrained")
-    for panels, m in zip(figure.subplots(len(maps), heads, squeeze=False), maps, strict=True):
-        for head, (panel, weights) in enumerate(zip(panels, m.weights, strict=True), 1):
-            image = panel.imshow(weights, cmap="viridis", vmin=0, vmax=m.weights.max())
-            panel.set_title(f"{TITLES[m.kind]}\nlayer {m.layer}, head {head}", fontsize=9)
-            for axis, words, name in (
-                (panel.xaxis, m.keys, "key"),
-                (panel.yaxis, m.queries, "query"),
-            ):
-                step = 1 + len(words) // MOST_LABELS
-                turn = 90 if name == "key" and max(map(len, words)) > 1 else 0
-                axis.set_ticks(
-                    range(0, len(words), step),
-                    words[::step],
-                    fontsize=8,
-                    rotation=turn,
-                    parse_math=False,
-                )
-                axis.set_label_text(name, fontsize=9)
-        figure.colorbar(image, ax=panels, shrink=0.7, label="weight")
-    drawn = BytesIO()  # matplotlib's PDF writer hides a failed write behind an error of its own
-    figure.savefig(drawn, format=out.suffix[1:].lower(), dpi=130)
+    """Draw the maps as one figure, in the format that the suffix of `out` names."""
+    maps = sorted(maps, key=_drawing_order)
+    heads = max(len(attention.weights) for attention in maps)
+    side = _panel_inches(max(len(attention.keys) for attention in maps))
+    width = side * heads + COLOUR_BAR_INCHES
+    height = side * len(maps)
+    figure = Figure(figsize=(width, height), layout="constrained")
+    rows_of_panels = figure.subplots(len(maps), heads, squeeze=False)
+    for panels, attention in zip(rows_of_panels, maps, strict=True):
+        images = [_draw_head(panel, attention, head) for head, panel in enumerate(panels)]
+        figure.colorbar(images[-1], ax=panels, shrink=0.7, label="weight")
+    _save(figure, out)
+
+
+def _drawing_order(attention: AttentionMap) -> tuple[int, int]:
+    return list(TITLES).index(attention.kind), attention.layer
+
+
+def _panel_inches(words: int) -> float:
+    """Return the side of a panel, which grows with the sentence from 3.2 to 10 inches."""
+    return min(10.0, max(3.2, 1.4 + 0.15 * words))
+
+
+def _draw_head(panel: Axes, attention: AttentionMap, head: int) -> AxesImage:
+    """Draw one head, counted from 0. The heads of a layer share one colour scale."""
+    weights = attention.weights[head]  # (query, key)
+    image = panel.imshow(weights, cmap="viridis", vmin=0, vmax=attention.weights.max())
+    title = f"{TITLES[attention.kind]}\nlayer {attention.layer}, head {head + 1}"
+    panel.set_title(title, fontsize=9)
+    keys_are_letters = all(len(key) <= 1 for key in attention.keys)
+    _label_axis(panel.xaxis, "key", attention.keys, rotation=0 if keys_are_letters else 90)
+    _label_axis(panel.yaxis, "query", attention.queries, rotation=0)
+    return image
+
+
+def _label_axis(axis: Axis, name: str, words: Sequence[str], rotation: int) -> None:
+    """Write the words along an axis as plain text, even those with a $, and name the axis."""
+    step = 1 + len(words) // MAX_LABELS
+    positions = range(0, len(words), step)
+    axis.set_ticks(positions, words[::step], fontsize=8, rotation=rotation, parse_math=False)
+    axis.set_label_text(name, fontsize=9)
+
+
+def _save(figure: Figure, out: Path) -> None:
+    """Write the figure whole or not at all."""
+    # Drawn in memory, because matplotlib's PDF writer hides a failed write behind another error.
+    picture = BytesIO()
+    figure.savefig(picture, format=out.suffix.removeprefix(".").lower(), dpi=130)
     with whole_file(out) as scratch:
-        scratch.write_bytes(drawn.getvalue())
+        scratch.write_bytes(picture.getvalue())

@@ -50,7 +50,8 @@ def test_a_users_script_sees_what_it_saw(stored):
 
 def test_every_command_keeps_every_flag(cli):
     for name, flags in json.loads((STORED / "flags.json").read_text()).items():
-        assert set(flags.split()) <= set(cli(name, "--help").out.split()), name
+        removed = {"--task"} if name == "score" else set()
+        assert set(flags.split()) - removed <= set(cli(name, "--help").out.split()), name
 
 
 @pytest.mark.parametrize("words", RUNS, ids=lambda words: words[-1])

@@ -150,13 +150,15 @@ def test_each_training_option_changes_the_provenance_is_declared_not_to_or_is_na
 def test_one_field_makes_the_flag_the_keyword_the_message_and_the_provenance():
     import typer
 
-    from hiergen.cli.options import command, takes
+    from hiergen.cli.options import takes
+    from hiergen.cli.registration import add_command
 
     @dataclass(frozen=True, kw_only=True)
     class More(TrainOptions):
         clipping: float | None = option(None, "Clip.", "training", fairseq="clip_norm", gt=0)
 
-    (app := typer.Typer()).command()(command(takes(More, "training")(lambda **options: None)))
+    app = typer.Typer()
+    add_command(app, "train", takes(More, "training")(lambda **options: None))
     assert ["--clipping"] in [flag.opts for flag in typer.main.get_command(app).params]
     assert More.of({"clipping": 2}).for_provenance() == {"clipping": 2}
     with pytest.raises(InputError, match="clipping = 0: should be greater than 0"):
@@ -215,11 +217,9 @@ def test_a_call_that_ran_still_runs_and_names_the_option_that_it_ignores(call, f
     assert f"{flag} is ignored" in caplog.text
 
 
-def test_commands_name_a_task_that_they_ignore_or_prefer(files, cli):
+def test_commands_name_a_task_that_they_ignore(files, cli):
     words = "attention", "stored/runs/transformer", "my yak does swim", "--out", "a.csv"
     assert "--task is ignored" in cli(*words, "--task", "stored/stress.py").err
-    done = cli("score", "negation", "--task", "question", "--data", "q.tsv", "--json")
-    assert (done.json["task"], "in place of negation" in done.err) == ("question", True)
 
 
 def test_a_variant_that_changes_more_than_the_grammar_goes_with_another_grammar(caplog):

@@ -8,7 +8,7 @@ import pytest
 
 import hiergen
 from hiergen import InputError
-from hiergen.cli import display
+from hiergen.cli.display.results import print_run
 
 from fixtures import oracles
 from fixtures.files import ROOT, lines, pairs, write
@@ -281,7 +281,7 @@ def test_run_shows_a_diagnostic_that_cannot_be_told_from_the_target(questions, c
         for split in ("valid", "gen", "gen-controlled")
     }
     result = json.loads((ROOT / "tests/stored/5c83510/runs/transformer/result.json").read_text())
-    display.run(result | {"splits": splits}, questions)
+    print_run(result | {"splits": splits}, questions)
     line = next(line for line in capsys.readouterr().out.splitlines() if "move-last" in line)
     assert line.split()[-2:] == ["n/a", "0.0%"]
 

@@ -1,13 +1,12 @@
 """The command that turns results into findings, figures and tables."""
 
-import textwrap
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hiergen.cli import display
-from hiergen.cli.options import Payload, Result
+from hiergen.cli.display.files import print_report
+from hiergen.cli.outcome import Outcome
 from hiergen.errors import InputError
 
 
@@ -30,28 +29,26 @@ def report(
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Your name for an architecture, label or condition."),
     ] = None,
-) -> Result:
+) -> Outcome:
     """Say what was found, and write one HTML page, with figures and tables for a paper.
 
     Example: hiergen report runs/pf runs/gpt2 --by subject-gap --name hg_gru=Baseline
     """
     from hiergen.report.page import write_report
 
-    written = write_report(folders, out, by or (), dict(map(_renaming, name or ())))
-    found = {"file": str(written.page), "findings": written.findings, "warnings": written.problems}
-    return Result(found, _show)
+    new_names = dict(_parse_renaming(text) for text in name or ())
+    written = write_report(folders, out, by or (), new_names)
+    payload = {
+        "file": str(written.page),
+        "findings": written.findings,
+        "warnings": written.problems,
+    }
+    return Outcome(payload, print_report)
 
 
-def _renaming(text: str) -> tuple[str, str]:
-    """At the last =, since a condition is spelt like "hg_gru, dose=200"."""
+def _parse_renaming(text: str) -> tuple[str, str]:
+    """Split OLD=NEW at its last "=", since an old name may hold one: "hg_gru, dose=200"."""
     old, _, new = text.rpartition("=")
-    if not (old.strip() and new.strip()):
+    if not old.strip() or not new.strip():
         raise InputError(f'--name "{text}" should look like hg_gru=Baseline')
     return old.strip(), new.strip()
-
-
-def _show(payload: Payload) -> None:
-    for title, sentences in payload["findings"].items():
-        text = textwrap.wrap(" ".join(sentences), 96, break_on_hyphens=False)
-        print(title, *(f"  {line}" for line in text), sep="\n")
-    display.written(payload)

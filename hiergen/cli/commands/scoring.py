@@ -1,0 +1,69 @@
+"""The command that scores anybody's predictions."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hiergen
+from hiergen.cli.arguments import Overwrite, TaskArgument
+from hiergen.cli.display.scores import print_score
+from hiergen.cli.options import takes
+from hiergen.cli.outcome import Outcome
+from hiergen.errors import InputError
+from hiergen.options.data import READING, DataOptions
+
+
+@takes(DataOptions, READING)
+def score(
+    task: TaskArgument,
+    data: Annotated[Path, typer.Option(help="A dataset folder, or a file of sources and targets.")],
+    split: Annotated[
+        str | None,
+        typer.Option(help="The folder's split, gen by default; or a file's name in --out."),
+    ] = None,
+    pred: Annotated[
+        Path | None, typer.Option(help="One prediction a line, or the output of fairseq-generate.")
+    ] = None,
+    rows: Annotated[
+        Path | None, typer.Option(help="Write a verdict on each row to this .csv or .tsv file.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Keep the result in this folder, for a report.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="With --out: the model's name; the folder's by default.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="With --out: the seed of its training; 1 by default.")
+    ] = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> Outcome:
+    """Sort predictions into hierarchical and linear.
+
+    Example: hiergen score question --data data/question --split gen --pred gen.out
+    """
+    from hiergen.files import refuse_existing
+    from hiergen.spreadsheets import write_csv
+
+    if overwrite and not (rows or out):
+        raise InputError("--overwrite is for the file of --rows, or the folder of --out")
+    if rows:
+        refuse_existing(rows, overwrite)
+    overwrite_folder = overwrite and out is not None
+    scored = hiergen.score(
+        task,
+        data,
+        pred,
+        split=split,
+        out=out,
+        label=label,
+        seed=seed,
+        overwrite=overwrite_folder,
+        **options,
+    )
+    if rows:
+        columns = list(scored.verdicts[0])
+        write_csv(rows, columns, (verdict.values() for verdict in scored.verdicts))
+    return Outcome(scored.summary, print_score)
