@@ -20,8 +20,7 @@ from hiergen.fairseq_plugins import architecture
 
 @architecture("NAME", fast={"lr": 0.003})  # `fast` has what this model changes in that recipe
 class Network(nn.Module):
-    """Each keyword of __init__ becomes a flag, of fairseq-train too: --width 64."""
-
+    # Each keyword becomes a flag, of fairseq-train too: --width 64.
     def __init__(
         self, source_words: int, target_words: int, width: int = 128, dropout: float = 0.0
     ) -> None:
