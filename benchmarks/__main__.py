@@ -6,59 +6,35 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from pathlib import Path
-from typing import Any
 
+# One thread on one core. This must come before anything imports torch.
 os.environ["OMP_NUM_THREADS"] = "1"
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-import hiergen
-from benchmarks import asking, commits, pipeline, training
-from benchmarks.timing import summary
+from benchmarks import commits, harness, pipeline, training
+from benchmarks.bench import Bench, Figures
+from benchmarks.timing import Spread
 from hiergen import environment, files
 
-Part = Callable[[Path, int], dict[str, Any]]
-
-
-def dataset(task: str, scratch: Path) -> Any:
-    folder = scratch / task
-    return training.Dataset.open(folder) if folder.exists() else hiergen.generate(task, folder)
-
-
-PARTS: dict[str, Part] = {
-    "peak": lambda _, rounds: {
-        "fp32": {"gflop_a_second": summary([training.gigaflops() for _ in range(rounds)])}
-    },
-    "paper": lambda scratch, rounds: commits.updates("paper", arguments.against, scratch, rounds),
-    "fast": lambda scratch, rounds: commits.updates("fast", arguments.against, scratch, rounds),
-    "training": lambda scratch, rounds: training.against_stock(
-        dataset("question", scratch), rounds
-    ),
-    "encoder-only": lambda scratch, rounds: training.encoder_only(
-        dataset("crossing", scratch), rounds
-    ),
-    "overhead": lambda scratch, rounds: training.epoch_overhead(
-        dataset("anbn", scratch), scratch, rounds // 2 or 1
-    ),
-    "end-to-end": lambda scratch, _: pipeline.end_to_end(scratch),
-    "decoding": lambda scratch, rounds: (
-        dataset("question", scratch) and pipeline.decoding(scratch, rounds // 2 or 1)
-    ),
-    "data": lambda scratch, rounds: pipeline.data(scratch, rounds // 2 or 1),
-    "asking": lambda scratch, rounds: asking.against_the_harness(scratch, rounds // 2 or 1),
-    "scale": lambda scratch, _: pipeline.scale(scratch),
-    "report": lambda scratch, rounds: pipeline.report(scratch, rounds // 2 or 1),
+PARTS: dict[str, Callable[[Bench], Figures]] = {
+    "peak": training.peak,
+    "paper": commits.paper_recipe,
+    "fast": commits.fast_recipe,
+    "training": training.against_stock,
+    "encoder-only": training.encoder_only,
+    "overhead": training.epoch_overhead,
+    "end-to-end": pipeline.end_to_end,
+    "decoding": pipeline.decoding,
+    "data": pipeline.data,
+    "asking": harness.against_the_harness,
+    "scale": pipeline.scale,
+    "report": pipeline.report,
 }
 
 
-def shown(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{shown(value['median'])} ({shown(value['min'])}-{shown(value['max'])})"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
-
-
-def parsed() -> argparse.Namespace:
+def parse_arguments() -> argparse.Namespace:
+    """Read the command line, and refuse a part that does not exist."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default"
@@ -69,35 +45,50 @@ def parsed() -> argparse.Namespace:
     parser.add_argument("--against", default="5c83510", help="the commit for `paper` and `fast`")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
+    unknown = set(arguments.parts) - set(PARTS)
+    if unknown:
         parser.error(f"unknown part {min(unknown)}")
     return arguments
 
 
+def format_figure(figure: float | Spread) -> str:
+    """Write a number, or a spread as "median (min-max)". Large numbers get no decimals."""
+    if isinstance(figure, dict):
+        median, low, high = (format_figure(figure[key]) for key in ("median", "min", "max"))
+        return f"{median} ({low}-{high})"
+    if figure >= 100:
+        return f"{figure:,.0f}"
+    return f"{figure:.2f}"
+
+
+def print_figures(part: str, figures: Figures) -> None:
+    """Print a heading for each thing that a part has measured, and its figures below it."""
+    for subject, of_subject in figures.items():
+        print(f"\n{part}: {subject}")
+        for name, figure in of_subject.items():
+            print(f"  {name.replace('_', ' ')}: {format_figure(figure)}", flush=True)
+
+
 def main() -> None:
+    """Run the parts that the command line names, and print each one's figures as it ends."""
+    arguments = parse_arguments()
     machine = {
         "cpu": environment.cpu_name(),
         "bf16": environment.cpu_has_bf16(),
         **environment.versions(),
     }
     results = {}
-    with (
-        files.scratch_folder() as scratch,
-        redirect_stdout(sys.stderr if arguments.json else sys.stdout),
-    ):
+    # With --json, stdout holds the JSON object alone.
+    progress = sys.stderr if arguments.json else sys.stdout
+    with files.scratch_folder() as scratch, redirect_stdout(progress):
         print(", ".join(f"{key}: {value}" for key, value in machine.items()), "\nmedian (min-max)")
+        bench = Bench(scratch, arguments.rounds, arguments.against)
         for part in arguments.parts or PARTS:
-            results[part] = PARTS[part](scratch, arguments.rounds)
-            for subject, figures in results[part].items():
-                print(
-                    f"\n{part}: {subject}",
-                    *(f"  {k.replace('_', ' ')}: {shown(v)}" for k, v in figures.items()),
-                    sep="\n",
-                    flush=True,
-                )
+            results[part] = PARTS[part](bench)
+            print_figures(part, results[part])
     if arguments.json:
         print(json.dumps({"machine": machine, **results}, indent=2))
 
 
-arguments = parsed()
-main()
+if __name__ == "__main__":
+    main()

@@ -1,58 +1,84 @@
-"""An update of each recipe, in this tree and in an earlier commit, each in a process of its own."""
+"""Time an update of each recipe, in this tree and in an earlier commit."""
 
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from benchmarks.timing import ratio, summary
+from benchmarks.bench import Bench, Figures
+from benchmarks.timing import Cost, ratio, spread
 
 ROOT = Path(__file__).parent.parent
-ARCHS = ["hg_transformer"] + [
-    f"hg_{cell}{attention}"
-    for cell in ("gru", "lstm")
-    for attention in ("", "_additive", "_multiplicative")
-]
-
-
-def checked_out(commit: str, scratch: Path) -> Path:
-    if not (tree := scratch / "earlier").exists():
-        tree.mkdir()
-        archive = subprocess.check_output(["git", "archive", "--end-of-options", commit], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=tree, check=True)
-    return tree
+ARCHS = (
+    "hg_transformer",
+    "hg_gru",
+    "hg_gru_additive",
+    "hg_gru_multiplicative",
+    "hg_lstm",
+    "hg_lstm_additive",
+    "hg_lstm_multiplicative",
+)
 
 
 class Worker(subprocess.Popen[str]):
-    def __init__(self, tree: Path, scratch: Path) -> None:
-        command = [sys.executable, "-P", str(ROOT / "benchmarks/updates.py"), str(scratch)]
-        environment, pipe = os.environ | {"PYTHONPATH": str(tree)}, subprocess.PIPE
-        super().__init__(command, stdin=pipe, stdout=pipe, env=environment, text=True)
+    """A process that runs updates.py with the hiergen of one source tree."""
 
-    def measured(self, recipe: str, arch: str) -> tuple[float, float]:
+    def __init__(self, tree: Path, scratch: Path) -> None:
+        super().__init__(
+            [sys.executable, "-P", str(ROOT / "benchmarks/updates.py"), str(scratch)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": str(tree)},
+            text=True,
+        )
+
+    def measure(self, recipe: str, arch: str) -> Cost:
+        """Return the CPU time of one update, and the peak memory of the process so far."""
         assert self.stdin and self.stdout
         print(recipe, arch, file=self.stdin, flush=True)
-        seconds, megabytes = map(float, self.stdout.readline().split())
-        return 1000 * seconds, megabytes
+        seconds, megabytes = self.stdout.readline().split()
+        return Cost(float(seconds), float(megabytes))
 
 
-def updates(
-    recipe: str, commit: str, scratch: Path, rounds: int, archs: Sequence[str] = ARCHS
-) -> dict[str, Any]:
-    results = {}
+def paper_recipe(bench: Bench) -> Figures:
+    """Compare an update of the `paper` recipe with the earlier commit's."""
+    return _compare_updates("paper", bench)
+
+
+def fast_recipe(bench: Bench) -> Figures:
+    """Compare an update of the `fast` recipe with the earlier commit's."""
+    return _compare_updates("fast", bench)
+
+
+def _compare_updates(recipe: str, bench: Bench) -> Figures:
+    """Time an update of each architecture, in this tree and in the earlier commit by turns."""
+    earlier_tree = _check_out(bench.earlier_commit, bench.scratch / "earlier")
+    figures: Figures = {}
     with (
-        Worker(ROOT, scratch / "now") as now,
-        Worker(checked_out(commit, scratch), scratch / "then") as then,
+        Worker(ROOT, bench.scratch / "now") as current,
+        Worker(earlier_tree, bench.scratch / "then") as earlier,
     ):
-        for arch in archs:
-            pairs = [[side.measured(recipe, arch) for side in (now, then)] for _ in range(rounds)]
-            ours, theirs = ([pair[side][0] for pair in pairs] for side in (0, 1))
-            results[arch] = {
-                "ms_an_update": summary(ours),
-                f"ms_at_{commit}": summary(theirs),
-                "times_as_fast": ratio(theirs, ours),
-                "peak_megabytes": pairs[-1][0][1],
+        for arch in ARCHS:
+            current_costs = []
+            earlier_costs = []
+            for _ in range(bench.rounds):
+                current_costs.append(current.measure(recipe, arch))
+                earlier_costs.append(earlier.measure(recipe, arch))
+            current_ms = [1000 * cost.seconds for cost in current_costs]
+            earlier_ms = [1000 * cost.seconds for cost in earlier_costs]
+            figures[arch] = {
+                "ms_an_update": spread(current_ms),
+                f"ms_at_{bench.earlier_commit}": spread(earlier_ms),
+                "times_as_fast": ratio(earlier_ms, current_ms),
+                "peak_megabytes": current_costs[-1].megabytes,
             }
-    return results
+    return figures
+
+
+def _check_out(commit: str, folder: Path) -> Path:
+    """Unpack the commit's files into the folder, unless that was done before, and return it."""
+    if not folder.exists():
+        folder.mkdir()
+        archive = subprocess.check_output(["git", "archive", "--end-of-options", commit], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder

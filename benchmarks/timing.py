@@ -1,4 +1,7 @@
-"""CPU time, taken in alternating rounds so that a noisy machine treats both sides alike."""
+"""Measure CPU time, and summarise it over rounds.
+
+Two things that are compared take turns, so that a noisy machine treats both alike.
+"""
 
 import os
 import subprocess
@@ -10,47 +13,57 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-Figure = dict[str, float]
+Spread = dict[str, float]  # the "median", "min" and "max" over the rounds
 
-
-def summary(values: Sequence[float]) -> Figure:
-    return {"median": median(values), "min": min(values), "max": max(values)}
-
-
-def ratio(over: Sequence[float], under: Sequence[float]) -> Figure:
-    """Round by round, since neighbouring measurements share the machine's mood."""
-    return summary([a / b for a, b in zip(over, under, strict=True)])
-
-
-def cpu_seconds(work: Callable[[], Any]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    megabytes: float
-
-
-def command(*words: object, stdout: Path | None = None) -> Cost:
-    """The CPU time and peak memory of one of this environment's commands, start-up included."""
-    program = Path(sys.executable).with_name(str(words[0]))
-    # Through a small shell: a child forked from this process would start with its peak memory.
-    measured = [sys.executable, "-S", "-c", MEASURE, str(stdout or os.devnull), str(program)]
-    done = subprocess.run(
-        [*measured, *map(str, words[1:])], capture_output=True, text=True, check=False
-    )
-    if done.returncode:
-        raise SystemExit(f"{words[0]} failed:\n{done.stderr[-2000:]}")
-    return Cost(*map(float, done.stdout.split()))
-
-
-MEASURE = """
+# Runs `OUTPUT_FILE PROGRAM ARGUMENT...`, and prints the program's CPU seconds and peak megabytes.
+MEASURING_SCRIPT = """
 import resource, subprocess, sys
 code = subprocess.call(sys.argv[2:], stdout=open(sys.argv[1], "w"))
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 sys.exit(code)
 """
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The CPU time and the peak memory of a command."""
+
+    seconds: float
+    megabytes: float
+
+
+def spread(values: Sequence[float]) -> Spread:
+    """Return the median and the range of the rounds' values."""
+    return {"median": median(values), "min": min(values), "max": max(values)}
+
+
+def rate(amount: float, seconds: Sequence[float]) -> Spread:
+    """Return the spread of the amount done in a second, given the time that each round took."""
+    return spread([amount / duration for duration in seconds])
+
+
+def ratio(numerators: Sequence[float], denominators: Sequence[float]) -> Spread:
+    """Return the spread of the ratio within each round, whose two sides met the same noise."""
+    pairs = zip(numerators, denominators, strict=True)
+    return spread([numerator / denominator for numerator, denominator in pairs])
+
+
+def cpu_seconds(function: Callable[..., Any], *arguments: Any) -> float:
+    """Call the function with these arguments, and return the CPU time that it took."""
+    start = time.process_time()
+    function(*arguments)
+    return time.process_time() - start
+
+
+def command(program: str, *arguments: object, stdout: Path | None = None) -> Cost:
+    """Run one of this environment's programs, and return its cost, start-up included."""
+    executable = Path(sys.executable).with_name(program)
+    # A small Python starts it, since a child of this process would begin with our peak memory.
+    launcher = [sys.executable, "-S", "-c", MEASURING_SCRIPT, stdout or os.devnull]
+    words = [str(word) for word in (*launcher, executable, *arguments)]
+    finished = subprocess.run(words, capture_output=True, text=True, check=False)
+    if finished.returncode != 0:
+        raise SystemExit(f"{program} failed:\n{finished.stderr[-2000:]}")
+    seconds, megabytes = finished.stdout.split()
+    return Cost(float(seconds), float(megabytes))

@@ -1,6 +1,7 @@
 """python updates.py SCRATCH: for each line "RECIPE ARCH" on stdin, the CPU seconds of an update.
 
-It runs under any release of hiergen, so it takes its flags from a run's train.sh.
+It must run under any release of hiergen. So it uses only the public interface, takes its flags
+from a run's result, and imports nothing from the other benchmarks.
 """
 
 import logging
@@ -8,6 +9,7 @@ import resource
 import shlex
 import sys
 import time
+from argparse import Namespace
 from contextlib import redirect_stdout
 from functools import lru_cache
 from pathlib import Path
@@ -25,35 +27,65 @@ LAYOUT: dict[str, Any] = {"fast": {}, "paper": {"marker": "decoder", "punctuatio
 UPDATES = {"fast": 12, "paper": 40}
 
 
-@lru_cache(1)
-def prepared(recipe: str, arch: str) -> tuple[Trainer, list[Any]]:
-    """The recipe's own batches, from evenly spaced quantiles of length."""
-    data, out = Path(sys.argv[1], recipe), Path(sys.argv[1], f"{recipe}-{arch}")
-    if not data.exists():
-        hiergen.generate("question", data, size=SIZE, **LAYOUT[recipe])
-    result = hiergen.run(data, arch, out, recipe=recipe, max_updates=1, device="cpu")
-    flags = options.parse_args_and_arch(
-        options.get_training_parser(), shlex.split(result["command"])[2:]
-    )
-    flags.max_update = flags.total_num_update = 10**6
+@lru_cache(maxsize=1)
+def prepare(scratch: Path, recipe: str, arch: str) -> tuple[Trainer, list[Any]]:
+    """Return a trainer that has made one update to warm up, and the batches to time it on."""
+    flags = training_flags(scratch, recipe, arch)
     config = convert_namespace_to_omegaconf(flags)
-    (task := tasks.setup_task(config.task)).load_dataset("train")
-    model, rows = task.build_model(config.model), task.dataset("train")
-    order, size = np.argsort(rows.source.sizes, kind="stable"), flags.batch_size
-    starts = (np.arange(UPDATES[recipe]) + 0.5) / UPDATES[recipe] * (len(order) - size)
-    batches = [rows.collater(order[int(start) :][:size]) for start in starts]
+    task = tasks.setup_task(config.task)
+    task.load_dataset("train")
+    model = task.build_model(config.model)
+    batches = spaced_batches(task.dataset("train"), flags.batch_size, UPDATES[recipe])
     trainer = Trainer(config, task, model, task.build_criterion(config.criterion))
     trainer.train_step(batches[-1:])
     return trainer, batches
 
 
-if __name__ == "__main__":
+def training_flags(scratch: Path, recipe: str, arch: str) -> Namespace:
+    """Make a run of one update, and return the flags that it gave fairseq, without that limit."""
+    data = scratch / recipe
+    if not data.exists():
+        hiergen.generate("question", data, size=SIZE, **LAYOUT[recipe])
+    out = scratch / f"{recipe}-{arch}"
+    result = hiergen.run(data, arch, out, recipe=recipe, max_updates=1, device="cpu")
+    arguments = shlex.split(result["command"])[2:]
+    flags = options.parse_args_and_arch(options.get_training_parser(), arguments)
+    flags.max_update = 10**6
+    flags.total_num_update = 10**6
+    return flags
+
+
+def spaced_batches(rows: Any, batch_size: int, count: int) -> list[Any]:
+    """Return `count` collated batches, from evenly spaced quantiles of length."""
+    by_length = np.argsort(rows.source.sizes, kind="stable")
+    batches = []
+    for number in range(count):
+        quantile = (number + 0.5) / count
+        start = int(quantile * (len(by_length) - batch_size))
+        batches.append(rows.collater(by_length[start : start + batch_size]))
+    return batches
+
+
+def seconds_per_update(scratch: Path, recipe: str, arch: str) -> float:
+    """Return the mean CPU time of an update."""
+    trainer, batches = prepare(scratch, recipe, arch)
+    start = time.process_time()
+    for batch in batches:
+        trainer.train_step([batch])
+    return (time.process_time() - start) / len(batches)
+
+
+def main() -> None:
+    """Answer each line of stdin with the seconds of an update and the peak megabytes so far."""
     logging.getLogger("hiergen").setLevel(logging.ERROR)  # GEN splits this small draw warnings
+    scratch = Path(sys.argv[1])
     for line in sys.stdin:
-        with redirect_stdout(sys.stderr):
-            trainer, batches = prepared(*line.split())
-            start = time.process_time()
-            for batch in batches:
-                trainer.train_step([batch])
-        seconds = (time.process_time() - start) / len(batches)
-        print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10, flush=True)
+        recipe, arch = line.split()
+        with redirect_stdout(sys.stderr):  # stdout holds the answers alone
+            seconds = seconds_per_update(scratch, recipe, arch)
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+        print(seconds, megabytes, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,12 +1,15 @@
-"""What is to be learned. These names are all that a task module needs."""
+"""Tasks and their grammars: what a model is to learn.
 
+The names below are all that a task module needs to import.
+"""
+
+from hiergen.grammars.alignment import align
 from hiergen.grammars.catalog import load_task, task_names
 from hiergen.grammars.language import Language, blocks, forced_after
-from hiergen.grammars.task import Diagnostic, Table, Task, construction, first_word, whole_output
+from hiergen.grammars.task import Diagnostic, Table, Task, first_word, whole_output
 from hiergen.grammars.trees import (
     Tokens,
     Tree,
-    align,
     children,
     depth,
     end_with,
@@ -27,7 +30,6 @@ __all__ = [
     "align",
     "blocks",
     "children",
-    "construction",
     "depth",
     "end_with",
     "find_all",

@@ -1,4 +1,4 @@
-"""Find tasks: ours by module name, a package's by entry point, a user's by path."""
+"""Find tasks: ours by module name, a package's by entry point, and a user's by path."""
 
 import importlib
 import pkgutil
@@ -15,64 +15,87 @@ from hiergen.grammars.modules import run_module
 from hiergen.grammars.task import Origin, Task
 
 AnyTask = Task | Language
-TaskLike = str | Path | Task | Language
+TaskLike = str | Path | Task | Language  # a task, its name, or the path of its module
 ENTRY_POINT_GROUP = "hiergen.tasks"
-BUILT_IN = ("hiergen.grammars.natural", "hiergen.grammars.formal")
-
-
-@cache
-def _loaders() -> dict[str, Callable[[], Any]]:
-    found: dict[str, Callable[[], Any]] = {}
-    for package in BUILT_IN:
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-            loader = partial(importlib.import_module, f"{package}.{module.name}")
-            found[module.name.replace("_", "-")] = loader
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        found.setdefault(entry.name, entry.load)
-    return found
+BUILT_IN_PACKAGES = ("hiergen.grammars.natural", "hiergen.grammars.formal")
 
 
 def task_names() -> list[str]:
-    """The built-in tasks, then those of installed packages."""
+    """Return the names of the built-in tasks, and then those of installed packages."""
     return list(_loaders())
 
 
 def load_task(task: TaskLike) -> AnyTask:
-    """The task with this name, or the `TASK` of the module at this path, which is run."""
+    """Return the task with this name, or run the module at this path and return its `TASK`."""
     if isinstance(task, Task | Language):
         return task
-    loaders = _loaders()
-    if isinstance(task, str) and task in loaders:
-        try:
-            loaded = loaders[task]()
-        except Exception as error:
-            raise InputError(f'the installed task "{task}" does not load: {error!r}') from error
-        return _task_in(loaded, task, task)
+    if isinstance(task, str) and task in task_names():
+        return _load_installed(task)
     path = Path(task)
     if path.suffix != ".py":
         raise InputError(
-            f'unknown task "{task}"{did_you_mean(str(task), loaders)}. '
+            f'unknown task "{task}"{did_you_mean(str(task), task_names())}. '
             "Give a name from `hiergen tasks`, or the path of a task's .py file"
         )
     module, code = run_module(path)
-    return _task_in(module, path.stem, path, code)
+    return _task_of_module(module, name=path.stem, place=path, code=code)
 
 
 def is_named(task: AnyTask) -> bool:
-    """Whether its name alone gives this very task."""
+    """Return whether `load_task(task.name)` gives this very task, with no need for a path."""
     return task.name in task_names() and task == load_task(task.name)
 
 
 def is_built_in(task: AnyTask) -> bool:
-    return is_named(task) and isinstance(_loaders()[task.name], partial)
+    """Return whether this is one of hiergen's tasks, with none of its fields changed."""
+    return is_named(task) and task.name in _built_in_modules()
 
 
-def _task_in(loaded: Any, name: str, place: str | Path, code: str | None = None) -> AnyTask:
-    if isinstance(loaded, Task | Language):
+@cache
+def _built_in_modules() -> dict[str, str]:
+    """Map the name of each built-in task to the full name of its module."""
+    modules = {}
+    for package_name in BUILT_IN_PACKAGES:
+        package = importlib.import_module(package_name)
+        for module in pkgutil.iter_modules(package.__path__):
+            task_name = module.name.replace("_", "-")
+            modules[task_name] = f"{package_name}.{module.name}"
+    return modules
+
+
+@cache
+def _loaders() -> dict[str, Callable[[], Any]]:
+    """Map each task's name to a function that imports it. No package can replace a built-in task."""
+    loaders: dict[str, Callable[[], Any]] = {}
+    for task_name, module_name in _built_in_modules().items():
+        loaders[task_name] = partial(importlib.import_module, module_name)
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        loaders.setdefault(entry_point.name, entry_point.load)
+    return loaders
+
+
+def _load_installed(name: str) -> AnyTask:
+    """Import a built-in task, or one that a package has registered under this name."""
+    load = _loaders()[name]
+    try:
+        loaded = load()
+    except Exception as error:
+        raise InputError(f'the installed task "{name}" does not load: {error!r}') from error
+    if isinstance(loaded, Task | Language):  # an entry point may name the task, not its module
         return replace(loaded, name=name)
-    task = getattr(loaded, "TASK", None)
+    return _task_of_module(loaded, name=name, place=name)
+
+
+def _task_of_module(module: Any, name: str, place: str | Path, code: str | None = None) -> AnyTask:
+    """Return the module's `TASK`, with this name and the module's docstring as its description.
+
+    `place` is how an error refers to the module, and `code` is the hash of a user's module.
+    """
+    task = getattr(module, "TASK", None)
     if not isinstance(task, Task | Language):
         raise InputError("must set TASK to a Task or a Language", place)
-    origin = Origin((Path(loaded.__file__).resolve().parent, *task.origin.folders), code)
-    description = (loaded.__doc__ or "").strip() or task.description
-    return replace(task, name=name, description=description, origin=origin)
+    # A task that is derived from another finds grammar files beside either module.
+    module_folder = Path(module.__file__).resolve().parent
+    origin = Origin((module_folder, *task.origin.folders), code)
+    docstring = (module.__doc__ or "").strip()
+    return replace(task, name=name, description=docstring or task.description, origin=origin)

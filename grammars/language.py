@@ -11,19 +11,29 @@ from hiergen.errors import InputError, require_choice
 from hiergen.grammars.task import Phenomenon, Rule
 from hiergen.grammars.trees import Tokens, Tree
 
-END = "#"
-CLASSIFY, NEXT_SYMBOL, TRANSDUCE = SETUPS = ("classify", "next-symbol", "transduce")
+END = "#"  # stands for the end of the string, in a set of next symbols
+
+# A setup says what a model is given, and what it must give back.
+CLASSIFY = "classify"  # a string, and whether it is in the language
+NEXT_SYMBOL = "next-symbol"  # a string, and the symbols that may follow each of its prefixes
+TRANSDUCE = "transduce"  # the first part of a string, and the rest
+SETUPS = (CLASSIFY, NEXT_SYMBOL, TRANSDUCE)
 SENTENCES = "sentences"  # stands in for the setup of a sentence task
-Range = tuple[int, int]
+
+Range = tuple[int, int]  # the lowest and the highest value, both included
 
 
 def as_it_stands(tree: Tree) -> Tree:
+    """Spell a string as the leaves of its tree. This is the default of `Language.spell`."""
     return tree
 
 
 @dataclass(frozen=True, kw_only=True)
 class Language(Phenomenon):
-    """A set of strings, taught on small sizes and tested on larger. See docs/formal-languages.md."""
+    """A set of strings, taught on small sizes and tested on larger ones.
+
+    docs/formal-languages.md describes each field.
+    """
 
     alphabet: Sequence[str]
     member: Callable[[Tokens], bool]
@@ -49,8 +59,9 @@ class Language(Phenomenon):
 
     def __post_init__(self) -> None:
         require_choice("setup", self.setup, SETUPS)
-        if any(s == END or "/" in s or s.split() != [s] for s in self.alphabet):
-            raise InputError(f'a symbol cannot be "{END}", or hold "/" or a space')
+        for symbol in self.alphabet:
+            if symbol == END or "/" in symbol or symbol.split() != [symbol]:
+                raise InputError(f'a symbol cannot be "{END}", or hold "/" or a space')
         if bool(self.measure) != bool(self.counts):
             raise InputError("measure and counts go together")
         if (self.vary or self.measure) and not self.per_size:
@@ -58,19 +69,37 @@ class Language(Phenomenon):
 
 
 def symbol_set(symbols: Iterable[str]) -> str:
-    """A next-symbol set as one token: sorted, with the end of the string last."""
-    return "/".join(sorted(set(symbols), key=lambda symbol: (symbol == END, symbol)))
+    """Write a set of next symbols as one token, such as "a/b/#": sorted, with the end last."""
+    ordered = sorted(set(symbols))
+    if END in ordered:
+        ordered.remove(END)
+        ordered.append(END)
+    return "/".join(ordered)
 
 
 def blocks(string: Tokens, order: Iterable[str]) -> list[int] | None:
-    """The length of each run, if the string is one run of each symbol in `order`."""
-    runs = [(symbol, len(list(run))) for symbol, run in groupby(string)]
-    return [length for _, length in runs] if [s for s, _ in runs] == list(order) else None
+    """Return the length of each run, if the string is one run of each symbol in `order`.
+
+    With the order "ab", the string "a a b" gives [2, 1], and "a b a" gives None.
+    """
+    symbols = []
+    lengths = []
+    for symbol, run in groupby(string):
+        symbols.append(symbol)
+        lengths.append(len(list(run)))
+    if symbols != list(order):
+        return None
+    return lengths
 
 
 def forced_after(**choices: Iterable[str]) -> Callable[[Tokens], list[Iterable[str]]]:
-    """Next-symbol sets where only some symbols leave a choice: `forced_after(a="ab")`."""
+    """Build `next_symbols` for a language in which only some symbols leave a choice.
 
+    With `forced_after(a="ab")`, either a or b may follow an a. After any other symbol, the only
+    possibility is the one that follows in the string, or else its end.
+    """
+
+    # The signature of a user's language hashes this source, so any edit would change it.
     def next_symbols(string: Tokens) -> list[Iterable[str]]:
         return [
             choices.get(s, (after,)) for s, after in zip(string, (*string[1:], END), strict=True)

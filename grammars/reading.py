@@ -1,4 +1,4 @@
-"""What a task's rules make of one parse of a sentence."""
+"""Apply a task's rules, conditions and probes to one parse of a sentence."""
 
 import traceback
 from collections.abc import Callable, Hashable, Sequence
@@ -11,30 +11,52 @@ from hiergen.grammars.trees import Tokens, Tree, without_punctuation
 
 
 def call(function: Callable[..., Any], subject: Tree | Tokens, *more: Any) -> Any:
-    """Call a function of a task module; if it fails, say on which line and for which sentence."""
+    """Call a function of a task module on a sentence, and return its result.
+
+    Whatever it raises becomes an InputError that names its line and the sentence. A generator is
+    read into a list, so that its errors are caught here too.
+    """
     try:
         result = function(subject, *more)
-        return list(result) if isinstance(result, GeneratorType) else result
+        if isinstance(result, GeneratorType):
+            return list(result)
+        return result
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)[1:]
-        own = [frame for frame in frames if frame.filename == frames[0].filename]
         cause = f"raised {type(error).__name__}: {error}"
-        raise blame(function, cause, subject, own[-1].lineno if own else None) from error
+        raise blame(function, cause, subject, _failing_line(error)) from error
+
+
+def _failing_line(error: Exception) -> int | None:
+    """Return the last line that ran in the task's module, before `call` caught this error."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # the first frame is `call` itself
+    if not frames:
+        return None
+    task_file = frames[0].filename
+    lines = [frame.lineno for frame in frames if frame.filename == task_file]
+    return lines[-1]
 
 
 def blame(
     function: Callable[..., Any], cause: str, subject: Tree | Tokens, line: int | None = None
 ) -> InputError:
-    code = getattr(function, "__code__", None)
+    """Return an error that says what a task's function did wrong, and on which sentence.
+
+    It points to `line` of the function's file, or else to the line that defines the function.
+    """
     words = subject.words if isinstance(subject, Tree) else subject
-    return InputError(
-        f'{name_of(function)} {cause}\n  on the sentence "{" ".join(words)}"',
-        code.co_filename if code else None,
-        line or (code.co_firstlineno if code else None),
-    )
+    sentence = " ".join(words)
+    message = f'{name_of(function)} {cause}\n  on the sentence "{sentence}"'
+    code = getattr(function, "__code__", None)
+    if code is None:  # a built-in function or a callable object has no file to point to
+        return InputError(message)
+    return InputError(message, code.co_filename, line or code.co_firstlineno)
 
 
 def words_from(rule: Rule, tree: Tree) -> Tokens:
+    """Apply a rule, and return its output as words.
+
+    The rule may return one of our trees, one of NLTK's, a string, or a list of strings.
+    """
     result = call(rule, tree)
     if isinstance(result, Tree):
         return result.words
@@ -44,72 +66,107 @@ def words_from(rule: Rule, tree: Tree) -> Tokens:
         return tuple(result.split())
     if not isinstance(result, list | tuple) or not all(isinstance(word, str) for word in result):
         raise blame(rule, f"returned {result!r:.60}, not a tree or a list of words", tree)
+    # An item of the list may hold several words, or none.
     return tuple(" ".join(result).split())
 
 
 class Reading:
-    """One parse under one task. Each rule runs once, when it is first needed."""
+    """One parse of a sentence, and what a task's rules say about it.
 
-    __slots__ = ("_held_out", "_outputs", "_probes", "task", "tree")
+    Each rule runs once, when its output is first needed.
+    """
+
+    __slots__ = ("_held_out", "_outputs", "_probed", "task", "tree")
 
     def __init__(self, task: Task, tree: Tree) -> None:
-        self.task, self.tree = task, tree
+        self.task = task
+        self.tree = tree
         self._held_out: bool | None = None
         self._outputs: dict[Rule, Tokens] = {}
-        self._probes: dict[tuple[Probe, Tokens], Hashable] = {}
+        self._probed: dict[tuple[Probe, Tokens], Hashable] = {}
 
     def output(self, rule: Rule) -> Tokens:
+        """Return the words that the rule gives for this sentence."""
         if rule not in self._outputs:
             self._outputs[rule] = words_from(rule, self.tree)
         return self._outputs[rule]
 
     def meets(self, condition: Condition | None) -> bool:
-        return condition is None or bool(call(condition, self.tree))
+        """Return whether the sentence meets the condition. Every sentence meets None."""
+        if condition is None:
+            return True
+        return bool(call(condition, self.tree))
 
     def follows(self, output: Tokens, rule: Rule, probe: Probe | None = None) -> bool:
-        """Whether the probe finds the same in `output` as in the rule's own output."""
-        expected, probe = self.output(rule), probe or self.task.probe
-        return output == expected or self._probed(probe, output) == self._probed(probe, expected)
+        """Return whether the probe finds the same in `output` as in the rule's output.
 
-    def _probed(self, probe: Probe, output: Tokens) -> Hashable:
-        # Probes never see final punctuation, so they work alike on data with and without it.
-        if (probe, output) not in self._probes:
-            self._probes[probe, output] = call(probe, self.tree, without_punctuation(output))
-        return self._probes[probe, output]
+        The probe is the task's, unless another is given.
+        """
+        expected = self.output(rule)
+        if output == expected:
+            return True
+        if probe is None:
+            probe = self.task.probe
+        return self._apply_probe(probe, output) == self._apply_probe(probe, expected)
+
+    def _apply_probe(self, probe: Probe, output: Tokens) -> Hashable:
+        """Return what the probe finds in an output, and remember it."""
+        key = (probe, output)
+        if key not in self._probed:
+            # Probes never see final punctuation, so they work alike on data with and without it.
+            self._probed[key] = call(probe, self.tree, without_punctuation(output))
+        return self._probed[key]
 
     @property
     def gold(self) -> Tokens:
+        """The correct output, which is that of the target rule."""
         return self.output(self.task.target)
 
     @property
     def dissenter(self) -> Rule | None:
-        """The first rival whose output is not the target's."""
-        return next((rival for rival in self.task.rivals if self.output(rival) != self.gold), None)
+        """The first rival whose output differs from the target's, or None if they all agree."""
+        for rival in self.task.rivals:
+            if self.output(rival) != self.gold:
+                return rival
+        return None
 
     @property
     def held_out(self) -> bool:
+        """Whether the transformed sentence is kept out of training.
+
+        The task's `holdout` decides. Without one, a sentence is held out if a rival disagrees.
+        """
         if self._held_out is None:
-            holdout = self.task.holdout
-            self._held_out = self.meets(holdout) if holdout else self.dissenter is not None
+            if self.task.holdout:
+                self._held_out = self.meets(self.task.holdout)
+            else:
+                self._held_out = self.dissenter is not None
         return self._held_out
 
     @property
     def decisive(self) -> bool:
-        """Whether the probe tells the target from every rival."""
+        """Whether the probe tells the target's output from that of every rival."""
         return not any(self.follows(self.gold, rival) for rival in self.task.rivals)
 
     @property
     def refutes_diagnostics(self) -> bool:
-        diagnostics = self.task.probed_diagnostics
-        return not any(self.follows(self.gold, d.rule, d.probe) for d in diagnostics)
+        """Whether each diagnostic's probe tells the target's output from the diagnostic's."""
+        for diagnostic in self.task.probed_diagnostics:
+            if self.follows(self.gold, diagnostic.rule, diagnostic.probe):
+                return False
+        return True
 
     @property
     def hidden_diagnostics(self) -> list[Rule]:
-        """Those whose own output would count as the target's."""
-        rules = (diagnostic.rule for diagnostic in self.task.probed_diagnostics)
+        """The diagnostic rules whose output on this sentence would be credited to the target."""
+        rules = [diagnostic.rule for diagnostic in self.task.probed_diagnostics]
         return [rule for rule in rules if self.follows(self.output(rule), self.task.target)]
 
     def category(self, prediction: Tokens) -> str:
+        """Return the name of the first rule that the prediction follows, or else "other".
+
+        The category is "undecidable" if this sentence cannot tell the target from a rival.
+        """
         if not self.decisive:
             return UNDECIDABLE
         if not prediction:
@@ -124,9 +181,14 @@ class Reading:
 
 
 def all_agree(readings: Sequence[Reading]) -> bool:
-    """Whether it makes no difference to the data which of a sentence's parses is meant."""
+    """Return whether it makes no difference to the data which of a sentence's parses is meant.
 
-    def summary(reading: Reading) -> tuple[object, ...]:
-        return reading.held_out, reading.gold, *map(reading.output, reading.task.rivals)
-
-    return len(readings) < 2 or len(set(map(summary, readings))) == 1
+    All or none of them must be held out, and the target and each rival must give them one output.
+    """
+    if len(readings) < 2:
+        return True
+    outcomes = set()
+    for reading in readings:
+        rules = (reading.task.target, *reading.task.rivals)
+        outcomes.add((reading.held_out, *map(reading.output, rules)))
+    return len(outcomes) == 1

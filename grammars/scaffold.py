@@ -74,7 +74,8 @@ def new_task(name: str, out: str | Path) -> Path:
     """Write `out/NAME.cfg` and `out/NAME.py`, and return the path of the module."""
     if not re.fullmatch(r"\w[\w-]*", name):
         raise InputError(f"a task's name is letters, digits, _ and -, not {name!r}")
-    grammar, module = Path(out, f"{name}.cfg"), Path(out, f"{name}.py")
+    grammar = Path(out, f"{name}.cfg")
+    module = Path(out, f"{name}.py")
     for file in (grammar, module):
         if file.exists():
             raise InputError("already exists; choose another name or folder", file)

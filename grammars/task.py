@@ -11,20 +11,28 @@ from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.notation import load_grammar
 from hiergen.grammars.trees import Tokens, Tree
 
+# A rule gives the output for a sentence, as a tree or as words.
 Rule = Callable[[Tree], Tree | Sequence[str]]
+# A probe takes a sentence and an output, and picks out the part that shows which rule was used.
 Probe = Callable[[Tree, Tokens], Hashable]
+# A condition says whether a sentence is of some kind.
 Condition = Callable[[Tree], bool]
+# A grammar is one file, or several whose rules add up.
 GrammarFiles = str | Path | tuple[str | Path, ...]
 
-OTHER, UNDECIDABLE = "other", "undecidable"
+OTHER = "other"  # the category of a prediction that follows no rule
+UNDECIDABLE = "undecidable"  # the category of a row on which the probe cannot tell the rules apart
 NUMERIC_KEYS = ("n", "exact_match", "first_word", "bleu", "chrf", "accuracy")  # of a score object
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    """How a rule or a subset is shown: `move_main` is "move-main"."""
-    return getattr(function, "__name__", type(function).__name__).replace("_", "-")
+    """Return the name under which a rule or a subset is shown: `move_main` is "move-main"."""
+    name = getattr(function, "__name__", type(function).__name__)
+    return name.replace("_", "-")
 
 
+# The signature of a user's task hashes the source of its probes. Any edit to the next two
+# functions, even to a docstring, therefore changes the signature of each task that names one.
 def whole_output(source: Tree, output: Tokens) -> Tokens:
     """The default probe: all of the output."""
     return output
@@ -35,15 +43,9 @@ def first_word(source: Tree, output: Tokens) -> str | None:
     return output[0] if output else None
 
 
-def construction(subset: Condition) -> Condition:
-    """Mark a subset that a score leaves out if it has no rows. Programs count on the others' keys."""
-    vars(subset)["is_construction"] = True
-    return subset
-
-
 @dataclass(frozen=True)
 class Diagnostic:
-    """A diagnostic rule that is recognised by a probe of its own."""
+    """A diagnostic rule, with the probe that recognises it in place of the task's probe."""
 
     rule: Rule
     probe: Probe
@@ -60,13 +62,26 @@ class Table:
 
 @dataclass(frozen=True)
 class Origin:
-    folders: tuple[Path, ...]  # where its grammar files are looked for
-    code: str | None = None  # the hash of a user's module and of the modules that it brings
+    """Where a task was defined."""
+
+    folders: tuple[Path, ...]  # where its grammar files are looked for, in order
+    code: str | None = None  # the hash of a user's module and of the modules that it imports
+
+    def locate(self, name: str | Path) -> Path:
+        """Return the file's path in the first folder that has it, or else in the first folder."""
+        for folder in self.folders:
+            if (folder / name).exists():
+                return folder / name
+        return self.folders[0] / name
 
 
-def _callers_folder() -> Origin:
-    frame = sys._getframe(2)  # past this function and the dataclass's __init__
-    return Origin((Path(frame.f_globals.get("__file__", "here")).resolve().parent,))
+def _origin_of_caller() -> Origin:
+    """Return the folder of the module that is calling `Task(...)` or `Language(...)`."""
+    caller = sys._getframe(2)  # past this function and the dataclass's __init__
+    if "__file__" not in caller.f_globals:  # as in a notebook
+        return Origin(folders=(Path.cwd(),))
+    module_file = Path(caller.f_globals["__file__"]).resolve()
+    return Origin(folders=(module_file.parent,))
 
 
 @dataclass(frozen=True)
@@ -78,15 +93,13 @@ class Phenomenon:
     version: int = 1
     name: str = "task"
     description: str = ""
-    origin: Origin = field(default_factory=_callers_folder, repr=False)
+    origin: Origin = field(default_factory=_origin_of_caller, repr=False)
 
     def load_grammar(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
-        def locate(name: str | Path) -> Path:
-            candidates = [folder / name for folder in self.origin.folders]
-            return next((path for path in candidates if path.exists()), candidates[0])
-
+        """Read and check a grammar, whose files are looked for beside the task's module."""
         names = files if isinstance(files, tuple) else (files,)
-        return load_grammar([locate(name) for name in names], ignore_undefined)
+        paths = [self.origin.locate(name) for name in names]
+        return load_grammar(paths, ignore_undefined)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,24 +127,36 @@ class Task(Phenomenon):
     repeats: bool = True
 
     def __post_init__(self) -> None:
-        for listed in ("rivals", "diagnostics", "subsets", "other_grammars"):
-            if not isinstance(getattr(self, listed), list | tuple):
-                raise InputError(f"{listed} must be a list")
-        further = self.candidates.values() if isinstance(self.candidates, Mapping) else [None]
-        if not all(isinstance(rules, list | tuple) for rules in further):
+        self._check_field_types()
+        self._check_rules()
+        self._check_markers()
+
+    def _check_field_types(self) -> None:
+        """Refuse a field of the wrong type, such as one rule where a list of them belongs."""
+        for name in ("rivals", "diagnostics", "subsets", "other_grammars"):
+            if not isinstance(getattr(self, name), list | tuple):
+                raise InputError(f"{name} must be a list")
+        if not _is_mapping_to_lists(self.candidates):
             raise InputError('candidates must name lists of rules, as in {"six-way": [rule, ...]}')
         if not isinstance(self.instruction, str):
             raise InputError(f"instruction must be a string, not {self.instruction!r}")
+
+    def _check_rules(self) -> None:
+        """Refuse rules whose names cannot be keys of a score, and a task that holds nothing out."""
         for rule in (*self.rules, *self.further_rules):
             if not callable(rule) or name_of(rule) == "<lambda>":
                 raise InputError(f"a rule must be a function with a name, not {rule!r}")
-        if len({*self.categories, *NUMERIC_KEYS}) < len(self.categories) + len(NUMERIC_KEYS):
+        keys = [*self.categories, *NUMERIC_KEYS]
+        if len(set(keys)) < len(keys):
             raise InputError(
                 "the categories must differ in name, from each other and from the metrics: "
                 f"{', '.join(self.categories)}"
             )
         if not self.rivals and not self.holdout:
             raise InputError("a task needs a rival or a holdout, or nothing is kept for GEN")
+
+    def _check_markers(self) -> None:
+        """Refuse markers that could not tell a transformed row from a copied one."""
         if self.identity_marker and self.marker in (None, self.identity_marker):
             raise InputError("a task with an identity_marker needs a different marker")
         for marker in (self.marker, self.identity_marker):
@@ -140,45 +165,74 @@ class Task(Phenomenon):
 
     @property
     def probed_diagnostics(self) -> list[Diagnostic]:
-        return [
-            d if isinstance(d, Diagnostic) else Diagnostic(d, self.probe) for d in self.diagnostics
-        ]
+        """The diagnostics, each with its probe. A bare rule gets the task's probe."""
+        probed = []
+        for diagnostic in self.diagnostics:
+            if isinstance(diagnostic, Diagnostic):
+                probed.append(diagnostic)
+            else:
+                probed.append(Diagnostic(rule=diagnostic, probe=self.probe))
+        return probed
 
     @property
     def rules(self) -> list[Rule]:
-        return [self.target, *self.rivals, *(d.rule for d in self.probed_diagnostics)]
+        """The rules that predictions are compared with: target, rivals and diagnostics."""
+        diagnostics = [diagnostic.rule for diagnostic in self.probed_diagnostics]
+        return [self.target, *self.rivals, *diagnostics]
 
     @property
     def further_rules(self) -> list[Rule]:
+        """The rules of all the named sets in `candidates`."""
         return [rule for rules in self.candidates.values() for rule in rules]
-
-    def candidate_rules(self, name: str | None = None) -> list[Rule]:
-        """The target and the rivals; then the diagnostics, or else the candidates of this name."""
-        if name is None:
-            return self.rules
-        require_choice(f"set of candidates of {self.name}", name, self.candidates)
-        return list(dict.fromkeys([self.target, *self.rivals, *self.candidates[name]]))
-
-    def scored_subsets(self, present: Container[str]) -> list[str]:
-        """The names in the score of a split in which only those `present` have rows."""
-        optional = {name_of(s): hasattr(s, "is_construction") for s in self.subsets}
-        return [name for name in optional if name in present or not optional[name]]
-
-    def instruction_for(self, transformed: bool = True) -> str:
-        """What a prompt asks for. The description will not do, since it tells the rules."""
-        if not transformed:
-            return "Repeat the sentence."
-        name = self.marker or self.name
-        return self.instruction or f'Apply the transformation "{name}" to the sentence.'
 
     @property
     def markers(self) -> Tokens:
-        return tuple(filter(None, (self.marker, self.identity_marker)))
+        """The marker and then the identity marker, leaving out any that the task lacks."""
+        return tuple(marker for marker in (self.marker, self.identity_marker) if marker)
 
     @property
     def categories(self) -> list[str]:
         """The names that predictions are sorted into, in the order in which they are tried."""
         return [*map(name_of, self.rules), OTHER, UNDECIDABLE]
 
+    def candidate_rules(self, name: str | None = None) -> list[Rule]:
+        """Return the rules among whose outputs a model is asked to choose.
+
+        These are the target, the rivals, and the set of `candidates` with this name. Without a
+        name, the diagnostics take the place of that set.
+        """
+        if name is None:
+            return self.rules
+        require_choice(f"set of candidates of {self.name}", name, self.candidates)
+        rules = [self.target, *self.rivals, *self.candidates[name]]
+        return list(dict.fromkeys(rules))
+
+    def scored_subsets(self, present: Container[str]) -> list[str]:
+        """Return the names of the subsets that a score shows, in the task's order.
+
+        `present` holds the names of the subsets that have rows. The others are left out.
+        """
+        names = dict.fromkeys(name_of(subset) for subset in self.subsets)
+        return [name for name in names if name in present]
+
+    def instruction_for(self, transformed: bool = True) -> str:
+        """Return the sentence with which a prompt asks for a transformed row, or for a copy.
+
+        The task's description is never used, since it would give the rules away.
+        """
+        if not transformed:
+            return "Repeat the sentence."
+        if self.instruction:
+            return self.instruction
+        return f'Apply the transformation "{self.marker or self.name}" to the sentence.'
+
     def load_grammar(self, files: GrammarFiles, ignore_undefined: bool = False) -> Grammar:
-        return super().load_grammar(files, ignore_undefined).respelled(self.respell)
+        """Read and check a grammar, and replace its words as the field `respell` says."""
+        grammar = super().load_grammar(files, ignore_undefined)
+        return grammar.respelled(self.respell)
+
+
+def _is_mapping_to_lists(value: object) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    return all(isinstance(entry, list | tuple) for entry in value.values())

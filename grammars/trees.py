@@ -1,7 +1,7 @@
 """Parse trees, and the operations that rules are written with."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,9 +10,12 @@ import nltk
 Tokens = tuple[str, ...]
 FINAL_PUNCTUATION = (".", "?")
 
+FEATURE_VALUE = re.compile(r"=\s*'?(\w+)")  # the pl of [NUM=pl] or [NUM='pl']
+BOOLEAN_FEATURE = re.compile(r"(?<![\w'])[+-]\w+")  # the +WH of [+WH]
+
 
 class Tree(nltk.ImmutableTree):
-    """An NLTK tree that cannot change, and so can keep its `words` and `category` at hand.
+    """An NLTK tree that cannot change, and so can store its `words` and its `category`.
 
     The operations below tell nodes apart by identity: two nodes with the same words differ.
     """
@@ -22,23 +25,31 @@ class Tree(nltk.ImmutableTree):
     words: Tokens
 
     def __init__(self, label: str, children: Iterable["Tree | str"]) -> None:
-        list.extend(self, children)
+        list.extend(self, children)  # an immutable tree refuses self.extend
         words: Tokens = ()
         for child in self:
-            words += (child,) if isinstance(child, str) else child.words
-        self._label, self.category, self.words = label, category_of(label), words
+            if isinstance(child, str):
+                words += (child,)
+            else:
+                words += child.words
+        self._label = label
+        self.category = category_of(label)
+        self.words = words
 
     def __hash__(self) -> int:
         return hash((self._label, self.words))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Have pickle and copy call the constructor, since a tree cannot be filled in later."""
         return Tree, (self._label, list(self))
 
     def leaves(self) -> list[str]:
+        """Return the words as a list, as NLTK's trees do."""
         return list(self.words)
 
     @property
     def text(self) -> str:
+        """The words, joined by spaces."""
         return " ".join(self.words)
 
     @property
@@ -47,161 +58,166 @@ class Tree(nltk.ImmutableTree):
         return _tags_of(self._label)
 
 
+Replacement = Sequence[Tree | str] | Tree | str
+
+
 @cache
 def category_of(label: str) -> str:
+    """Return the part of a label that rules see: "NP" for `NP_sg` and for `NP[NUM=sg]`."""
     return re.split(r"[_\[]", label)[0]
 
 
 @cache
 def _tags_of(label: str) -> frozenset[str]:
+    """Return a label's suffixes and features: {"obj", "pl", "+WH"} for `NP_obj[NUM=pl, +WH]`."""
     name, _, features = label.partition("[")
-    values = re.findall(r"=\s*'?(\w+)|(?<![\w'])([+-]\w+)", features)
-    return frozenset([*name.split("_")[1:], *(value or switch for value, switch in values)])
+    suffixes = name.split("_")[1:]
+    values = FEATURE_VALUE.findall(features)
+    booleans = BOOLEAN_FEATURE.findall(features)
+    return frozenset(suffixes + values + booleans)
 
 
 def children(tree: Tree, *categories: str) -> list[Tree]:
-    """The node's children of these categories."""
-    return [c for c in tree if not isinstance(c, str) and c.category in categories]
+    """Return the node's children of these categories, from left to right."""
+    return [child for child in tree if not isinstance(child, str) and child.category in categories]
 
 
 def path(tree: Tree, *categories: str) -> Tree:
-    """Step down to the first child of each category in turn; the root may be named first."""
+    """Step down to the first child of each category in turn, and return the node that is reached.
+
+    The first category may be that of the root, so `path(tree, "S", "VP")` works whether S is the
+    root or its child. A step that finds no such child raises a LookupError.
+    """
+    node = tree
     for step, category in enumerate(categories):
-        for child in tree:
+        for child in node:
             if not isinstance(child, str) and child.category == category:
-                tree = child
+                node = child
                 break
-        else:
-            if step or tree.category != category:
-                raise LookupError(f'{tree.label()} "{tree.text}" has no child {category}')
-    return tree
+        else:  # no child has this category
+            names_the_root = step == 0 and tree.category == category
+            if not names_the_root:
+                raise LookupError(f'{node.label()} "{node.text}" has no child {category}')
+    return node
 
 
 def find_all(tree: Tree, *categories: str) -> list[Tree]:
-    """The nodes of these categories at any depth below `tree`, from left to right."""
+    """Return the nodes of these categories at any depth below `tree`, from left to right."""
     found = []
     for child in tree:
-        if not isinstance(child, str):
-            if child.category in categories:
-                found.append(child)
-            if len(child.words) != 1 or isinstance(next(iter(child)), Tree):
-                found += find_all(child, *categories)
+        if isinstance(child, str):
+            continue
+        if child.category in categories:
+            found.append(child)
+        # Most nodes hold just a word, and skipping them saves time. So does avoiding child[0],
+        # since NLTK's indexing is slow.
+        holds_just_a_word = len(child.words) == 1 and isinstance(next(iter(child)), str)
+        if not holds_just_a_word:
+            found += find_all(child, *categories)
     return found
 
 
 def depth(tree: Tree, *categories: str) -> int:
-    """How many nodes of these categories stand inside one another, at most."""
-    below = [depth(child, *categories) for child in tree if not isinstance(child, str)]
-    return max(below, default=0) + (tree.category in categories)
+    """Return the greatest number of nodes of these categories that stand inside one another."""
+    depths = [depth(child, *categories) for child in tree if not isinstance(child, str)]
+    deepest = max(depths, default=0)
+    if tree.category in categories:
+        return deepest + 1
+    return deepest
 
 
 def position(tree: Tree, node: Tree) -> int:
-    """The index in the sentence of the node's first word."""
-    found = _offset(tree, node)
-    if found is None:
+    """Return the index in the sentence of the node's first word."""
+    index = _words_before(tree, node)
+    if index is None:
         raise LookupError(f'{node.label()} "{node.text}" is not a node of this tree')
-    return found
+    return index
 
 
-def _offset(tree: Tree, node: Tree) -> int | None:
+def _words_before(tree: Tree, node: Tree) -> int | None:
+    """Return how many of the tree's words precede the node, or None if it is not in the tree."""
     if tree is node:
         return 0
-    start = 0
+    before_child = 0
     for child in tree:
         if isinstance(child, str):
-            start += 1
-        elif (inside := _offset(child, node)) is not None:
-            return start + inside
-        else:
-            start += len(child.words)
+            before_child += 1
+            continue
+        within_child = _words_before(child, node)
+        if within_child is not None:
+            return before_child + within_child
+        before_child += len(child.words)
     return None
 
 
-Replacement = Sequence[Tree | str] | Tree | str
-
-
 def substitute(tree: Tree, *changes: tuple[Tree, Replacement]) -> Tree:
-    """A copy with each (node, replacement) made. An empty replacement deletes the node."""
-    pending = {id(n): [new] if isinstance(new, Tree | str) else new for n, new in changes}
+    """Return a copy of the tree in which each (node, replacement) pair's node is replaced.
+
+    A replacement is a word, a tree, or a list of these. An empty list deletes the node.
+    """
+    pending: dict[int, Sequence[Tree | str]] = {}
+    for node, replacement in changes:
+        if isinstance(replacement, Tree | str):
+            replacement = [replacement]
+        pending[id(node)] = replacement
     if id(tree) in pending:
         return Tree(tree.label(), pending[id(tree)])
-    result = _substitute(tree, pending)
+    result = _replace_below(tree, pending)
     if pending:
         raise LookupError("a node to replace is not part of this tree")
     return result
 
 
-def _substitute(tree: Tree, pending: dict[int, Sequence[Tree | str]]) -> Tree:
-    new: list[Tree | str] = []
-    before = len(pending)
+def _replace_below(tree: Tree, pending: dict[int, Sequence[Tree | str]]) -> Tree:
+    """Replace the nodes whose ids are in `pending`, and remove from it those that were found."""
+    pending_at_start = len(pending)
+    new_children: list[Tree | str] = []
     for child in tree:
         if isinstance(child, str) or not pending:
-            new.append(child)
+            new_children.append(child)
         elif id(child) in pending:
-            new += pending.pop(id(child))
+            new_children += pending.pop(id(child))
         else:
-            new.append(_substitute(child, pending))
-    return tree if len(pending) == before else Tree(tree.label(), new)
+            new_children.append(_replace_below(child, pending))
+    if len(pending) == pending_at_start:  # nothing in this subtree was replaced
+        return tree
+    return Tree(tree.label(), new_children)
 
 
 def front(tree: Tree, at: Tree) -> Tree:
-    """Move a node to the start of the sentence."""
-    return Tree(tree.label(), [at, *substitute(tree, (at, []))])
+    """Return a copy of the tree in which the node `at` has moved to the start of the sentence."""
+    rest = substitute(tree, (at, []))
+    return Tree(tree.label(), [at, *rest])
 
 
 def end_with(tree: Tree, *ending: Tree | str) -> Tree:
-    """Put `ending` in place of the sentence's final punctuation, or after its last word."""
-    return Tree(tree.label(), [*_unpunctuated(tree), *ending])
+    """Return a copy with `ending` in place of the final punctuation, or after the last word."""
+    return Tree(tree.label(), [*_children_without_punctuation(tree), *ending])
 
 
-def _unpunctuated(tree: Tree) -> list[Tree | str]:
+def _children_without_punctuation(tree: Tree) -> list[Tree | str]:
+    """Return the node's children, less a final "." or "?", however deep that is attached."""
     if not tree.words or tree.words[-1] not in FINAL_PUNCTUATION:
         return list(tree)
     *rest, last = [child for child in tree if isinstance(child, str) or child.words]
-    if isinstance(last, str) or len(last.words) == 1:
+    if isinstance(last, str) or len(last.words) == 1:  # the last child is the punctuation
         return rest
-    return [*rest, Tree(last.label(), _unpunctuated(last))]
+    return [*rest, Tree(last.label(), _children_without_punctuation(last))]
 
 
 def without_punctuation(words: Tokens) -> Tokens:
-    return words[:-1] if words and words[-1] in FINAL_PUNCTUATION else words
+    """Return the words, less a final "." or "?"."""
+    if words and words[-1] in FINAL_PUNCTUATION:
+        return words[:-1]
+    return words
 
 
-def with_words(tree: Tree, next_word: Callable[[], str]) -> Tree:
-    """The same structure over other words."""
-    return Tree(
-        tree._label, [next_word() if isinstance(c, str) else with_words(c, next_word) for c in tree]
-    )
-
-
-def align(source: Tokens, output: Tokens, lemmas: Mapping[str, str] | None = None) -> list[int]:
-    """For each source word, the index of its counterpart in the output, or -1.
-
-    This is the alignment with the fewest edits. Forms with one entry in `lemmas` count as the
-    same word. Ties go to the earlier source word, so an output that stops short is a prefix.
-    """
-    if lemmas:
-        source = tuple([lemmas.get(word, word) for word in source])
-        output = tuple([lemmas.get(word, word) for word in output])
-    if source == output:
-        return list(range(len(source)))
-    # edits[i][j] turns source[i:] into output[j:]. A substitution costs more than one gap and
-    # less than two, so among alignments of as many edits the one with most matches wins.
-    gap, swap = 2, 3
-    edits = [[gap * j for j in range(len(output), -1, -1)]]
-    for word in reversed(source):
-        below, row = edits[-1], [0] * len(output) + [edits[-1][-1] + gap]
-        for j in range(len(output) - 1, -1, -1):
-            paired = below[j + 1] + (0 if word == output[j] else swap)
-            row[j] = min(paired, below[j] + gap, row[j + 1] + gap)
-        edits.append(row)
-    edits.reverse()
-    links, i, j = [-1] * len(source), 0, 0
-    while i < len(source) and j < len(output):
-        if edits[i][j] == edits[i + 1][j + 1] + (0 if source[i] == output[j] else swap):
-            links[i], i, j = j, i + 1, j + 1
-        elif edits[i][j] == edits[i + 1][j] + gap:
-            i += 1
+def with_words(tree: Tree, words: Iterator[str]) -> Tree:
+    """Return a tree of the same structure, whose leaves are taken in turn from `words`."""
+    new_children: list[Tree | str] = []
+    for child in tree:
+        if isinstance(child, str):
+            new_children.append(next(words))
         else:
-            j += 1
-    return links
+            new_children.append(with_words(child, words))
+    return Tree(tree._label, new_children)

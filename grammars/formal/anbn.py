@@ -4,20 +4,24 @@ from hiergen.grammars import Language, Tokens, Tree, blocks, forced_after
 
 
 def agreements(alphabet: str) -> Language:
-    """The language with one run of each symbol, all of one length."""
+    """Return the language whose strings have one run of each symbol, all of one length."""
 
     def equal_runs(anbn: Tree) -> Tokens:
-        return tuple(symbol for symbol in alphabet for _ in range(len(anbn.words) // 2))
+        """Spell the tree of a^n b^n as n of each symbol in the alphabet."""
+        n = len(anbn.words) // 2
+        return tuple(symbol for symbol in alphabet for _ in range(n))
 
     def has_equal_runs(string: Tokens) -> bool:
-        return len(set(blocks(string, alphabet) or [])) == 1
+        """Return whether the string is one run of each symbol, and all have the same length."""
+        lengths = blocks(string, alphabet)
+        return lengths is not None and len(set(lengths)) == 1
 
     return Language(
         grammar="anbn.cfg",
         alphabet=alphabet,
         spell=equal_runs,
         member=has_equal_runs,
-        counts_fit=lambda n: len({n[symbol] for symbol in alphabet}) == 1,
+        counts_fit=lambda count: len({count[symbol] for symbol in alphabet}) == 1,
         setup="next-symbol",
         next_symbols=forced_after(a="ab"),
         cut=lambda string: string.index("b"),

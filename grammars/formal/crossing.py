@@ -7,11 +7,14 @@ from hiergen.grammars.formal import nested
 
 
 def crossed(tree: Tree) -> Tokens:
-    n, m = tree.words.count("a"), tree.words.count("b")
+    """Spell the tree of a^n b^m c^m d^n as a^n b^m c^n d^m."""
+    n = tree.words.count("a")
+    m = tree.words.count("b")
     return tree.words[: n + m] + ("c",) * n + ("d",) * m
 
 
 def is_crossing(string: Tokens) -> bool:
+    """Return whether the string is a^n b^m c^n d^m."""
     runs = blocks(string, "abcd")
     return runs is not None and runs[:2] == runs[2:]
 
@@ -20,5 +23,5 @@ TASK = replace(
     nested.TASK,
     spell=crossed,
     member=is_crossing,
-    counts_fit=lambda n: n["a"] == n["c"] > 0 and n["b"] == n["d"] > 0,
+    counts_fit=lambda count: count["a"] == count["c"] > 0 and count["b"] == count["d"] > 0,
 )

@@ -6,27 +6,43 @@ from random import Random
 
 from hiergen.grammars import Language, Tokens
 from hiergen.grammars.formal import anbncn
+from hiergen.grammars.language import END
 
 
 def shuffled(string: Tokens, rng: Random) -> list[str]:
+    """Return the symbols in a random order."""
+    # Unlike rng.shuffle, rng.random gives the same results in every version of Python.
     return sorted(string, key=lambda _: rng.random())
 
 
 def is_mix(string: Tokens) -> bool:
-    return len(string) == 3 * string.count("a") == 3 * string.count("b") == 3 * string.count("c")
+    """Return whether the string has equally many a, b and c, and nothing else."""
+    a, b, c = map(string.count, "abc")
+    return a == b == c and a + b + c == len(string)
 
 
-def anything_or_end(alphabet: str, *equal: str) -> Callable[[Tokens], Iterator[str]]:
-    """Any symbol may come next; the string may end where each group's counts are equal."""
+def anything_or_end(alphabet: str, *groups: str) -> Callable[[Tokens], Iterator[str]]:
+    """Build `next_symbols` for a language in which any symbol may come next.
+
+    A string may also end wherever the symbols of each group have occurred equally often.
+    """
 
     def next_symbols(string: Tokens) -> Iterator[str]:
-        seen: Counter[str] = Counter()
+        """Yield, after each symbol of the string, the symbols that may follow."""
+        counts: Counter[str] = Counter()
         for symbol in string:
-            seen[symbol] += 1
-            balanced = all(len({seen[s] for s in group}) == 1 for group in equal)
-            yield alphabet + "#" if balanced else alphabet
+            counts[symbol] += 1
+            if all(equally_frequent(group, counts) for group in groups):
+                yield alphabet + END
+            else:
+                yield alphabet
 
     return next_symbols
+
+
+def equally_frequent(symbols: str, counts: Counter[str]) -> bool:
+    """Return whether these symbols all have the same count."""
+    return len({counts[symbol] for symbol in symbols}) == 1
 
 
 TASK = Language(
@@ -35,7 +51,7 @@ TASK = Language(
     spell=anbncn.TASK.spell,
     vary=shuffled,
     member=is_mix,
-    counts_fit=lambda n: n["a"] == n["b"] == n["c"],
+    counts_fit=lambda count: count["a"] == count["b"] == count["c"],
     next_symbols=anything_or_end("abc", "abc"),
     counted=["S"],
     sizes=(1, 10),

@@ -4,6 +4,7 @@ from hiergen.grammars import Language, Tokens, blocks, forced_after
 
 
 def is_nested(string: Tokens) -> bool:
+    """Return whether the string is a^n b^m c^m d^n."""
     runs = blocks(string, "abcd")
     return runs is not None and runs == runs[::-1]
 
@@ -12,7 +13,7 @@ TASK = Language(
     grammar="nested.cfg",
     alphabet="abcd",
     member=is_nested,
-    counts_fit=lambda n: n["a"] == n["d"] > 0 and n["b"] == n["c"] > 0,
+    counts_fit=lambda count: count["a"] == count["d"] > 0 and count["b"] == count["c"] > 0,
     setup="next-symbol",
     next_symbols=forced_after(a="ab", b="bc"),
     cut=lambda string: string.index("c"),

@@ -6,6 +6,7 @@ from hiergen.grammars.formal.mix import anything_or_end, shuffled
 
 
 def is_o2(string: Tokens) -> bool:
+    """Return whether the string has as many a as c, as many b as d, and nothing else."""
     a, b, c, d = map(string.count, "abcd")
     return a == c and b == d and a + b + c + d == len(string)
 
@@ -16,7 +17,7 @@ TASK = Language(
     spell=crossed,
     vary=shuffled,
     member=is_o2,
-    counts_fit=lambda n: n["a"] == n["c"] and n["b"] == n["d"],
+    counts_fit=lambda count: count["a"] == count["c"] and count["b"] == count["d"],
     next_symbols=anything_or_end("abcd", "ac", "bd"),
     counted=["Outer", "Inner"],
     sizes=(1, 7),

@@ -4,11 +4,14 @@ from hiergen.grammars import Language, Tokens, Tree
 
 
 def twice(w: Tree) -> Tokens:
+    """Spell the string w as w w."""
     return w.words * 2
 
 
 def is_copy(string: Tokens) -> bool:
-    return string[: len(string) // 2] == string[len(string) // 2 :]
+    """Return whether the string's two halves are equal."""
+    middle = len(string) // 2
+    return string[:middle] == string[middle:]
 
 
 TASK = Language(
@@ -16,7 +19,7 @@ TASK = Language(
     alphabet="ab",
     spell=twice,
     member=is_copy,
-    counts_fit=lambda n: n["a"] % 2 == n["b"] % 2 == 0,
+    counts_fit=lambda count: count["a"] % 2 == count["b"] % 2 == 0,
     cut=lambda string: len(string) // 2,
     counted=["W"],
     sizes=(1, 11),

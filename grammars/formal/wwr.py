@@ -7,10 +7,12 @@ from hiergen.grammars.formal import ww
 
 
 def mirrored(w: Tree) -> Tokens:
+    """Spell the string w as w followed by its reverse."""
     return w.words + w.words[::-1]
 
 
 def is_even_palindrome(string: Tokens) -> bool:
+    """Return whether the string's second half is the reverse of its first."""
     return len(string) % 2 == 0 and string == string[::-1]
 
 

@@ -7,18 +7,20 @@ from hiergen.grammars.formal import ww
 
 
 def thrice(w: Tree) -> Tokens:
+    """Spell the string w as w w w."""
     return w.words * 3
 
 
 def is_double_copy(string: Tokens) -> bool:
-    third, left_over = divmod(len(string), 3)
-    return not left_over and string[third:] == string[: 2 * third]
+    """Return whether the string's three thirds are equal."""
+    first_third = string[: len(string) // 3]
+    return string == first_third * 3
 
 
 TASK = replace(
     ww.TASK,
     spell=thrice,
     member=is_double_copy,
-    counts_fit=lambda n: n["a"] % 3 == n["b"] % 3 == 0,
+    counts_fit=lambda count: count["a"] % 3 == count["b"] % 3 == 0,
     cut=lambda string: len(string) // 3,
 )

@@ -1,1 +1,1 @@
-"""Natural-language tasks, one a module, each beside its grammar."""
+"""Natural-language tasks, one to a module, each beside its grammar."""

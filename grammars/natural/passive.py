@@ -10,30 +10,38 @@ DETERMINERS = {"the", "some", "my", "your", "our", "her"}
 
 
 def passive(tree: Tree, patient: Tree, agent: Tree) -> Tree:
+    """Rebuild the sentence as "PATIENT was VERB by AGENT"."""
     be = "were" if "pl" in path(patient, "N").tags else "was"
     verb_phrase = Tree("VP", [be, path(tree, "S", "VP", "V"), Tree("PP", ["by", agent])])
     return substitute(tree, (path(tree, "S"), Tree("S", [patient, verb_phrase])))
 
 
 def move_object(tree: Tree) -> Tree:
+    """Front the object, and make the whole subject the agent."""
     return passive(tree, patient=path(tree, "S", "VP", "NP"), agent=path(tree, "S", "NP"))
 
 
 def move_second(tree: Tree) -> Tree:
+    """Front the second noun phrase, and make the first determiner and noun the agent."""
     first, second, *_ = find_all(tree, "NP")
     return passive(tree, patient=second, agent=Tree("NP", children(first, "Det", "N")))
 
 
 def subject_is_modified(tree: Tree) -> bool:
+    """The subject has a prepositional phrase, so the second noun phrase is not the object."""
     return bool(children(path(tree, "S", "NP"), "PP"))
 
 
 def first_noun(source: Tree, output: Tokens) -> str | None:
+    """Return the word that stands where the output's first noun belongs, if there is one."""
     determiners = DETERMINERS | {node.text for node in find_all(source, "Det")}
     nouns = {node.text for node in find_all(source, "N")}
     # A first word that is no noun of the source stands where the determiner belongs.
     words = output if output and output[0] in nouns else output[1:]
-    return next((word for word in words if word not in determiners), None)
+    for word in words:
+        if word not in determiners:
+            return word
+    return None
 
 
 TASK = Task(

@@ -25,66 +25,80 @@ from hiergen.grammars.constructions import (
 
 
 def main_auxiliary(tree: Tree) -> Tree:
+    """Return the auxiliary of the main clause."""
     return path(tree, "S", "VP", "Aux")
 
 
 def ask(tree: Tree, auxiliary: Tree) -> Tree:
+    """Move this auxiliary to the front, and end with a question mark."""
     return end_with(front(tree, at=auxiliary), "?")
 
 
 def move_main(tree: Tree) -> Tree:
+    """Front the auxiliary of the main clause."""
     return ask(tree, main_auxiliary(tree))
 
 
 def move_first(tree: Tree) -> Tree:
+    """Front the first auxiliary."""
     return ask(tree, find_all(tree, "Aux")[0])
 
 
 def move_last(tree: Tree) -> Tree:
+    """Front the last auxiliary."""
     return ask(tree, find_all(tree, "Aux")[-1])
 
 
 def copy_and_delete(tree: Tree, copied: Tree, *deleted: Tree) -> Tree:
+    """Ask with a copy of one auxiliary in front, and delete the `deleted` ones from their places."""
     rest = substitute(tree, *((auxiliary, []) for auxiliary in deleted))
     return end_with(Tree(tree.label(), [copied, *rest]), "?")
 
 
 def front_first_delete_main(tree: Tree) -> Tree:
+    """Copy the first auxiliary to the front, but delete the main one."""
     return copy_and_delete(tree, find_all(tree, "Aux")[0], main_auxiliary(tree))
 
 
 def front_first_delete_none(tree: Tree) -> Tree:
+    """Copy the first auxiliary to the front, and leave it in its place too."""
     return copy_and_delete(tree, find_all(tree, "Aux")[0])
 
 
 def front_main_delete_first(tree: Tree) -> Tree:
+    """Copy the main auxiliary to the front, but delete the first one."""
     return copy_and_delete(tree, main_auxiliary(tree), find_all(tree, "Aux")[0])
 
 
 def front_main_delete_none(tree: Tree) -> Tree:
+    """Copy the main auxiliary to the front, and leave it in its place too."""
     return copy_and_delete(tree, main_auxiliary(tree))
 
 
 def subject_has_relative_clause(tree: Tree) -> bool:
+    """The subject has a relative clause, so the first auxiliary is not the main one."""
     return bool(find_all(path(tree, "S", "NP"), "RC"))
 
 
 def auxiliaries_have_one_number(tree: Tree) -> bool:
-    """Otherwise agreement with the subject gives the answer away."""
+    """All auxiliaries are singular or all are plural, so agreement does not give the answer away."""
     return len({aux.tags.isdisjoint({"pl", "P"}) for aux in find_all(tree, "Aux")}) == 1
 
 
 def just_two_auxiliaries_of_one_number(tree: Tree) -> bool:
+    """The sentence is of the kind on which McCoy, Frank and Linzen (2020) test."""
     return len(find_all(tree, "Aux")) == 2 and auxiliaries_have_one_number(tree)
 
 
 def three_auxiliaries_of_one_number(tree: Tree) -> bool:
+    """The sentence has enough auxiliaries for the main one to be neither first nor last."""
     return len(find_all(tree, "Aux")) >= 3 and auxiliaries_have_one_number(tree)
 
 
 def deleted_and_fronted(tree: Tree, output: Tokens) -> tuple[str, str]:
     """McCoy's analysis of whole outputs: which auxiliary left its place, and which is in front."""
-    first, main = move_first(tree).words, move_main(tree).words
+    first = move_first(tree).words
+    main = move_main(tree).words
     rests = {first[1:-1]: "first", main[1:-1]: "main", end_with(tree).words: "none"}
     fronts = {first[:1]: "first", main[:1]: "main"}
     return rests.get(output[1:], "other"), fronts.get(output[:1], "other")

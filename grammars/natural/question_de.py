@@ -5,26 +5,29 @@
 
 from dataclasses import replace
 
-from hiergen.grammars import Task, Tree, construction, load_task
-from hiergen.grammars.constructions import in_subjects_clause, object_rc, subject_pp, subject_rc
+from hiergen.grammars import Task, Tree, load_task
+from hiergen.grammars.constructions import first_in_subject_rc, object_rc, subject_pp, subject_rc
 
 english = load_task("question")
 assert isinstance(english, Task)
 
 
 def pronoun_has_case(tree: Tree, case: str) -> bool:
-    """The verb ends either kind of relative clause, so only its pronoun shows the gap."""
-    pronoun = in_subjects_clause(tree, "Rel")
+    """Return whether the pronoun of the subject's relative clause has this case.
+
+    The verb ends either kind of relative clause, so only the pronoun shows where the gap is.
+    """
+    pronoun = first_in_subject_rc(tree, "Rel")
     return pronoun is not None and case in pronoun.tags
 
 
-@construction
 def subject_gap(tree: Tree) -> bool:
+    """The relative pronoun is its clause's subject: "der Esel , *der* gelacht hat"."""
     return pronoun_has_case(tree, "nom")
 
 
-@construction
 def object_gap(tree: Tree) -> bool:
+    """The relative pronoun is its clause's object: "der Esel , *den* der Löwe genervt hat"."""
     return pronoun_has_case(tree, "acc")
 
 

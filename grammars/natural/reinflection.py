@@ -15,31 +15,47 @@ from hiergen.grammars.constructions import (
 )
 
 PLAIN_FORM = {
-    **{
-        f"{verb}d": verb
-        for verb in ("giggle", "smile", "move", "change", "amuse", "high_five", "confuse", "admire")
-    },
-    **{
-        f"{verb}ed": verb
-        for verb in ("wait", "entertain", "applaud", "accept", "remember", "comfort")
-    },
-    **{"slept": "sleep", "swam": "swim", "read": "read", "ate": "eat", "ran": "run"},
+    "accepted": "accept",
+    "admired": "admire",
+    "amused": "amuse",
+    "applauded": "applaud",
+    "ate": "eat",
+    "changed": "change",
+    "comforted": "comfort",
+    "confused": "confuse",
+    "entertained": "entertain",
+    "giggled": "giggle",
+    "high_fived": "high_five",
+    "moved": "move",
+    "ran": "run",
+    "read": "read",
+    "remembered": "remember",
+    "slept": "sleep",
+    "smiled": "smile",
+    "swam": "swim",
+    "waited": "wait",
 }
+# Both "run" and "runs" have the past form "ran".
 PAST = {plain + ending: past for past, plain in PLAIN_FORM.items() for ending in ("", "s")}
 
 
 def in_the_present(tree: Tree, agreements: Iterable[tuple[Tree, Tree]]) -> Tree:
-    """Give each (verb, noun) pair's verb the number of its noun."""
+    """Put the verb of each (verb, noun) pair into the present tense, in the number of its noun."""
     changes = []
     for verb, noun in agreements:
         if verb.text not in PLAIN_FORM:
             raise LookupError(f'the present tense of "{verb.text}" is not known')
-        changes.append((verb, PLAIN_FORM[verb.text] + ("" if "pl" in noun.tags else "s")))
+        ending = "" if "pl" in noun.tags else "s"
+        changes.append((verb, PLAIN_FORM[verb.text] + ending))
     return substitute(tree, *changes)
 
 
 def verbs_and_subjects(phrase: Tree, subject: Tree) -> Iterator[tuple[Tree, Tree]]:
-    """A verb's subject is the nearest noun or noun phrase that precedes it and c-commands it."""
+    """Yield each verb in the phrase, with the head noun of its subject.
+
+    A verb's subject is the nearest noun or noun phrase that precedes it and c-commands it.
+    `subject` is the nearest that lies outside the phrase.
+    """
     for child in phrase:
         if isinstance(child, str):
             continue
@@ -47,17 +63,19 @@ def verbs_and_subjects(phrase: Tree, subject: Tree) -> Iterator[tuple[Tree, Tree
             yield child, subject
         elif child.category == "N":
             subject = child
-        elif len(child.words) > 1 or child.category == "VP":
+        elif len(child.words) > 1 or child.category == "VP":  # a phrase, not a function word
             yield from verbs_and_subjects(child, subject)
             if child.category == "NP":
                 subject = path(child, "N")
 
 
 def agree_subject(tree: Tree) -> Tree:
+    """Make each verb agree with its subject."""
     return in_the_present(tree, verbs_and_subjects(tree, subject=tree))
 
 
 def agree_recent(tree: Tree) -> Tree:
+    """Make each verb agree with the last noun before it."""
     agreements = []
     for word in find_all(tree, "N", "V"):
         if word.category == "N":
@@ -68,18 +86,23 @@ def agree_recent(tree: Tree) -> Tree:
 
 
 def agree_first(tree: Tree) -> Tree:
+    """Make every verb agree with the first noun of the sentence."""
     first, *rest = find_all(tree, "N", "V")
     return in_the_present(tree, [(word, first) for word in rest if word.category == "V"])
 
 
 def subject_is_modified(tree: Tree) -> bool:
+    """The subject is more than a determiner and a noun."""
     return len(path(tree, "S", "NP").words) > 2
 
 
 def main_verb_form(source: Tree, output: Tokens) -> str | None:
+    """Return the output's counterpart of the main verb, or None if the output leaves it out."""
     sentence = path(source, "S")
-    at = align(sentence.words, output, lemmas=PAST)[position(sentence, path(sentence, "VP", "V"))]
-    return output[at] if at >= 0 else None
+    main_verb = path(sentence, "VP", "V")
+    counterparts = align(sentence.words, output, lemmas=PAST)
+    index = counterparts[position(sentence, main_verb)]
+    return output[index] if index >= 0 else None
 
 
 FRONTED = ("reinflection.cfg", "reinflection-fronted.cfg")

@@ -1,1 +1,1 @@
-"""Grammars as such: their notation, and how trees are drawn, counted and parsed."""
+"""Grammars apart from any task: how they are read and checked, and their trees drawn and parsed."""

@@ -1,22 +1,19 @@
-"""A context-free grammar, and the checks that NLTK does not make."""
+"""A weighted context-free grammar, and what can be worked out from its productions alone."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from hiergen.errors import InputError, did_you_mean
+from hiergen.errors import InputError
 from hiergen.files import fingerprint
-from hiergen.limits import MAX_NONTERMINALS, MAX_PRODUCTIONS, MAX_TREE_HEIGHT
-
-log = logging.getLogger(__name__)
+from hiergen.limits import MAX_TREE_HEIGHT
 
 
 @dataclass(frozen=True)
 class Symbol:
-    """A nonterminal on a right side, where a plain string is a word."""
+    """A nonterminal on the right side of a production, where a plain string is a word."""
 
     name: str
 
@@ -24,35 +21,60 @@ class Symbol:
         return self.name
 
 
+RightSide = tuple[Symbol | str, ...]
+
+
 @dataclass(frozen=True)
 class Production:
+    """One way to rewrite a symbol, such as `NP -> Det N`, and the line on which it is written."""
+
     left: str
-    right: tuple[Symbol | str, ...]
+    right: RightSide
     weight: float
     file: Path = field(compare=False)
     line: int = field(compare=False)
 
     @property
     def symbols(self) -> list[str]:
+        """The names of the nonterminals on the right side."""
         return [item.name for item in self.right if isinstance(item, Symbol)]
 
+    @property
+    def words(self) -> list[str]:
+        """The words on the right side."""
+        return [item for item in self.right if isinstance(item, str)]
+
     def __str__(self) -> str:
-        right = (str(item) if isinstance(item, Symbol) else repr(item) for item in self.right)
+        right = [item.name if isinstance(item, Symbol) else repr(item) for item in self.right]
         return " ".join([self.left, "->", *right])
 
+    def respelled(self, spellings: Mapping[str, str]) -> "Production":
+        """Return a copy in which each word that is a key of `spellings` is replaced by its value."""
+        right: list[Symbol | str] = []
+        for item in self.right:
+            if isinstance(item, str):
+                right.append(spellings.get(item, item))
+            else:
+                right.append(item)
+        return replace(self, right=tuple(right))
+
     def error(self, cause: str) -> InputError:
+        """Return an error that points to this production's file and line."""
         return InputError(cause, self.file, self.line)
 
 
 @dataclass(frozen=True)
 class Grammar:
+    """A start symbol and its productions. The name is that of the files they were read from."""
+
     name: str
     start: str
     productions: tuple[Production, ...]
-    dropped: bool = False  # whether undefined symbols were
+    dropped: bool = False  # whether --ignore-undefined removed any symbol from the productions
 
     @cached_property
     def alternatives(self) -> dict[str, list[Production]]:
+        """For each symbol, the productions that rewrite it, in the order of the file."""
         grouped = defaultdict(list)
         for production in self.productions:
             grouped[production.left].append(production)
@@ -60,168 +82,84 @@ class Grammar:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(
-            item for p in self.productions for item in p.right if isinstance(item, str)
-        )
+        """The vocabulary: every word that some production has."""
+        return frozenset(word for production in self.productions for word in production.words)
 
     @cached_property
     def hash(self) -> str:
-        return fingerprint([self.start, [(str(p), p.weight) for p in self.productions]])
+        """A hash of the start symbol, productions and weights. Comments and layout do not count."""
+        weighted = [(str(production), production.weight) for production in self.productions]
+        return fingerprint([self.start, weighted])
 
     @cached_property
     def nullable(self) -> frozenset[str]:
-        """The symbols that can stand for no words."""
-        return frozenset(heights(p for p in self.productions if len(p.symbols) == len(p.right)))
+        """The symbols that can be rewritten as no words at all."""
+        wordless = [production for production in self.productions if not production.words]
+        return frozenset(lowest_heights(wordless))
 
     @cached_property
     def below(self) -> dict[str, frozenset[str]]:
         """For each symbol, the symbols that can occur anywhere under it."""
-        return _closure((p.left, symbol) for p in self.productions for symbol in p.symbols)
+        edges = []
+        for production in self.productions:
+            edges += [(production.left, symbol) for symbol in production.symbols]
+        return transitive_closure(edges)
+
+    @cached_property
+    def reachable(self) -> frozenset[str]:
+        """The start symbol, and the symbols that can occur under it."""
+        return self.below[self.start] | {self.start}
 
     @property
     def recursive(self) -> list[str]:
+        """The symbols that can occur under themselves."""
         return [symbol for symbol in self.alternatives if symbol in self.below[symbol]]
 
+    def without_unreachable(self) -> "Grammar":
+        """Return a copy without the productions that no sentence can use."""
+        used = [production for production in self.productions if production.left in self.reachable]
+        return replace(self, productions=tuple(used))
+
     def respelled(self, spellings: Mapping[str, str]) -> "Grammar":
-        def respell(production: Production) -> Production:
-            right = [spellings.get(i, i) if isinstance(i, str) else i for i in production.right]
-            return replace(production, right=tuple(right))
-
-        return replace(self, productions=tuple(map(respell, self.productions)))
+        """Return a copy in which each word that is a key of `spellings` is replaced by its value."""
+        productions = [production.respelled(spellings) for production in self.productions]
+        return replace(self, productions=tuple(productions))
 
 
-def heights(productions: Iterable[Production]) -> dict[str, int]:
-    """The height of each symbol's lowest tree. Symbols with no finite tree are absent."""
-    waiting, found = list(productions), dict[str, int]()
+def lowest_heights(productions: Iterable[Production]) -> dict[str, int]:
+    """Return the height of the lowest tree that these productions give each symbol.
+
+    A symbol that has no tree within MAX_TREE_HEIGHT levels is left out.
+    """
+    heights: dict[str, int] = {}
+    remaining = list(productions)
     for height in range(1, MAX_TREE_HEIGHT + 1):
-        ready = {p.left for p in waiting if all(symbol in found for symbol in p.symbols)}
-        if not ready:
+        # A production gives a tree of this height once all of its symbols have lower ones.
+        found = set()
+        for production in remaining:
+            if all(symbol in heights for symbol in production.symbols):
+                found.add(production.left)
+        if not found:
             break
-        found |= dict.fromkeys(ready, height)
-        waiting = [p for p in waiting if p.left not in found]
-    return found
+        heights |= dict.fromkeys(found, height)
+        remaining = [production for production in remaining if production.left not in heights]
+    return heights
 
 
-def _closure(edges: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:
-    steps = defaultdict(set)
+def transitive_closure(edges: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:
+    """Map each symbol to all that it reaches through one or more (parent, child) edges.
+
+    Looking up a symbol that has no edge gives the empty set.
+    """
+    children = defaultdict(set)
     for parent, child in edges:
-        steps[parent].add(child)
-    closure = defaultdict[str, frozenset[str]](frozenset)
-    for symbol in list(steps):
-        reached, frontier = set(), steps[symbol]
+        children[parent].add(child)
+    descendants: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for symbol in list(children):
+        reached: set[str] = set()
+        frontier = children[symbol]
         while frontier:
             reached |= frontier
-            frontier = {child for parent in frontier for child in steps[parent]} - reached
-        closure[symbol] = frozenset(reached)
-    return closure
-
-
-def check_size(productions: list[Production]) -> None:
-    if len(productions) > MAX_PRODUCTIONS:
-        raise productions[MAX_PRODUCTIONS].error(f"is past the limit of {MAX_PRODUCTIONS:,} rules")
-
-
-def checked(grammar: Grammar, ignore_undefined: bool = False) -> Grammar:
-    """The grammar, if every symbol is defined and has finite trees, finitely many a sentence."""
-    if grammar.start not in grammar.alternatives:
-        hint = did_you_mean(grammar.start, grammar.alternatives)
-        cause = f'the start symbol "{grammar.start}" is never defined{hint}'
-        raise grammar.productions[0].error(cause)
-    if len(grammar.alternatives) > MAX_NONTERMINALS:
-        surplus = list(grammar.alternatives.values())[MAX_NONTERMINALS][0]
-        raise surplus.error(f"is past the limit of {MAX_NONTERMINALS:,} nonterminals")
-    _refuse_duplicates(grammar)
-    grammar = _without_undefined(grammar, ignore_undefined)
-    reachable = grammar.below[grammar.start] | {grammar.start}
-    finite = heights(grammar.productions)
-    for symbol, (first, *_) in grammar.alternatives.items():
-        if symbol not in reachable:
-            cause = f'"{symbol}" is unreachable from "{grammar.start}", so it is never used'
-            log.warning("%s", first.error(cause))
-    endless = [s for s in grammar.alternatives if s in reachable and s not in finite]
-    if endless:
-        culprit = next((s for s in reversed(endless) if s in grammar.below[s]), endless[-1])
-        raise grammar.alternatives[culprit][0].error(
-            f'"{culprit}" never ends in words (within {MAX_TREE_HEIGHT} levels): '
-            "it needs a rule that is not recursive"
-        )
-    grammar = replace(
-        grammar, productions=tuple(p for p in grammar.productions if p.left in reachable)
-    )
-    _refuse_cycles(grammar)
-    return grammar
-
-
-def _refuse_duplicates(grammar: Grammar) -> None:
-    seen: dict[str, Production] = {}
-    for production in grammar.productions:
-        first = seen.setdefault(str(production), production)
-        if first is not production:
-            raise production.error(
-                f"duplicate rule {production} (first on line {first.line}); "
-                "to make it more likely, give it a weight"
-            )
-
-
-def check_undefined(
-    undefined: Mapping[str, Production],
-    defined: Collection[str],
-    words: Collection[str],
-    allowed: bool,
-) -> None:
-    """Symbols with no rule are slips, tags that may be dropped, or words that lack their quotes."""
-    if not undefined:
-        return
-    wordless = set(words) <= set(".,?!")
-    unquoted = [
-        name
-        for name, production in undefined.items()
-        if name[0].islower() or (name.istitle() and name.isalpha() and len(production.right) == 1)
-    ]
-    symbol, *others = unquoted + [name for name in undefined if name not in unquoted]
-    hint = "" if wordless else did_you_mean(symbol, defined)
-    also = f"; so are {', '.join(others[:30])}" if others else ""
-    cause = f'"{symbol}" is used but never defined{hint}{also}. '
-    quote = f"Words go in quotes, as in '{symbol}'"
-    if unquoted and (wordless or not allowed):
-        raise undefined[symbol].error(cause + quote)
-    if not allowed:
-        advice = quote if wordless else "If such symbols are mere tags, pass --ignore-undefined"
-        raise undefined[symbol].error(cause + advice)
-    if unquoted:
-        log.warning("%s", undefined[symbol].error(f'"{symbol}" is dropped as a tag. {quote}'))
-
-
-def _without_undefined(grammar: Grammar, allowed: bool) -> Grammar:
-    defined = grammar.alternatives
-    undefined: dict[str, Production] = {}
-    for production in grammar.productions:
-        for symbol in production.symbols:
-            if symbol not in defined:
-                undefined.setdefault(symbol, production)
-    if not undefined:
-        return grammar
-    check_undefined(undefined, defined, grammar.words, allowed)
-    tags = set(map(Symbol, undefined))
-    kept = (
-        replace(p, right=tuple(item for item in p.right if item not in tags))
-        for p in grammar.productions
-    )
-    return replace(grammar, productions=tuple(kept), dropped=True)
-
-
-def _refuse_cycles(grammar: Grammar) -> None:
-    def sole_content(production: Production) -> list[str]:
-        solid = [item for item in production.right if item not in empty]
-        if not solid:
-            return production.symbols
-        return [solid[0].name] if len(solid) == 1 and isinstance(solid[0], Symbol) else []
-
-    empty = set(map(Symbol, grammar.nullable))
-    becomes = _closure((p.left, symbol) for p in grammar.productions for symbol in sole_content(p))
-    for production in grammar.productions:
-        if any(production.left in becomes[symbol] for symbol in sole_content(production)):
-            raise production.error(
-                f'through {production}, "{production.left}" can be rewritten as itself, '
-                "which gives a sentence endlessly many parses"
-            )
+            frontier = {child for parent in frontier for child in children[parent]} - reached
+        descendants[symbol] = frozenset(reached)
+    return descendants

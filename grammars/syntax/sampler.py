@@ -8,167 +8,241 @@ pass it are set aside and the others share their weight.
 import math
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, product
 from random import Random
-from typing import Any
 
 from hiergen.errors import InputError
-from hiergen.grammars.syntax.grammar import Grammar, Production, heights
+from hiergen.grammars.syntax.grammar import Grammar, Production, lowest_heights
 from hiergen.grammars.trees import Tokens, Tree, category_of, with_words
 from hiergen.limits import MAX_DEPTH, MAX_TREE_HEIGHT, MAX_WORDS
 
-Nesting = tuple[int, ...]  # for each recursive category, how many stand above a node
+Nesting = tuple[int, ...]  # for each recursive category, how many of its nodes enclose a point
+Uniform = Callable[[], float]  # each call gives a random number in [0, 1)
 
 
 class Sampler:
+    """Draws the trees of one grammar that are no deeper than `max_depth`."""
+
     def __init__(self, grammar: Grammar, max_depth: int) -> None:
         if not 1 <= max_depth <= MAX_DEPTH:
             raise InputError(f"the depth limit must be from 1 to {MAX_DEPTH}, not {max_depth}")
-        self.grammar, self.max_depth = grammar, max_depth
-        recursive = {s: category_of(s) for s in grammar.recursive}
-        categories = sorted(set(recursive.values()))
-        self.slots = {symbol: categories.index(category) for symbol, category in recursive.items()}
-        self.finite = heights(p for p in grammar.productions if p.weight > 0)
-        self.places: dict[tuple[str, Nesting], _Place | None] = {}
-        self.top = (0,) * len(categories)
-        if (root := self.place(grammar.start, self.top, 0)) is None:
+        self.grammar = grammar
+        self.max_depth = max_depth
+
+        categories = sorted({category_of(symbol) for symbol in grammar.recursive})
+        # For each recursive symbol, the index of its category's count in a Nesting.
+        self.slots = {symbol: categories.index(category_of(symbol)) for symbol in grammar.recursive}
+        self._no_nesting = (0,) * len(categories)
+        drawable = [production for production in grammar.productions if production.weight > 0]
+        self.lowest_heights = lowest_heights(drawable)
+        self._nested_symbols: dict[tuple[str, Nesting], _NestedSymbol | None] = {}
+
+        root = self.nested_symbol(grammar.start, self._no_nesting, height=0)
+        if root is None:
             raise grammar.productions[0].error(
                 f"no sentence can be drawn within depth {max_depth}: check that the rules that "
                 "end a recursion have weights above zero, or raise --max-depth"
             )
-        self.root = root
+        self._root = root
 
     def sample(self, rng: Random) -> Tree:
-        return self.root.draw(rng.random)
+        """Draw one tree."""
+        return self._root.draw(rng.random)
 
     def everything(self, most: int) -> list[Tree] | None:
-        """Every tree that can be drawn, or None if there are more than `most`."""
-        if self.root.count(most) > most:
+        """Return every tree that can be drawn, or None if there are more than `most`."""
+        if self._root.count_trees(most) > most:
             return None
-        # Copies, so that no node stands twice in a tree.
-        return [with_words(tree, iter(tree.words).__next__) for tree in self.root.trees()]
+        # Listed trees share their subtrees. They are copied, so that no node stands twice in one.
+        return [with_words(tree, iter(tree.words)) for tree in self._root.all_trees()]
 
-    def depth(self, tree: Tree, above: Nesting | None = None) -> int:
-        nesting = self._enter(tree.label(), above or self.top)
-        below = [self.depth(child, nesting) for child in tree if not isinstance(child, str)]
-        return max([0, *nesting, *below])
+    def depth(self, tree: Tree) -> int:
+        """Return the tree's depth, in the sense of the depth limit."""
+        return self._depth_under(self._no_nesting, tree)
 
-    def _enter(self, symbol: str, above: Nesting) -> Nesting:
-        slot = self.slots.get(symbol)
-        return above if slot is None else (*above[:slot], above[slot] + 1, *above[slot + 1 :])
+    def _depth_under(self, above: Nesting, tree: Tree) -> int:
+        """Return the greatest depth reached in a subtree whose ancestors have this nesting."""
+        nesting = self._nesting_inside(tree.label(), above)
+        deepest = max(nesting, default=0)
+        for child in tree:
+            if not isinstance(child, str):
+                deepest = max(deepest, self._depth_under(nesting, child))
+        return deepest
 
-    def place(self, symbol: str, above: Nesting, height: int) -> "_Place | None":
-        """The symbol under these recursive ancestors, or None if no tree of it fits there."""
-        if not (symbol in self.slots or self.slots.keys() & self.grammar.below[symbol]):
-            above = self.top  # nothing below depends on it
-        key = symbol, above
-        if key not in self.places:
-            if height > MAX_TREE_HEIGHT:
-                raise self.grammar.alternatives[symbol][0].error(
-                    f"trees grow past the limit of {MAX_TREE_HEIGHT} levels; lower --max-depth"
-                )
-            nesting = self._enter(symbol, above)
-            place = _Place(self, symbol, nesting, height)
-            fits = symbol in self.finite and max(nesting, default=0) <= self.max_depth
-            self.places[key] = place if fits and place.has_a_tree() else None
-        return self.places[key]
+    def _nesting_inside(self, symbol: str, above: Nesting) -> Nesting:
+        """Return `above`, with one more of the symbol's category if the symbol is recursive."""
+        if symbol not in self.slots:
+            return above
+        nesting = list(above)
+        nesting[self.slots[symbol]] += 1
+        return tuple(nesting)
+
+    def _leads_to_recursion(self, symbol: str) -> bool:
+        """Return whether the symbol is recursive, or a recursive symbol can occur under it."""
+        return not self.grammar.below[symbol].isdisjoint(self.slots)
+
+    def nested_symbol(self, symbol: str, above: Nesting, height: int) -> "_NestedSymbol | None":
+        """Return the symbol under ancestors with this nesting, or None if no tree of it fits there.
+
+        `height` is the number of those ancestors.
+        """
+        if not self._leads_to_recursion(symbol):
+            above = self._no_nesting  # its trees are the same anywhere, so one entry serves
+        key = (symbol, above)
+        if key in self._nested_symbols:
+            return self._nested_symbols[key]
+        if height > MAX_TREE_HEIGHT:
+            raise self.grammar.alternatives[symbol][0].error(
+                f"trees grow past the limit of {MAX_TREE_HEIGHT} levels; lower --max-depth"
+            )
+        nesting = self._nesting_inside(symbol, above)
+        nested = _NestedSymbol(self, symbol, nesting, height)
+        within_limit = max(nesting, default=0) <= self.max_depth
+        if symbol in self.lowest_heights and within_limit and nested.has_a_tree():
+            self._nested_symbols[key] = nested
+        else:
+            self._nested_symbols[key] = None
+        return self._nested_symbols[key]
 
 
-@dataclass
-class _Place:
-    """A symbol at one nesting, with the rules that still fit there."""
+class _NestedSymbol:
+    """A symbol at one nesting, with those of its productions that stay within the depth limit."""
 
-    sampler: Sampler
-    symbol: str
-    nesting: Nesting
-    height: int
-    counted: int | None = field(default=None, init=False)
+    def __init__(self, sampler: Sampler, symbol: str, nesting: Nesting, height: int) -> None:
+        self.sampler = sampler
+        self.symbol = symbol
+        self.nesting = nesting
+        self.height = height
+        self.productions = sampler.grammar.alternatives[symbol]
+        self._tree_count: int | None = None
 
-    def _parts(self, production: Production) -> "list[_Place | str] | None":
-        parts: list[_Place | str] = []
+    def has_a_tree(self) -> bool:
+        """Return whether any production can be drawn here."""
+        # The productions with the lowest trees are tried first, which keeps the search shallow.
+        lowest_first = sorted(self.productions, key=self._lowest_height)
+        return any(self._parts(production) is not None for production in lowest_first)
+
+    def _lowest_height(self, production: Production) -> float:
+        """Return the height that the production's children need, at the least."""
+        heights = self.sampler.lowest_heights
+        return max([heights.get(symbol, math.inf) for symbol in production.symbols], default=0)
+
+    def _parts(self, production: Production) -> "Parts | None":
+        """Return the production's words and nested symbols, or None if it cannot be drawn here."""
+        parts: Parts = []
         for item in production.right:
             if isinstance(item, str):
                 parts.append(item)
-            elif place := self.sampler.place(item.name, self.nesting, self.height + 1):
-                parts.append(place)
-            else:
+                continue
+            child = self.sampler.nested_symbol(item.name, self.nesting, self.height + 1)
+            if child is None:
                 return None
-        return parts if production.weight > 0 else None
-
-    def has_a_tree(self) -> bool:
-        def lowest(production: Production) -> float:
-            return max(
-                (self.sampler.finite.get(s, math.inf) for s in production.symbols), default=0
-            )
-
-        rules = sorted(self.sampler.grammar.alternatives[self.symbol], key=lowest)
-        return any(self._parts(production) is not None for production in rules)
+            parts.append(child)
+        if production.weight == 0:
+            return None
+        return parts
 
     @cached_property
-    def choices(self) -> "tuple[list[list[_Place | str]], list[float]]":
-        """The right sides that fit, and the cut points in [0, 1) between them."""
-        rules = self.sampler.grammar.alternatives[self.symbol]
-        fitting = [(parts, p.weight) for p in rules if (parts := self._parts(p)) is not None]
-        *cuts, total = accumulate(weight for _, weight in fitting)
-        return [parts for parts, _ in fitting], [cut / total for cut in cuts]
+    def choices(self) -> "list[tuple[Parts, float]]":
+        """The right sides that can be drawn here, each with its weight."""
+        choices = []
+        for production in self.productions:
+            parts = self._parts(production)
+            if parts is not None:
+                choices.append((parts, production.weight))
+        return choices
 
     @cached_property
-    def draw(self) -> Callable[[Callable[[], float]], Tree]:
-        """A function from a source of randomness to a tree.
+    def draw(self) -> Callable[[Uniform], Tree]:
+        """A function that draws one tree of this symbol, given a source of random numbers.
 
-        Most of the time of `generate` is spent here, so it fills in each Tree itself.
+        `generate` spends most of its time in that function. All that can be is therefore worked out
+        beforehand, and it fills in each Tree without calling the constructor.
         """
-        (rights, cuts), symbol, category = self.choices, self.symbol, category_of(self.symbol)
-        new, fill = Tree.__new__, list.extend
-        fixed = [tuple(r) if all(isinstance(part, str) for part in r) else None for r in rights]
+        symbol = self.symbol
+        category = category_of(symbol)
+        right_sides = [parts for parts, _ in self.choices]
+        lexical_words = [_words_if_lexical(parts) for parts in right_sides]
+        cut_points = _cut_points([weight for _, weight in self.choices])
+        new_tree = Tree.__new__
+        add_children = list.extend
 
-        def draw(random: Callable[[], float]) -> Tree:
-            choice, tree = bisect(cuts, random()) if cuts else 0, new(Tree)
-            words: Any = fixed[choice]
-            children = words
-            if words is None:
-                words, children = (), []
-                for part in rights[choice]:
+        def draw(uniform: Uniform) -> Tree:
+            # A symbol with one right side uses up no random number.
+            choice = bisect(cut_points, uniform()) if cut_points else 0
+            tree = new_tree(Tree)
+            words = lexical_words[choice]
+            if words is not None:
+                add_children(tree, words)
+            else:
+                words = ()
+                children: list[Tree | str] = []
+                for part in right_sides[choice]:
                     if isinstance(part, str):
-                        words += (part,)
                         children.append(part)
+                        words += (part,)
                     else:
-                        children.append(child := part.draw(random))
+                        child = part.draw(uniform)
+                        children.append(child)
                         words += child.words
                 if len(words) > MAX_WORDS:
                     raise self._too_long(words)
-            fill(tree, children)
-            tree._label, tree.category, tree.words = symbol, category, words
+                add_children(tree, children)
+            tree._label = symbol
+            tree.category = category
+            tree.words = words
             return tree
 
         return draw
 
     def _too_long(self, words: Tokens) -> InputError:
-        return self.sampler.grammar.alternatives[self.symbol][0].error(
-            f'"{self.symbol}" grew past the limit of {MAX_WORDS:,} words '
-            f'("{" ".join(words[:8])} ..."): give its recursive rules less weight, '
-            "or lower --max-depth"
+        """Return the error for a tree of this symbol that has too many words."""
+        beginning = " ".join(words[:8])
+        return self.productions[0].error(
+            f'"{self.symbol}" grew past the limit of {MAX_WORDS:,} words ("{beginning} ..."): '
+            "give its recursive rules less weight, or lower --max-depth"
         )
 
-    def count(self, most: int) -> int:
-        """The number of trees, or any number above `most`."""
-        if self.counted is None:
-            self.counted = 0
-            for parts in self.choices[0]:
-                ways = 1
-                for part in parts:
-                    if not isinstance(part, str) and ways <= most:
-                        ways *= part.count(most)
-                self.counted = min(most + 1, self.counted + ways)
-                if self.counted > most:
-                    break
-        return self.counted
+    def count_trees(self, most: int) -> int:
+        """Return how many trees can be drawn here, or `most + 1` if there are more than `most`."""
+        if self._tree_count is not None:
+            return self._tree_count
+        total = 0
+        for parts, _ in self.choices:
+            combinations = 1
+            for part in parts:
+                if not isinstance(part, str) and combinations <= most:
+                    combinations *= part.count_trees(most)
+            total += combinations
+            if total > most:
+                break
+        self._tree_count = min(total, most + 1)
+        return self._tree_count
 
-    def trees(self) -> Iterator[Tree]:
-        for parts in self.choices[0]:
-            options: list[Sequence[Tree | str]] = [
-                [p] if isinstance(p, str) else list(p.trees()) for p in parts
-            ]
-            yield from (Tree(self.symbol, children) for children in product(*options))
+    def all_trees(self) -> Iterator[Tree]:
+        """Yield every tree that can be drawn here."""
+        for parts, _ in self.choices:
+            options: list[Sequence[Tree | str]] = []  # for each part, what can fill it
+            for part in parts:
+                if isinstance(part, str):
+                    options.append([part])
+                else:
+                    options.append(list(part.all_trees()))
+            for children in product(*options):
+                yield Tree(self.symbol, children)
+
+
+Parts = list[_NestedSymbol | str]  # a right side, with each symbol at its nesting
+
+
+def _words_if_lexical(parts: Parts) -> Tokens | None:
+    """Return the words of a right side that has nothing but words, or else None."""
+    words = tuple(part for part in parts if isinstance(part, str))
+    return words if len(words) == len(parts) else None
+
+
+def _cut_points(weights: list[float]) -> list[float]:
+    """Return the points that cut [0, 1) in proportion to the weights: [1, 3] gives [0.25]."""
+    *running_totals, total = accumulate(weights)
+    return [running_total / total for running_total in running_totals]

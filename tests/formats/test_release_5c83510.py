@@ -33,6 +33,8 @@ def assert_kept(then, now, place="seen"):
         assert set(then.split("|")) <= set(now.split("|")), place
     elif isinstance(then, dict):
         for key in then.keys() - {"checksum", "task_module", "warnings", "verdict"}:
+            if place.endswith("/subsets") and key not in now and then[key]["n"] == 0:
+                continue  # a subset with no rows is left out of a score
             assert_kept(then[key], now[key], f"{place}/{key}")
     else:
         assert now == (pytest.approx(then) if isinstance(then, float) else then), place

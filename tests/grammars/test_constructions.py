@@ -16,8 +16,9 @@ from fixtures.files import TINY
 
 
 def subsets_of_rows(task, folder, split="train"):
+    """Return each row's words, with the names of the subsets that a score puts it in."""
     scored = hiergen.score(task, folder, folder / f"{split}.tgt", split=split).rows
-    return [(r.source.split(), set(r.subsets.split())) for r in scored.itertuples()]
+    return [(row.source.split(), set(row.subsets.split())) for row in scored.itertuples()]
 
 
 @pytest.mark.parametrize("task", ["question", "reinflection", "passive"])
@@ -56,14 +57,35 @@ def test_subsets_ask_nothing_of_a_users_grammar(task):
     assert not any(subset(bare) for subset in hiergen.load_task(task).subsets)
 
 
+def test_scored_subsets_are_those_present_in_the_tasks_order():
+    task = hiergen.load_task("question")
+    assert task.scored_subsets(["object-gap", "subject-rc"]) == ["subject-rc", "object-gap"]
+    assert task.scored_subsets([]) == []
+
+
+def test_a_users_subset_with_no_rows_is_left_out_of_a_score(tmp_path):
+    def every_sentence(tree):
+        return True
+
+    def no_sentence(tree):
+        return False
+
+    task = hiergen.load_task(hiergen.new_task("mine", tmp_path))
+    task = replace(task, subsets=[no_sentence, every_sentence])
+    size = "train=20,valid=2,test=2,gen=5"
+    folder = hiergen.generate(task, tmp_path / "data", size=size, binaries=False).folder
+    subsets = hiergen.score(task, folder, folder / "gen.tgt").summary["subsets"]
+    assert {name: subset["n"] for name, subset in subsets.items()} == {"every-sentence": 5}
+
+
 def test_the_six_way_choice_is_yedetores():
     task = hiergen.load_task("question")
     words = tuple("the yak that does swim doesn't eat .".split())
     reading = Reading(task, Parser(task.load_grammar(task.grammar)).parses(words)[0])
     rests = ("swim doesn't eat", "does swim eat", "does swim doesn't eat")
-    assert sorted(" ".join(reading.output(r)) for r in task.candidate_rules("six-way")) == sorted(
-        f"{fronted} the yak that {rest} ?" for fronted in ("does", "doesn't") for rest in rests
-    )
+    expected = [f"{aux} the yak that {rest} ?" for aux in ("does", "doesn't") for rest in rests]
+    outputs = [" ".join(reading.output(rule)) for rule in task.candidate_rules("six-way")]
+    assert sorted(outputs) == sorted(expected)
     assert list(map(name_of, task.candidate_rules())) == ["move-main", "move-first", "move-last"]
     with pytest.raises(InputError, match='did you mean "six-way"'):
         task.candidate_rules("sixway")

@@ -1,6 +1,7 @@
 """Grammar files, the sampler and the parser, with NLTK as the oracle."""
 
 from collections import Counter
+from itertools import product
 from random import Random
 
 import nltk
@@ -35,13 +36,18 @@ V[NUM=sg, +TRANS] -> 'sees'
 
 @pytest.fixture
 def grammar(tmp_path):
-    return lambda text, name="g.cfg", **options: load_grammar(
-        [write(tmp_path / name, text)], **options
-    )
+    """A function that writes a grammar file and loads it."""
+
+    def load(text, name="g.cfg", **options):
+        return load_grammar([write(tmp_path / name, text)], **options)
+
+    return load
 
 
 def drawn(grammar, count, max_depth=3):
-    sampler, rng = Sampler(grammar, max_depth), Random(0)
+    """Return so many trees of the grammar, from a fixed seed."""
+    sampler = Sampler(grammar, max_depth)
+    rng = Random(0)
     return [sampler.sample(rng) for _ in range(count)]
 
 
@@ -121,12 +127,8 @@ def test_nltk_reads_our_grammars_and_parses_what_we_draw(file):
 def test_feature_grammar_has_exactly_the_sentences_that_nltk_accepts(grammar):
     theirs = nltk.grammar.FeatureGrammar.fromstring(AGREEMENT)
     nouns = [f"{det} {noun}" for det in ("the", "ein") for noun in ("Löwe", "Löwen", "sheep")]
-    candidates = [
-        f"{s} {v} {o}".strip()
-        for s in nouns
-        for v in ("sleeps", "sleep", "sees")
-        for o in ("", *nouns)
-    ]
+    verbs = ["sleeps", "sleep", "sees"]
+    candidates = [" ".join(parts).strip() for parts in product(nouns, verbs, ["", *nouns])]
     accepted = {
         text for text in candidates if any(nltk.FeatureChartParser(theirs).parse(text.split()))
     }
@@ -143,9 +145,15 @@ def test_listing_gives_what_nltk_generates(grammar):
     assert Sampler(grammar(text), 1).everything(11) is None
 
 
-RIGHT_SIDES = st.lists(st.sampled_from(["S", "A", "B", "'a'", "'b'", "'c'"]), max_size=3).map(
-    " ".join
-)
+ITEMS = st.sampled_from(["S", "A", "B", "'a'", "'b'", "'c'"])
+RIGHT_SIDES = st.lists(ITEMS, max_size=3).map(" ".join)
+# With these, every symbol of a random grammar ends in words.
+FIXED_RIGHT_SIDES = {"S": {"'a' 'b'", "A S"}, "A": {"'a'"}, "B": {"'b'"}}
+
+
+def bracketings(trees):
+    """Return the trees as sorted strings, in which ours and NLTK's can be compared."""
+    return sorted(tree.pformat(margin=999) for tree in trees)
 
 
 @settings(max_examples=150)
@@ -154,11 +162,11 @@ RIGHT_SIDES = st.lists(st.sampled_from(["S", "A", "B", "'a'", "'b'", "'c'"]), ma
     st.text("abc", min_size=1, max_size=4),
 )
 def test_parser_finds_nltks_parses(tmp_path_factory, rights, string):
-    words = ("'a' 'b'", "'a'", "'b'")
-    text = "\n".join(
-        f"{s} -> {' | '.join(sorted({*r, w, 'A S' if s == 'S' else w}))}"
-        for s, r, w in zip("SAB", rights, words, strict=True)
-    )
+    rules = []
+    for symbol, random_right_sides in zip("SAB", rights, strict=True):
+        alternatives = sorted(random_right_sides | FIXED_RIGHT_SIDES[symbol])
+        rules.append(f"{symbol} -> {' | '.join(alternatives)}")
+    text = "\n".join(rules)
     try:
         ours = load_grammar([write(tmp_path_factory.mktemp("g") / "g.cfg", text)])
         found = Parser(ours).parses(tuple(string))
@@ -167,9 +175,7 @@ def test_parser_finds_nltks_parses(tmp_path_factory, rights, string):
         return
     theirs = nltk.EarleyChartParser(nltk.CFG.fromstring(text))
     expected = list(theirs.parse(list(string))) if set(string) <= ours.words else []
-    assert sorted(t.pformat(margin=999) for t in found) == sorted(
-        t.pformat(margin=999) for t in expected
-    )
+    assert bracketings(found) == bracketings(expected)
 
 
 def test_tree_operations_tell_equal_nodes_apart():

@@ -19,21 +19,22 @@ FAULTS = ROOT / "tests/faults"
 
 
 def rules_in_nltk(grammar):
-    return [
-        (
-            p.lhs().symbol(),
-            [item if isinstance(item, str) else (item.symbol(),) for item in p.rhs()],
-            p.prob() if isinstance(grammar, nltk.PCFG) else 1,
-        )
-        for p in grammar.productions()
-    ]
+    """Return each production as (left, right, weight). A symbol on the right is a 1-tuple."""
+    rules = []
+    for production in grammar.productions():
+        right = [item if isinstance(item, str) else (item.symbol(),) for item in production.rhs()]
+        weight = production.prob() if isinstance(grammar, nltk.PCFG) else 1
+        rules.append((production.lhs().symbol(), right, weight))
+    return rules
 
 
 def rules_in_ours(grammar):
-    return [
-        (p.left, [item if isinstance(item, str) else (item.name,) for item in p.right], p.weight)
-        for p in grammar.productions
-    ]
+    """Return the productions of one of our grammars, in the form of `rules_in_nltk`."""
+    rules = []
+    for production in grammar.productions:
+        right = [item if isinstance(item, str) else (item.name,) for item in production.right]
+        rules.append((production.left, right, production.weight))
+    return rules
 
 
 @pytest.mark.parametrize("reader", [nltk.CFG, nltk.PCFG])
@@ -46,21 +47,24 @@ def test_plain_grammars_have_nltks_productions_however_they_are_written(reader, 
         items = list(items)
         if reader is nltk.PCFG and weight:
             items.insert(rng.randint(0, len(items)), f"[{weight}]")
-            items = ["[0.1]"] * (rng.random() < 0.1) + items
+            if rng.random() < 0.1:
+                items.insert(0, "[0.1]")  # NLTK keeps the last of two weights
         return rng.choice([" ", "\t", " \\\n  "]).join(items)
 
     for _ in range(200):
         top, low = rng.sample(names, 2)
         weights = rng.choice([("0.5", ".5"), ("1.", "0"), ("1", None), ("0.33", "0.666")])
         rights = [[low, *rng.sample(words, 2)], rng.sample(words, rng.randint(0, 1))]
-        bar, arrow = rng.choice(["|", " | "]), rng.choice([" ->", " -> ", "\t->\t"])
+        bar = rng.choice(["|", " | "])
+        arrow = rng.choice([" ->", " -> ", "\t->\t"])
         rules = [
             top + arrow + bar.join(map(alternative, rights, weights)),
             low + arrow + alternative([rng.choice(words)], "1.0"),
         ]
         if rng.random() < 0.5:
             rules = [*rules[::-1], "# so \\", rng.choice(["%start ", "%  start\t"]) + top]
-        theirs = reader.fromstring(text := "\n".join(rules) + "\n")
+        text = "\n".join(rules) + "\n"
+        theirs = reader.fromstring(text)
         ours = load_grammar([write(tmp_path / "g.cfg", text)])
         assert (ours.start, rules_in_ours(ours)) == (theirs.start().symbol(), rules_in_nltk(theirs))
 
@@ -88,6 +92,7 @@ VALUES = {  # two that clash, and a variable in their place
 
 
 def assert_same_sentences(file, candidates):
+    """Check that we accept the same candidates as NLTK, and that these are some but not all."""
     theirs = nltk.FeatureChartParser(FeatureGrammar.fromstring(file.read_text()))
     accepted = {words for words in candidates if any(theirs.parse(words))}
     assert 0 < len(accepted) < len(set(candidates))
@@ -96,8 +101,13 @@ def assert_same_sentences(file, candidates):
 
 @pytest.mark.parametrize("form", VALUES, ids=lambda form: form[:24])
 def test_feature_grammars_accept_what_nltk_accepts(form, tmp_path):
-    one, other, free = (value and form % value for value in VALUES[form])
-    rules = [f"S -> A{v} B{v}" for v in ([free] if free else [one, other])]
+    one_value, other_value, variable = VALUES[form]
+    one = form % one_value
+    other = form % other_value
+    if variable:
+        rules = [f"S -> A{form % variable} B{form % variable}"]
+    else:
+        rules = [f"S -> A{one} B{one}", f"S -> A{other} B{other}"]
     rules += [f"A{one} -> 'a'", f"A{other} -> 'b'", f"B{one} -> 'a'", f"B{other} -> 'b'"]
     rules += ["S -> A 'c'", "A -> 'c'"]
     assert_same_sentences(write(tmp_path / "g.fcfg", rules), list(product("abc", repeat=2)))
@@ -124,13 +134,14 @@ def test_the_rarer_notations_of_feature_grammars(text, tmp_path):
 )
 def test_a_grammar_that_nltk_reads_serves_our_rules(name, sentences, tmp_path):
     assert len(Sampler(load_grammar([FAULTS / name]), 1).everything(5000)) == sentences
-    reader, parser = (FeatureGrammar, nltk.FeatureChartParser)
+    text = (FAULTS / name).read_text()
     if name.endswith(".pcfg"):
-        reader, parser = nltk.PCFG, nltk.ChartParser
-    theirs = parser(reader.fromstring((FAULTS / name).read_text()))
+        theirs = nltk.ChartParser(nltk.PCFG.fromstring(text))
+    else:
+        theirs = nltk.FeatureChartParser(FeatureGrammar.fromstring(text))
     options = {"size": "train=20,valid=2,test=2,gen=5", "controlled": False, "binaries": False}
-    made = hiergen.generate("question", tmp_path / "d", grammar=FAULTS / name, **options)
-    for source, target in pairs(made.folder, "gen"):
+    dataset = hiergen.generate("question", tmp_path / "d", grammar=FAULTS / name, **options)
+    for source, target in pairs(dataset.folder, "gen"):
         assert any(theirs.parse(source[:-1])) and target[0] == source[-4]
 
 

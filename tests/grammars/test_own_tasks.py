@@ -29,6 +29,8 @@ ATTACHMENT = (
 
 @pytest.fixture
 def task(tmp_path):
+    """A function that writes a grammar and a task module, and returns the module's path."""
+
     def make(
         grammar, settings="target=front_object, rivals=[front_second], probe=first_word", more=""
     ):
@@ -40,60 +42,40 @@ def task(tmp_path):
 
 def test_new_task_works_with_every_command_that_needs_no_model(cli, tmp_path):
     cli("new-task", "emphasis", "--out", tmp_path)
-    module, folder = tmp_path / "emphasis.py", tmp_path / "data"
+    module = tmp_path / "emphasis.py"
+    folder = tmp_path / "data"
     assert "stress-first" in cli("show", module).out
     cli("generate", module, "--out", folder, "--size", SIZE, "--no-binaries")
     assert cli("audit", folder, "--task", module, "--json").json["ok"]
-    assert (
-        cli("score", module, "--data", folder, "--pred", folder / "gen.tgt", "--json").json[
-            "categories"
-        ]["stress-main"]
-        == 1
-    )
-    cli(
-        "import",
-        module,
-        "--mixed",
-        folder / "gen.src",
-        "--out",
-        tmp_path / "imported",
-        "--no-binaries",
-    )
-    assert lines(tmp_path / "imported/gen.src") == lines(folder / "gen.src")
+    score = cli("score", module, "--data", folder, "--pred", folder / "gen.tgt", "--json").json
+    assert score["categories"]["stress-main"] == 1
+    imported = tmp_path / "imported"
+    cli("import", module, "--mixed", folder / "gen.src", "--out", imported, "--no-binaries")
+    assert lines(imported / "gen.src") == lines(folder / "gen.src")
     assert "already exists" in cli("new-task", "emphasis", "--out", tmp_path, code=2).err
 
 
 def test_a_folder_never_imports_a_module_by_itself(task, cli, tmp_path):
     module = task(TINY, more="print('imported')")
-    made = cli(
+    generated = cli(
         "generate", module, "--out", tmp_path / "d", "--no-binaries", "--size", "train=50", "--json"
     )
-    assert made.json["task"] == "mine" and "imported" in made.err
-    done = cli("audit", tmp_path / "d", code=2)
-    assert "--task" in done.err and "imported" not in done.out + done.err
+    assert generated.json["task"] == "mine" and "imported" in generated.err
+    audited = cli("audit", tmp_path / "d", code=2)
+    assert "--task" in audited.err and "imported" not in audited.out + audited.err
 
 
 def test_a_task_loads_from_an_entry_point(task, tmp_path):
     task(TINY)
-    (about := tmp_path / "mine-1.0.dist-info").mkdir()
-    write(about / "METADATA", "Name: mine\nVersion: 1.0\n")
-    write(about / "entry_points.txt", "[hiergen.tasks]\nfronting = mine\n")
+    dist_info = tmp_path / "mine-1.0.dist-info"
+    dist_info.mkdir()
+    write(dist_info / "METADATA", "Name: mine\nVersion: 1.0\n")
+    write(dist_info / "entry_points.txt", "[hiergen.tasks]\nfronting = mine\n")
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    command(
-        "hiergen",
-        "generate",
-        "fronting",
-        "--out",
-        tmp_path / "d",
-        "--size",
-        "train=50",
-        "--no-binaries",
-        env=environment,
-    )
-    assert (
-        command("hiergen", "audit", tmp_path / "d", "--json", env=environment).json["task"]
-        == "fronting"
-    )
+    flags = ["--out", tmp_path / "d", "--size", "train=50", "--no-binaries"]
+    command("hiergen", "generate", "fronting", *flags, env=environment)
+    audit = command("hiergen", "audit", tmp_path / "d", "--json", env=environment).json
+    assert audit["task"] == "fronting"
 
 
 def test_a_rival_that_disagrees_in_training_stops_generation_with_the_sentence(task, tmp_path):
@@ -204,16 +186,8 @@ def test_audit_fails_on_wrong_gold_a_refuted_rival_and_overlap(data, tmp_path, c
         ("valid", rows("gen")[:3], "refutes move-first on 3 rows"),
         ("test", rows("train")[:7], "7 rows of test are also in train"),
     ]:
-        report = cli(
-            "audit",
-            "question",
-            "--train",
-            good,
-            f"--{split}",
-            write(tmp_path / "bad", content),
-            "--json",
-            code=1,
-        ).json
+        bad = write(tmp_path / "bad", content)
+        report = cli("audit", "question", "--train", good, f"--{split}", bad, "--json", code=1).json
         assert len(report["errors"]) == 1 and fault in report["errors"][0]
     assert report["overlap"] == {"train/test": 7}
     assert report["splits"]["train"]["constructions"]["S -> NP VP"] == 1500
@@ -225,6 +199,6 @@ def test_scoring_imports_neither_torch_nor_fairseq_and_help_next_to_nothing(data
         return {line.rpartition("|")[2].strip() for line in trace.splitlines()}
 
     assert not imported("--help") & {"nltk", "numpy", "pandas", "pydantic", "torch"}
-    assert imported(
-        "score", "question", "--data", data("question"), "--pred", data("question") / "gen.tgt"
-    ) & {"torch", "fairseq", "nltk"} == {"nltk"}
+    folder = data("question")
+    by_score = imported("score", "question", "--data", folder, "--pred", folder / "gen.tgt")
+    assert by_score & {"torch", "fairseq", "nltk"} == {"nltk"}
