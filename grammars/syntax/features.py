@@ -214,7 +214,10 @@ class _Expansion:
 def _symbol_of(category: Category) -> str:
     """Write a category as text. Its variables are numbered, so that their names do not matter."""
     text = repr(category)
-    from_left_to_right = sorted(category.variables(), key=lambda found: text.index(found.name))
+    variables = category.variables()
+    if not variables:
+        return text
+    from_left_to_right = sorted(variables, key=lambda variable: text.index(variable.name))
     numbered = {old: Variable(f"?_{number}") for number, old in enumerate(from_left_to_right)}
     return repr(category.rename_variables(vars=[], new_vars=numbered))
 

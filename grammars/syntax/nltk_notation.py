@@ -92,7 +92,7 @@ def _split_at_bars(tokens: list[Token]) -> list[list[Token]]:
 def _read_alternative(left: str, tokens: list[Token], file: Path, line: int) -> _Alternative:
     """Read one right side. Its weight may stand before or after it, and is 1 if there is none."""
     right: list[Symbol | str] = []
-    weights = []
+    weights: list[float] = []
     misplaced = []
     ended_by_weight = False
     for token in tokens:

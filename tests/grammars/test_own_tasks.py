@@ -8,7 +8,7 @@ import pytest
 import hiergen
 from hiergen import InputError
 
-from fixtures.files import command, lines, pairs, write
+from fixtures.files import ROOT, command, lines, pairs, write
 
 SIZE = "train=300,valid=20,test=20,gen=20"
 RULES = """\
@@ -71,7 +71,7 @@ def test_a_task_loads_from_an_entry_point(task, tmp_path):
     dist_info.mkdir()
     write(dist_info / "METADATA", "Name: mine\nVersion: 1.0\n")
     write(dist_info / "entry_points.txt", "[hiergen.tasks]\nfronting = mine\n")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"}
     flags = ["--out", tmp_path / "d", "--size", "train=50", "--no-binaries"]
     command("hiergen", "generate", "fronting", *flags, env=environment)
     audit = command("hiergen", "audit", tmp_path / "d", "--json", env=environment).json
