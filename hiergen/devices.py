@@ -20,6 +20,11 @@ def device_for(requested: str) -> str:
     return "cpu"
 
 
+def gpu_count() -> int:
+    """Count the GPUs that torch can use."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def device_name(device: str) -> str:
     """Return the model name of the processor or of the GPU, for a result to record."""
     if device == "cpu":

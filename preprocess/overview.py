@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from hiergen.grammars.catalog import TaskLike, load_task, task_names
 from hiergen.options.data import READING, DataOptions
-from hiergen.preprocess.kinds import configure, kind_of
+from hiergen.preprocess.kinds import kind_of
+from hiergen.preprocess.loading import task_for_files
 from hiergen.records import Json
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def show(task: TaskLike, **options: Any) -> Json:
 
     Returns the object of `hiergen show --json`, and takes that command's options.
     """
-    shown = configure(task, DataOptions.of(options).within([READING], "is for making data"))
+    shown = task_for_files(task, DataOptions.of(options))
     return {
         "task": shown.name,
         "description": shown.task.description,

@@ -83,7 +83,7 @@ class AskOptions(Options):
         0, "So many of them are rows of the data's --dose.", PROMPTING, *PROMPTED, AMONG_SHOTS, ge=0
     )
     seed: int = option(
-        1, "The seed of the exemplars; 1 by default.", PROMPTING, *PROMPTED, DRAWING, ge=0
+        1, "The seed of the exemplars.", PROMPTING, *PROMPTED, DRAWING, ge=0
     )
     prompt: Path | None = option(
         None, "A template with {exemplars}, {instruction} and {source}.", PROMPTING, *PROMPTED
@@ -95,7 +95,7 @@ class AskOptions(Options):
         None, "The most tokens in a response.", LOADING, OF_THE_HUB, DECODED, ge=1
     )
     precision: Literal["auto", "fp32", "bf16"] = option(
-        "auto", "fp32 (the default) or bf16.", LOADING, OF_THE_HUB
+        "auto", "fp32 or bf16; auto is fp32.", LOADING, OF_THE_HUB
     )
     device: Literal["auto", "cpu", "cuda"] = option(
         "auto", "auto, cpu or cuda.", LOADING, effect=NONE

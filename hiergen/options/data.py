@@ -122,7 +122,7 @@ class DataOptions(Options):
     """What decides a dataset, or how a file of rows is read."""
 
     seed: int = option(
-        1, "The seed of the data; 1 by default.", SAMPLING, DRAWN, effect=Effect.INCIDENTAL, ge=0
+        1, "The seed of the data.", SAMPLING, DRAWN, effect=Effect.INCIDENTAL, ge=0
     )
     size: dict[str, Annotated[int, Ge(0)]] = option(
         {}, "Rows in each split, as train=1000,valid=100,test=100,gen=100.", SAMPLING, parse=_sizes
@@ -134,7 +134,7 @@ class DataOptions(Options):
         False, "Take the grammar's undefined symbols for tags, and drop them.", READING, UNDEFINED
     )
     marker: Literal["end", "start", "decoder"] = option(
-        "end", "Where the marker goes: end (the default), start or decoder.", LAYOUT, MARKED
+        "end", "Where the marker goes: end, start or decoder.", LAYOUT, MARKED
     )
     punctuation: bool = option(True, "Drop the final . or ?", LAYOUT, SENTENCES, PUNCTUATED)
     trees: bool = option(
@@ -176,7 +176,7 @@ class DataOptions(Options):
         None, "Formal languages: classify, next-symbol or transduce.", READING, LANGUAGES
     )
     negatives: Literal["random", "near"] = option(
-        "random", "classify: random (the default) or near.", SAMPLING, LANGUAGES, CLASSIFYING
+        "random", "classify: random or near.", SAMPLING, LANGUAGES, CLASSIFYING
     )
     range: Range | None = option(
         None, "Formal languages: the sizes in training, as 2-50.", LAYOUT, LANGUAGES, parse=_range

@@ -33,9 +33,9 @@ class TrainOptions(Options):
     """What decides how a model is trained, besides its architecture and its data."""
 
     seed: int = option(
-        1, "The seed of training; 1 by default.", TRAINING, fairseq="seed", ge=0, lt=2**31
+        1, "The seed of training.", TRAINING, fairseq="seed", ge=0, lt=2**31
     )
-    recipe: str = option("fast", "fast (the default), paper or grokking.", TRAINING)
+    recipe: str = option("fast", "fast, paper or grokking.", TRAINING)
     lr: float | None = option(None, "The learning rate.", TRAINING, fairseq="lr", gt=0, lt=1e38)
     weight_decay: float | None = option(
         None, "The optimiser's weight decay.", TRAINING, fairseq="weight_decay", ge=0, lt=1e38
@@ -51,7 +51,7 @@ class TrainOptions(Options):
     )
     curve_rows: int = option(
         500,
-        "Rows of each split for the curve; 500 by default.",
+        "Rows of each split for the curve.",
         TRAINING,
         CURVED,
         effect=INCIDENTAL,
@@ -98,7 +98,7 @@ class TrainOptions(Options):
     device: Literal["auto", "cpu", "cuda"] = option(
         "auto", "auto, cpu or cuda.", TRAINING, effect=INCIDENTAL
     )
-    threads: int = option(1, "CPU threads; 1 by default.", TRAINING, effect=Effect.NONE, ge=1)
+    threads: int = option(1, "CPU threads.", TRAINING, effect=Effect.NONE, ge=1)
 
 
 # For each setting of fairseq-train that an option overrides, the name of that option.

@@ -16,6 +16,7 @@ import hiergen
 
 from fixtures.fairseq_commands import generate, hypotheses
 from fixtures.files import ROOT, command, lines
+from fixtures.stored import assert_kept, work_in
 
 STORED = ROOT / "tests/stored/5c83510"
 RUNS = [shlex.split(line) for line in lines(STORED / "commands.txt") if line.startswith("run")]
@@ -25,24 +26,6 @@ RUNS = [shlex.split(line) for line in lines(STORED / "commands.txt") if line.sta
 def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "moved"))
     return tmp_path / "moved"
-
-
-def assert_kept(then, now, place="seen"):
-    """Keys and names may be added, and a signature may say more; nothing else may differ."""
-    if place.endswith("signature") and then:
-        assert set(then.split("|")) <= set(now.split("|")), place
-    elif isinstance(then, dict):
-        for key in then.keys() - {"checksum", "task_module", "warnings", "verdict"}:
-            if place.endswith("/subsets") and key not in now and then[key]["n"] == 0:
-                continue  # a subset with no rows is left out of a score
-            assert_kept(then[key], now[key], f"{place}/{key}")
-    else:
-        assert now == (pytest.approx(then) if isinstance(then, float) else then), place
-
-
-def work_in(folder):
-    kept = ("result.json", "checkpoint.pt", "train.log")
-    return {file: file.read_bytes() for name in kept for file in folder.rglob(name)}
 
 
 def test_a_users_script_sees_what_it_saw(stored):

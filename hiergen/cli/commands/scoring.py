@@ -64,6 +64,6 @@ def score(
         **options,
     )
     if rows:
-        columns = list(scored.verdicts[0])
-        write_csv(rows, columns, (verdict.values() for verdict in scored.verdicts))
+        columns = list(scored.scored_rows[0])
+        write_csv(rows, columns, (row.values() for row in scored.scored_rows))
     return Outcome(scored.summary, print_score)

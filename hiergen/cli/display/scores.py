@@ -49,8 +49,7 @@ def _print_string_score(score: Payload) -> None:
 def _print_sentence_score(score: Payload) -> None:
     """Print a sentence task's scores: by subset, by length, and in the task's own tables."""
     print(f"parsed with {score['grammar']}\n")
-    subsets = {name: subset for name, subset in score["subsets"].items() if subset["n"]}
-    columns = {"all": score} | subsets
+    columns = {"all": score} | score["subsets"]
     print_table(["", *columns], _measure_rows(score, list(columns.values())))
     print_indistinguishable(columns)
     print_interval(score)

@@ -1,0 +1,87 @@
+"""What was stored with release 758046d keeps opening, with the same predictions and scores.
+
+stored/758046d was made with that commit, and is never made again. commands.txt made its folders, and
+seen.csv is what `hiergen.results` gave for them. The report's pictures are left out.
+"""
+
+import json
+import shlex
+import shutil
+
+import pandas as pd
+import pytest
+
+import hiergen
+
+from fixtures.files import ROOT, lines
+from fixtures.stored import assert_kept, work_in
+
+pytest.importorskip("transformers")
+STORED = ROOT / "tests/stored/758046d"
+COMMANDS = [shlex.split(line) for line in lines(STORED / "commands.txt")]
+
+
+def commands(*names):
+    chosen = [words for words in COMMANDS if words[0] in names]
+    return pytest.mark.parametrize("words", chosen, ids=lambda words: words[-1])
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "moved"))
+    return tmp_path / "moved"
+
+
+@commands("run", "evaluate")
+def test_a_finished_result_is_not_made_again(words, stored, cli):
+    folder = stored / words[-1]
+    before = work_in(folder)
+    printed = cli(*words, "--json").json
+    assert_kept(json.loads((STORED / words[-1] / "result.json").read_text()), printed)
+    assert work_in(folder) == before
+
+
+@commands("evaluate")
+def test_a_model_asked_afresh_answers_as_it_did(words, stored, cli):
+    then = json.loads((STORED / words[-1] / "result.json").read_text())
+    assert_kept(then["splits"], cli(*words[:-1], "fresh", "--json").json["splits"])
+    for file in (STORED / words[-1]).glob("predictions/*"):
+        assert lines(stored / "fresh/predictions" / file.name) == lines(file)
+
+
+@commands("generate")
+def test_a_dataset_is_kept_and_passes_its_audit(words, stored, cli):
+    before = {file: file.read_bytes() for file in (stored / words[-1]).glob("*.src")}
+    cli(*words)
+    assert {file: file.read_bytes() for file in before} == before
+    assert hiergen.audit(words[-1])["ok"]
+
+
+def test_outside_scores_take_a_further_split_and_keep_their_own(stored):
+    then = json.loads((STORED / "results/outside/result.json").read_text())["splits"]
+    options = {"split": "valid", "out": "results/outside", "label": "theirs", "seed": 2}
+    hiergen.score("question", "data/dosed", "data/dosed/valid.tgt", **options)
+    now = json.loads((stored / "results/outside/result.json").read_text())["splits"]
+    assert set(now) == {"gen", "test", "valid"}
+    assert_kept(then, now)
+
+
+@pytest.mark.parametrize("removed", [(), ("runs",)], ids=["whole", "CSV files alone"])
+def test_a_finished_sweep_is_not_done_again(removed, stored):
+    for name in removed:
+        shutil.rmtree(stored / "sweep" / name)
+    before = work_in(stored / "sweep")
+    assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 3
+    assert work_in(stored / "sweep") == before
+    assert set(lines(STORED / "sweep/results.csv")) <= set(lines(stored / "sweep/results.csv"))
+
+
+def test_all_its_results_read_as_they_did(stored):
+    hiergen.results("sweep", "results", "runs").drop(columns="name").to_csv("now.csv", index=False)
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("seen.csv"))
+
+
+def test_a_report_is_written_over_the_old_one(stored, cli):
+    cli(*COMMANDS[-1])
+    assert json.loads((stored / "report/report.json").read_text())["format"] == 1
+    assert (stored / "report/figures/question-fast.pdf").exists()
