@@ -1,170 +1,275 @@
-"""Sort predictions for sentences into the task's categories."""
+"""Score predictions for a sentence task: sort each into the category of the rule that it follows."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hiergen.errors import InputError
 from hiergen.eval.intervals import wilson
 from hiergen.eval.overlap import Overlap
 from hiergen.eval.predictions.checks import capped, signs_of_mismatch
 from hiergen.eval.predictions.reading import Predictions
-from hiergen.grammars.reading import blame, call
-from hiergen.grammars.task import UNDECIDABLE, Task, name_of
+from hiergen.grammars.reading import Reading, blame, call
+from hiergen.grammars.task import UNDECIDABLE, Table, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.rows import Row, marker_of
 from hiergen.preprocess.sentences.corpus import SentenceCorpus
+from hiergen.preprocess.sentences.parsing import RowParser
 from hiergen.preprocess.sentences.rule_counts import same_output
 from hiergen.records import Json
 from hiergen.results.summary import Summary
 
+KEYS_BY_LENGTH = ("n", "exact_match", "categories", "intervals")
+
+Cell = tuple[str, str]  # the names of a row and a column of one of the task's tables
+
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ScoredRow:
+    """One row and its prediction, with all that the task's rules say about them."""
+
     row: Row
     prediction: Tokens
     parsed: bool
-    gold_is_the_targets: bool = True
-    category: str | None = None  # of a transformed row that parses
     subsets: tuple[str, ...] = ()
-    cells: tuple[tuple[str, str], ...] = ()  # one for each of the task's tables, if decisive
-    hidden: tuple[str, ...] = ()  # the diagnostics that would count as the target, if decisive
-
-
-def share(hits: Sequence[bool]) -> float | None:
-    return sum(hits) / len(hits) if hits else None
-
-
-def judge(corpus: SentenceCorpus, row: Row, prediction: Tokens) -> Verdict:
-    task = corpus.parser.task
-    if not row.transformed and not task.subsets:
-        return Verdict(row, prediction, corpus.parser.parseable(row.source) is not None)
-    readings = corpus.parser.readings(row)
-    if not readings:
-        return Verdict(row, prediction, parsed=False)
-    reading = readings[0]
-    subsets = tuple(name_of(subset) for subset in task.subsets if reading.meets(subset))
-    if not row.transformed:
-        return Verdict(row, prediction, True, subsets=subsets)
-    category = reading.category(prediction) if len(readings) == 1 else UNDECIDABLE
-    cells = []
-    for table in task.tables.values() if category != UNDECIDABLE else []:
-        cells.append(cell := call(table.cell, reading.tree, without_punctuation(prediction)))
-        if cell[0] not in table.rows or cell[1] not in table.columns:
-            raise blame(
-                table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree
-            )
-    right_gold = same_output(row.target, reading.gold)
-    hidden = tuple(map(name_of, reading.hidden_diagnostics)) if category != UNDECIDABLE else ()
-    return Verdict(row, prediction, True, right_gold, category, subsets, tuple(cells), hidden)
-
-
-def summarise(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> Json:
-    """The measures that need no n-gram counts."""
-    transformed = [v for v in verdicts if v.row.transformed]
-    judged = [v for v in transformed if v.parsed] if parsed else []
-    decisive = [v for v in judged if v.category != UNDECIDABLE]
-    counts = Counter(v.category for v in judged)
-    hidden = Counter(name for v in decisive for name in v.hidden)
-    hits = {
-        "exact_match": [v.prediction == v.row.target for v in verdicts],
-        "first_word": [v.prediction[:1] == v.row.target[:1] for v in transformed],
-    }
-    tallies = {name: (sum(each), len(each)) for name, each in hits.items()}
-    tallies |= {c: (counts[c], len(judged)) for c in task.categories}
-    summary: Json = {
-        "n": len(verdicts),
-        **{name: share(each) for name, each in hits.items()},
-        "categories": {c: counts[c] / len(judged) for c in task.categories} if judged else None,
-        "unparsed": sum(not v.parsed for v in verdicts),
-        "indistinguishable": {c: hidden[c] / len(decisive) for c in task.categories if hidden[c]},
-        "intervals": {name: wilson(*tally) for name, tally in tallies.items() if tally[1]},
-    }
-    for at, (name, table) in enumerate(task.tables.items()):
-        cells = Counter(v.cells[at] for v in decisive)
-        summary[name] = (
-            {r: {c: cells[r, c] / len(decisive) for c in table.columns} for r in table.rows}
-            if decisive
-            else None
-        )
-    return summary
-
-
-def by_length(task: Task, verdicts: Sequence[Verdict], parsed: bool) -> dict[str, Json]:
-    """By the number of words in the source, without its marker and final punctuation."""
-    groups = defaultdict(list)
-    for verdict in verdicts:
-        groups[len(without_punctuation(verdict.row.source))].append(verdict)
-    parts = {str(length): summarise(task, groups[length], parsed) for length in sorted(groups)}
-    kept = ("n", "exact_match", "categories", "intervals")
-    return {length: {key: part[key] for key in kept} for length, part in parts.items()}
+    # Only for a transformed row that parses:
+    category: str | None = None
+    has_wrong_gold: bool = False  # whether the row's target is not the target rule's output
+    # Only if the row is decidable too:
+    cells: tuple[Cell, ...] = ()  # one for each of the task's tables
+    indistinguishable: tuple[str, ...] = ()  # the diagnostics whose output counts as the target's
 
 
 def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
-    outputs = predictions.outputs
+    """Return the score of the predictions, and for each row its marker, category and subsets."""
+    task = corpus.parser.task
     warnings = [
         *predictions.warnings,
         *capped(corpus, predictions),
         *signs_of_mismatch(corpus, predictions),
     ]
-    task, grammar = corpus.parser.task, corpus.parser.grammar
-    verdicts = [
-        judge(corpus, row, output) for row, output in zip(corpus.rows, outputs, strict=True)
+    scored = [
+        score_row(corpus.parser, row, output)
+        for row, output in zip(corpus.rows, predictions.outputs, strict=True)
     ]
-    unparsed = [at for at, verdict in enumerate(verdicts) if not verdict.parsed]
-    transformed = [verdict.parsed for verdict in verdicts if verdict.row.transformed]
-    # Where most do not parse, the few that happen to would be no sample of the rest.
-    parsed = 2 * sum(transformed) >= len(transformed)
-    if unparsed:
-        source = corpus.rows[unparsed[0]].source
-        unknown = [w for w in without_punctuation(source) if w not in grammar.words]
-        cost = ", so there are no categories"
-        if parsed:
-            cost = f", so the categories are over {sum(transformed):,} rows" * (
-                not all(transformed)
-            )
-        warnings.append(
-            f"{grammar.name} cannot parse {len(unparsed):,} of {len(verdicts):,} sources"
-            f"{cost}. The first is "
-            f'{corpus.place(unparsed[0])}, "{" ".join(source)}"'
-            + (f', with the unknown word "{unknown[0]}"' if unknown else "")
-            + ". Pass a --grammar that covers them"
-        )
-    if wrong := [at for at, verdict in enumerate(verdicts) if not verdict.gold_is_the_targets]:
-        warnings.append(
-            f"the gold output is not that of {name_of(task.target)} on {len(wrong):,} rows, "
-            f"first on {corpus.place(wrong[0])}; `hiergen audit` says more"
-        )
-    if {v.category for v in verdicts} - {None} == {UNDECIDABLE} and corpus.lacking:
-        cause = f"no row tells {name_of(task.target)} from its rivals, and {corpus.lacking}"
-        if wrong:
-            raise InputError(f"the rules miss the gold output, {cause}", corpus.place(wrong[0]))
-        warnings.append(cause)
-    overlap = Overlap(outputs, [row.target for row in corpus.rows])
+    categorise = _enough_rows_parse(scored)
+    warnings += _unparsed_warnings(corpus, scored, categorise)
+    warnings += _rule_warnings(corpus, scored)
 
-    def summary(rows: list[int], more: str = "", **rest: Any) -> Summary:
-        measures = summarise(task, [verdicts[at] for at in rows], parsed) | overlap.scores(rows)
-        return Summary(task=task.name, signature=corpus.signature + more, **measures, **rest)
+    overlap = Overlap(predictions.outputs, [row.target for row in corpus.rows])
+    summary = Summary(
+        task=task.name,
+        signature=corpus.signature,
+        grammar=corpus.grammar.name,
+        **measures(task, scored, categorise),
+        **overlap.scores(list(range(len(scored)))),
+        subsets=_subset_scores(corpus, scored, overlap) if categorise else {},
+        by_length=_measures_by_length(task, scored, categorise),
+        warnings=warnings,
+    )
+    return summary, [_row_details(task, item) for item in scored]
 
-    subsets = {
-        name: summary(
-            [at for at, v in enumerate(verdicts) if name in v.subsets],
-            f"|subset:{name}",
+
+def score_row(parser: RowParser, row: Row, prediction: Tokens) -> ScoredRow:
+    """Parse the row's source, and find its subsets and the category of the prediction."""
+    task = parser.task
+    if not row.transformed and not task.subsets:  # no tree is needed, so none is built
+        return ScoredRow(row, prediction, parsed=parser.can_parse(row.source))
+    readings = parser.readings(row)
+    if not readings:
+        return ScoredRow(row, prediction, parsed=False)
+    reading = readings[0]
+    subsets = tuple(name_of(subset) for subset in task.subsets if reading.meets(subset))
+    if not row.transformed:
+        return ScoredRow(row, prediction, parsed=True, subsets=subsets)
+
+    category = reading.category(prediction) if len(readings) == 1 else UNDECIDABLE
+    cells = []
+    indistinguishable = []
+    if category != UNDECIDABLE:
+        cells = [_cell_of(table, reading, prediction) for table in task.tables.values()]
+        indistinguishable = [name_of(rule) for rule in reading.hidden_diagnostics]
+    return ScoredRow(
+        row,
+        prediction,
+        parsed=True,
+        subsets=subsets,
+        category=category,
+        has_wrong_gold=not same_output(row.target, reading.gold),
+        cells=tuple(cells),
+        indistinguishable=tuple(indistinguishable),
+    )
+
+
+def _cell_of(table: Table, reading: Reading, prediction: Tokens) -> Cell:
+    """Ask the task in which cell of one of its tables the prediction belongs."""
+    cell = call(table.cell, reading.tree, without_punctuation(prediction))
+    if cell[0] not in table.rows or cell[1] not in table.columns:
+        raise blame(table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree)
+    return cell
+
+
+def _enough_rows_parse(scored: Sequence[ScoredRow]) -> bool:
+    """Whether at least half of the transformed rows parse, so that categories can be given.
+
+    Where most do not, the few that happen to would be no sample of the rest.
+    """
+    transformed = [item for item in scored if item.row.transformed]
+    parsed = [item for item in transformed if item.parsed]
+    return 2 * len(parsed) >= len(transformed)
+
+
+def measures(task: Task, scored: Sequence[ScoredRow], categorise: bool) -> Json:
+    """Return the measures of these rows, except BLEU and chrF. docs/scoring.md explains each key.
+
+    Without `categorise`, those that need a parse are None or empty.
+    """
+    transformed = [item for item in scored if item.row.transformed]
+    categorised = [item for item in transformed if item.parsed] if categorise else []
+    decidable = [item for item in categorised if item.category != UNDECIDABLE]
+
+    exact_matches = sum(item.prediction == item.row.target for item in scored)
+    right_first_words = sum(item.prediction[:1] == item.row.target[:1] for item in transformed)
+    in_category = Counter(item.category for item in categorised)
+
+    intervals = {}
+    categories = None
+    if scored:
+        intervals["exact_match"] = wilson(exact_matches, len(scored))
+    if transformed:
+        intervals["first_word"] = wilson(right_first_words, len(transformed))
+    if categorised:
+        categories = {name: in_category[name] / len(categorised) for name in task.categories}
+        intervals |= {name: wilson(in_category[name], len(categorised)) for name in categories}
+    return {
+        "n": len(scored),
+        "exact_match": exact_matches / len(scored) if scored else None,
+        "first_word": right_first_words / len(transformed) if transformed else None,
+        "categories": categories,
+        "unparsed": sum(not item.parsed for item in scored),
+        "indistinguishable": _indistinguishable_shares(task, decidable),
+        "intervals": intervals,
+        **_tables(task, decidable),
+    }
+
+
+def _indistinguishable_shares(task: Task, decidable: Sequence[ScoredRow]) -> dict[str, float]:
+    """Return the share of rows on which each diagnostic would count as the target, if it ever would."""
+    rows = Counter(name for item in decidable for name in item.indistinguishable)
+    return {name: rows[name] / len(decidable) for name in task.categories if rows[name]}
+
+
+def _tables(task: Task, decidable: Sequence[ScoredRow]) -> Json:
+    """Return each of the task's tables, with the share of the predictions in each cell."""
+    if not decidable:
+        return dict.fromkeys(task.tables)
+    tables = {}
+    for index, (name, table) in enumerate(task.tables.items()):
+        in_cell = Counter(item.cells[index] for item in decidable)
+        tables[name] = {
+            row: {column: in_cell[row, column] / len(decidable) for column in table.columns}
+            for row in table.rows
+        }
+    return tables
+
+
+def _subset_scores(
+    corpus: SentenceCorpus, scored: Sequence[ScoredRow], overlap: Overlap
+) -> dict[str, Summary]:
+    """Return a score of its own for each of the task's subsets, such as subject-rc."""
+    task = corpus.parser.task
+    present = {name for item in scored for name in item.subsets}
+    scores = {}
+    for name in task.scored_subsets(present):
+        indices = [index for index, item in enumerate(scored) if name in item.subsets]
+        scores[name] = Summary(
+            task=task.name,
+            signature=f"{corpus.signature}|subset:{name}",
+            **measures(task, [scored[index] for index in indices], categorise=True),
+            **overlap.scores(indices),
             subsets={},
         )
-        for name in (
-            task.scored_subsets({s for v in verdicts for s in v.subsets}) if parsed else []
-        )
+    return scores
+
+
+def _measures_by_length(
+    task: Task, scored: Sequence[ScoredRow], categorise: bool
+) -> dict[str, Json]:
+    """Return the main measures for each length of source, without marker and final punctuation."""
+    rows_of_length = defaultdict(list)
+    for item in scored:
+        length = len(without_punctuation(item.row.source))
+        rows_of_length[length].append(item)
+    by_length = {}
+    for length in sorted(rows_of_length):
+        all_measures = measures(task, rows_of_length[length], categorise)
+        by_length[str(length)] = {key: all_measures[key] for key in KEYS_BY_LENGTH}
+    return by_length
+
+
+def _row_details(task: Task, item: ScoredRow) -> Json:
+    """Return the columns that a sentence task adds to the table of `score --rows`."""
+    if not item.parsed:
+        category = "unparsed"
+    elif item.category is None:
+        category = "identity"
+    else:
+        category = item.category
+    return {
+        "marker": " ".join(marker_of(task.markers, item.row.transformed)),
+        "category": category,
+        "subsets": " ".join(item.subsets),
     }
-    rows = [
-        {
-            "marker": " ".join(marker_of(task.markers, verdict.row.transformed)),
-            "category": verdict.category or ("identity" if verdict.parsed else "unparsed"),
-            "subsets": " ".join(verdict.subsets),
-        }
-        for verdict in verdicts
-    ]
-    parts: Json = {"subsets": subsets, "by_length": by_length(task, verdicts, parsed)}
-    every = list(range(len(verdicts)))
-    return summary(every, grammar=grammar.name, **parts, warnings=warnings), rows
+
+
+def _unparsed_warnings(
+    corpus: SentenceCorpus, scored: Sequence[ScoredRow], categorise: bool
+) -> list[str]:
+    """Warn if some sources do not parse, and say what that costs the score."""
+    unparsed = [index for index, item in enumerate(scored) if not item.parsed]
+    if not unparsed:
+        return []
+    transformed = [item for item in scored if item.row.transformed]
+    categorised = sum(item.parsed for item in transformed)
+    problem = f"{corpus.grammar.name} cannot parse {len(unparsed):,} of {len(scored):,} sources"
+    if not categorise:
+        problem = f"{problem}, so there are no categories"
+    elif categorised < len(transformed):
+        problem = f"{problem}, so the categories are over {categorised:,} rows"
+    example = _describe_unparsed(corpus, unparsed[0])
+    return [f"{problem}. The first is {example}. Pass a --grammar that covers them"]
+
+
+def _describe_unparsed(corpus: SentenceCorpus, index: int) -> str:
+    """Quote a source with its place, and name its first word that the grammar lacks, if any."""
+    source = corpus.rows[index].source
+    example = f'{corpus.place(index)}, "{" ".join(source)}"'
+    for word in without_punctuation(source):
+        if word not in corpus.grammar.words:
+            return f'{example}, with the unknown word "{word}"'
+    return example
+
+
+def _rule_warnings(corpus: SentenceCorpus, scored: Sequence[ScoredRow]) -> list[str]:
+    """Warn if the target rule misses gold outputs, or if a `--grammar` leaves all rows undecidable.
+
+    Both at once are refused, since the rules then plainly do not work on that grammar.
+    """
+    target = name_of(corpus.parser.task.target)
+    wrong_gold = [index for index, item in enumerate(scored) if item.has_wrong_gold]
+    categories = {item.category for item in scored if item.category is not None}
+    if categories == {UNDECIDABLE} and corpus.labels_not_in_grammar:
+        cause = (
+            f"no row tells {target} from its rivals, and {corpus.grammar.name} lacks nodes or tags "
+            f"that the rules may need: {', '.join(corpus.labels_not_in_grammar)}"
+        )
+        if wrong_gold:
+            place = corpus.place(wrong_gold[0])
+            raise InputError(f"the rules miss the gold output, {cause}", place)
+        return [cause]
+    if wrong_gold:
+        return [
+            f"the gold output is not that of {target} on {len(wrong_gold):,} rows, "
+            f"first on {corpus.place(wrong_gold[0])}; `hiergen audit` says more"
+        ]
+    return []

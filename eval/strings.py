@@ -1,6 +1,7 @@
 """Score predictions for a formal language: a string is right only if all of it is."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from hiergen.eval.intervals import wilson
@@ -14,39 +15,65 @@ from hiergen.records import Json
 from hiergen.results.summary import Summary
 
 
-def first_error(prediction: Tokens, gold: Tokens) -> int | None:
-    """The first position, from 1, at which the prediction goes wrong."""
-    if prediction == gold:
-        return None
-    return next(at for at, (p, g) in enumerate(zip_longest(prediction, gold), 1) if p != g)
-
-
 def score_strings(corpus: StringCorpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
-    outputs, cut, by_length = predictions.outputs, corpus.setup == TRANSDUCE, defaultdict(list)
-    warnings = [*predictions.warnings, *(capped(corpus, predictions) if cut else ())]
-    errors = [first_error(o, row.target) for o, row in zip(outputs, corpus.rows, strict=True)]
-    for row, error in zip(corpus.rows, errors, strict=True):
-        by_length[len(row.source) + cut * len(row.target)].append(error is None)
-    if corpus.setup == CLASSIFY and (odd := sum(o not in LABELS for o in outputs)):
-        warnings.append(f"{odd:,} predictions are neither 1 nor 0, and count as wrong")
-    if unparsed := corpus.unparsed:
-        warnings.append(
-            f"{len(unparsed):,} sources have symbols outside the alphabet of {corpus.task.name}, "
-            f"and are scored against their targets all the same. The first is {corpus.place(unparsed[0])}"
-        )
+    """Return the score of the predictions, and for each row the position of its first error."""
+    first_errors = [
+        first_error(output, row.target)
+        for output, row in zip(predictions.outputs, corpus.rows, strict=True)
+    ]
+    right = first_errors.count(None)
+    errors_by_position = Counter(position for position in first_errors if position is not None)
+    unparsed = corpus.unparsed
     summary = Summary(
         task=corpus.task.name,
         signature=corpus.signature,
-        n=len(errors),
+        n=len(corpus.rows),
         setup=corpus.setup,
         unparsed=len(unparsed),
-        accuracy=errors.count(None) / len(errors),
-        intervals={"accuracy": wilson(errors.count(None), len(errors))},
-        by_length={
-            str(n): {"n": len(hits), "accuracy": sum(hits) / len(hits)}
-            for n, hits in sorted(by_length.items())
-        },
-        first_error={str(at): n for at, n in sorted(Counter(filter(None, errors)).items())},
-        warnings=warnings,
+        accuracy=right / len(corpus.rows),
+        intervals={"accuracy": wilson(right, len(corpus.rows))},
+        by_length=_accuracy_by_length(corpus, predictions.outputs),
+        first_error={str(position): rows for position, rows in sorted(errors_by_position.items())},
+        warnings=_warnings(corpus, predictions, unparsed),
     )
-    return summary, [{"first_error": error} for error in errors]
+    return summary, [{"first_error": position} for position in first_errors]
+
+
+def first_error(prediction: Tokens, gold: Tokens) -> int | None:
+    """Return the first position, from 1, at which the prediction is wrong, or None if it is right."""
+    if prediction == gold:
+        return None
+    pairs = enumerate(zip_longest(prediction, gold), 1)
+    return next(position for position, (given, expected) in pairs if given != expected)
+
+
+def _accuracy_by_length(corpus: StringCorpus, outputs: Sequence[Tokens]) -> dict[str, Json]:
+    """Return the number of rows and the accuracy for each length of the whole string."""
+    hits_by_length = defaultdict(list)
+    for row, output in zip(corpus.rows, outputs, strict=True):
+        length = len(row.source)
+        if corpus.setup == TRANSDUCE:  # the target is the rest of the string
+            length += len(row.target)
+        hits_by_length[length].append(output == row.target)
+    return {
+        str(length): {"n": len(hits), "accuracy": sum(hits) / len(hits)}
+        for length, hits in sorted(hits_by_length.items())
+    }
+
+
+def _warnings(corpus: StringCorpus, predictions: Predictions, unparsed: list[int]) -> list[str]:
+    """Return what a reader of the score should know. `unparsed` has the indices of such rows."""
+    warnings = list(predictions.warnings)
+    if corpus.setup == TRANSDUCE:
+        warnings.extend(capped(corpus, predictions))
+    if corpus.setup == CLASSIFY:
+        not_labels = sum(output not in LABELS for output in predictions.outputs)
+        if not_labels:
+            warnings.append(f"{not_labels:,} predictions are neither 1 nor 0, and count as wrong")
+    if unparsed:
+        warnings.append(
+            f"{len(unparsed):,} sources have symbols outside the alphabet of {corpus.task.name}, "
+            "and are scored against their targets all the same. "
+            f"The first is {corpus.place(unparsed[0])}"
+        )
+    return warnings

@@ -11,40 +11,52 @@ from fairseq.data import Dictionary, indexed_dataset
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import escaped
 
-Sides = Mapping[str, Sequence[Tokens]]  # "src" and "tgt"
+SIDES = ("src", "tgt")
+Sides = Mapping[str, Sequence[Tokens]]  # the lines of one split, under "src" and "tgt"
 
 
 def write_binaries(folder: Path, splits: Mapping[str, Sides], joined: bool) -> None:
-    """The dictionaries hold every split's words, so that none turns into <unk>.
+    """Write fairseq's dictionaries, and each split's .bin and .idx files, to a new folder.
 
-    A word's count is its count in train: a model has never seen a word whose count is 0.
+    With `joined`, sources and targets share one dictionary, as under `--joined-dictionary`.
     """
     folder.mkdir()
-    for side in ("src", "tgt"):
-        dictionary = _dictionary(splits, ("src", "tgt") if joined else (side,))
+    for side in SIDES:
+        dictionary = _dictionary(splits, SIDES if joined else [side])
         dictionary.save(str(folder / f"dict.{side}.txt"))
-        for name, sides in splits.items():
-            _write(str(folder / f"{name}.src-tgt.{side}"), sides[side], dictionary)
+        for name, split in splits.items():
+            _write_side(str(folder / f"{name}.src-tgt.{side}"), split[side], dictionary)
 
 
 def _dictionary(splits: Mapping[str, Sides], sides: Sequence[str]) -> Dictionary:
+    """Return a dictionary of the words on these sides of all splits, so that none becomes <unk>.
+
+    A word's count is its count in train: a model has never seen a word whose count is 0.
+    """
     counts: Counter[str] = Counter()
     for name, split in splits.items():
-        words = chain.from_iterable(chain.from_iterable(split[side] for side in sides))
-        counts.update(words if name == "train" else dict.fromkeys(words, 0))
+        for side in sides:
+            words = chain.from_iterable(split[side])
+            if name == "train":
+                counts.update(words)
+            else:
+                counts.update(dict.fromkeys(words, 0))
+    commonest_first = sorted(counts, key=lambda word: (-counts[word], word))
     dictionary = Dictionary()
-    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+    for word in commonest_first:
         dictionary.add_symbol(escaped(word), counts[word])
     return dictionary
 
 
-def _write(prefix: str, lines: Sequence[Tokens], dictionary: Dictionary) -> None:
+def _write_side(prefix: str, lines: Sequence[Tokens], dictionary: Dictionary) -> None:
+    """Write PREFIX.bin, with the ids of each line's words and </s>, and PREFIX.idx, its index."""
     dtype = indexed_dataset.best_fitting_int_dtype(len(dictionary))
-    sizes = np.array([len(line) + 1 for line in lines])
-    indices = {word: dictionary.index(escaped(word)) for word in set(chain.from_iterable(lines))}
-    words = np.fromiter(map(indices.__getitem__, chain.from_iterable(lines)), dtype)
-    ended = np.insert(words, np.cumsum(sizes - 1), dictionary.eos())
-    Path(indexed_dataset.data_file_path(prefix)).write_bytes(ended.tobytes())
+    id_of = {word: dictionary.index(escaped(word)) for word in set(chain.from_iterable(lines))}
+    ids = np.array([id_of[word] for line in lines for word in line], dtype)
+    lengths = np.array([len(line) for line in lines])
+    ids_with_eos = np.insert(ids, np.cumsum(lengths), dictionary.eos())
+    Path(indexed_dataset.data_file_path(prefix)).write_bytes(ids_with_eos.tobytes())
+
     index_file = indexed_dataset.index_file_path(prefix)
     with indexed_dataset.MMapIndexedDataset.Index.writer(index_file, dtype) as index:
-        index.write(sizes.tolist())
+        index.write((lengths + 1).tolist())

@@ -22,33 +22,40 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus(ABC):
+    """Rows in a task's words, together with the task and the place that they were read from."""
+
     task: ConfiguredTask[Any]
-    grammar: Grammar
+    grammar: Grammar  # the one of the task's grammars that covers the rows best
     setup: str
     file: Path
-    lines: Sequence[int]
+    lines: Sequence[int]  # the line of each row in the file
     rows: list[Row]
-    predictions: list[str] | None = None
+    predictions: list[str] | None = None  # if the file has a column of them
     marker_in_target: bool = False
-    dataset: "Dataset | None" = None
-    normalised: dict[str, Changes] = field(default_factory=dict)  # in its sources and targets
+    dataset: "Dataset | None" = None  # if the rows are a split of a dataset folder
+    normalised: dict[str, Changes] = field(default_factory=dict)  # what was respelled, by side
 
     @property
     @abstractmethod
-    def source_spelling(self) -> Spelling: ...
+    def source_spelling(self) -> Spelling:
+        """What brings somebody's copy of a source to the words of these rows."""
 
     @property
     @abstractmethod
-    def output_spelling(self) -> Spelling: ...
+    def output_spelling(self) -> Spelling:
+        """What brings a model's prediction to the words of these rows."""
 
     @cached_property
     def output_words(self) -> set[str]:
-        """Those that are no surprise in a prediction."""
+        """The words that a prediction can be expected to hold."""
         return {word for row in self.rows for word in row.target}
 
     @abstractmethod
     def held_out_as(self, index: int) -> str | None:
-        """ "gen", "undecidable" if the row is held out and of no use there, or None."""
+        """Return "gen" if the task holds this row out of training, and None if it does not.
+
+        A held-out row that cannot tell the rules apart is of no use in GEN, and is "undecidable".
+        """
 
     @property
     def facts(self) -> Json:
@@ -68,14 +75,23 @@ class Corpus(ABC):
         return self.provenance.signature + f"|split:{self.file.stem}" * bool(self.dataset)
 
     def place(self, index: int) -> str:
+        """Return where a row stands, as FILE:LINE."""
         return f"{self.file}:{self.lines[index]}"
 
     def part(self, indices: Sequence[int]) -> Self:
-        rows, lines = [self.rows[i] for i in indices], [self.lines[i] for i in indices]
+        """Return a corpus of these rows alone."""
+        rows = [self.rows[index] for index in indices]
+        lines = [self.lines[index] for index in indices]
         return replace(self, rows=rows, lines=lines)
 
 
 def corpus_of_file(file: Path, task: ConfiguredTask[Any]) -> Corpus:
+    """Read a file of sources and targets, in any layout that hiergen knows, as the task's rows."""
     raw = read_raw(file, task)
-    place = {"file": raw.file, "lines": raw.lines, "predictions": raw.predictions}
-    return task.read(raw, marker_in_target=raw.marker_in_target, **place)
+    return task.read(
+        raw,
+        file=raw.file,
+        lines=raw.lines,
+        predictions=raw.predictions,
+        marker_in_target=raw.marker_in_target,
+    )

@@ -2,12 +2,18 @@
 
 import re
 
-RESERVED = re.compile(r"\\*(<s>|</s>|<pad>|<unk>)")
+RESERVED = re.compile(r"\\*(<s>|</s>|<pad>|<unk>)")  # a symbol, after any number of backslashes
 
 
 def escaped(word: str) -> str:
-    return f"\\{word}" if RESERVED.fullmatch(word) else word
+    """Return the word as a dictionary holds it: one such as <unk> gets a backslash in front."""
+    if RESERVED.fullmatch(word):
+        return "\\" + word
+    return word
 
 
 def unescaped(word: str) -> str:
-    return word[1:] if word.startswith("\\") and RESERVED.fullmatch(word) else word
+    """Return the word that a dictionary's entry stands for. This is the inverse of `escaped`."""
+    if word.startswith("\\") and RESERVED.fullmatch(word):
+        return word[1:]
+    return word

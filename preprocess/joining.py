@@ -1,4 +1,4 @@
-"""`--with`: another dataset's training rows, after the task's own."""
+"""`--with`: add another dataset's training rows to train, after the task's own."""
 
 import logging
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from typing import Any
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
-from hiergen.grammars.trees import without_punctuation
+from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.options.data import DataOptions
 from hiergen.preprocess.audit import Audit
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
@@ -17,68 +18,115 @@ from hiergen.preprocess.rows import Part, Row, Splits, is_gen, marker_of
 
 log = logging.getLogger(__name__)
 
+MarkedSource = tuple[Tokens, Tokens]  # a source without its final punctuation, and its marker
+
 
 def open_other(task: ConfiguredTask[Any], folder: Path, out: Path) -> Dataset:
-    """With every check that needs none of the task's rows."""
+    """Open the dataset of `--with`, and make every check that needs none of the task's rows."""
     if folder.resolve() == out.resolve():
         raise InputError("cannot be both --with and --out; choose another folder", folder)
-    other, options = Dataset.open(folder), task.options
+    other = Dataset.open(folder)
     if "train" not in other.splits:
         raise InputError("has no train split for --with to add", folder)
     if task.setup in (CLASSIFY, NEXT_SYMBOL) and other.manifest.setup != task.setup:
         cause = f"is {other.manifest.setup} data, and a {task.setup} model can give no such output"
         raise InputError(cause, folder)
-    same = ("trees", "marker", "punctuation")
-    if options.trees and any(getattr(options, o) != getattr(other.options, o) for o in same):
+    if task.options.trees and not _has_trees_for(other.options, task.options):
         cause = "needs --trees too, and the same --marker and punctuation, to give its trees"
         raise InputError(cause, folder)
     return other
 
 
+def _has_trees_for(other: DataOptions, wanted: DataOptions) -> bool:
+    """A tree's shape includes the marker and the punctuation, so both must be laid out alike."""
+    return other.trees and other.marker == wanted.marker and other.punctuation == wanted.punctuation
+
+
 def parts_to_join(task: ConfiguredTask[Any], splits: Splits, other: Dataset) -> list[Part]:
-    """The other's rows, less those that valid or TEST has."""
-    gen = [row for name in filter(is_gen, splits) for row in splits[name]]
-    GenRows(gen, task.markers, task.setup).refuse_in(other)
-    tested = {
-        (without_punctuation(row.source), marker_of(task.markers, row.transformed))
-        for name in ("valid", "test")
-        for row in splits.get(name, [])
-    }
-    shapes = files.read_lines(other.folder / "trees/train.shapes") if task.options.trees else []
-    parts, start = [], 0
-    for whole in other.training_parts():
-        part = _in_layout_of(task, whole)
-        kept = [
-            at
-            for at, row in enumerate(part.rows)
-            if (without_punctuation(row.source), marker_of(part.markers, row.transformed))
-            not in tested
-        ]
-        trees = [shapes[start + at] for at in kept] if shapes else []
-        parts.append(part._replace(rows=[part.rows[at] for at in kept], shapes=trees))
-        start += len(part.rows)
-    if not any(part.rows for part in parts):
+    """Return the other dataset's training rows, task by task, in the layout of this task.
+
+    Rows that the task's valid or TEST has are left out. A GEN row among them is refused.
+    """
+    gen_rows = [row for name in filter(is_gen, splits) for row in splits[name]]
+    GenRows(gen_rows, task.markers, task.setup).refuse_in(other)
+    tested_rows = splits.get("valid", []) + splits.get("test", [])
+    tested = {_marked_source(row, task.markers) for row in tested_rows}
+
+    offered = _training_parts(other, with_shapes=task.options.trees)
+    parts = [_without_sources(_in_layout(part, task.options), tested) for part in offered]
+    if not _count_rows(parts):
         raise InputError("has no training row that is not in valid or test", other.folder)
-    if left_out := start - sum(len(part.rows) for part in parts):
+    left_out = _count_rows(offered) - _count_rows(parts)
+    if left_out:
         log.warning(
             "--with leaves out %d rows of %s, which are in valid or test", left_out, other.folder
         )
     return [part for part in parts if part.rows]
 
 
-def _in_layout_of(task: ConfiguredTask[Any], part: Part) -> Part:
-    if task.options.marker == "decoder" and not part.markers:  # every target's first token is given
-        part = part._replace(markers=(part.task.upper().replace(" ", "-"),))
-    if task.options.punctuation:
+def _count_rows(parts: Sequence[Part]) -> int:
+    return sum(len(part.rows) for part in parts)
+
+
+def _marked_source(row: Row, markers: Tokens) -> MarkedSource:
+    return without_punctuation(row.source), marker_of(markers, row.transformed)
+
+
+def _training_parts(dataset: Dataset, with_shapes: bool) -> list[Part]:
+    """Return each task's rows in the dataset's train, with their trees' shapes if asked for."""
+    shapes = files.read_lines(dataset.folder / "trees/train.shapes") if with_shapes else []
+    parts = []
+    start = 0
+    for part in dataset.training_parts():
+        end = start + len(part.rows)
+        parts.append(part._replace(shapes=shapes[start:end]))
+        start = end
+    return parts
+
+
+def _in_layout(part: Part, options: DataOptions) -> Part:
+    """Give another task's rows the marker and the punctuation that these options call for."""
+    if options.marker == "decoder" and not part.markers:
+        # The decoder is given the first token of every target, so these rows need a marker too.
+        marker = part.task.upper().replace(" ", "-")
+        part = part._replace(markers=(marker,))
+    if options.punctuation:
         return part
-    bare = [Row(without_punctuation(s), without_punctuation(t), mark) for s, t, mark in part.rows]
-    return part._replace(rows=bare)
+    rows = [
+        Row(without_punctuation(source), without_punctuation(target), transformed)
+        for source, target, transformed in part.rows
+    ]
+    return part._replace(rows=rows)
+
+
+def _without_sources(part: Part, excluded: set[MarkedSource]) -> Part:
+    """Leave out the rows that have one of these sources, and their shapes."""
+    rows = []
+    shapes = []
+    for index, row in enumerate(part.rows):
+        if _marked_source(row, part.markers) in excluded:
+            continue
+        rows.append(row)
+        if part.shapes:
+            shapes.append(part.shapes[index])
+    return part._replace(rows=rows, shapes=shapes)
 
 
 def judge_joined(task: ConfiguredTask[Any], parts: Sequence[Part], audit: Audit) -> None:
-    """A model cannot tell rows that bear the task's own markers from the task's own rows."""
-    meanings = {marker_of(task.markers, transformed): transformed for transformed in (False, True)}
+    """Add the joined parts to the task's audit.
+
+    A model cannot tell a row that bears one of the task's markers from the task's own rows. Such a
+    row is therefore checked as one of them: it may contradict the task, or rule out a rival.
+    """
+    # Without an identity marker the two keys are equal, and the second entry wins.
+    asks_to_transform = {
+        marker_of(task.markers, transformed=False): False,
+        marker_of(task.markers, transformed=True): True,
+    }
     for part in parts:
-        marked = ((row, marker_of(part.markers, row.transformed)) for row in part.rows)
-        alike = [row._replace(transformed=meanings[m]) for row, m in marked if m in meanings]
-        audit.add_joined(part, task.evidence_from(alike))
+        lookalikes = []
+        for row in part.rows:
+            marker = marker_of(part.markers, row.transformed)
+            if marker in asks_to_transform:
+                lookalikes.append(row._replace(transformed=asks_to_transform[marker]))
+        audit.add_joined(part, task.check_joined_rows(lookalikes))

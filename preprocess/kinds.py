@@ -1,17 +1,30 @@
-"""The door of this stage: the one place where it tells the kinds of task apart."""
+"""The one place in `preprocess` that tells sentence tasks from formal languages."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from hiergen.grammars.catalog import AnyTask, TaskLike, load_task
-from hiergen.grammars.language import Language
+from hiergen.grammars.language import SENTENCES, Language
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.readers.spelling import Spelling
 from hiergen.preprocess.sentences.task import SentenceTask
 from hiergen.preprocess.strings.task import StringTask
 
 
 def kind_of(task: AnyTask) -> type[ConfiguredTask[Any]]:
+    """Return the class that handles this task's data."""
     return StringTask if isinstance(task, Language) else SentenceTask
+
+
+def kind_of_setup(setup: str) -> type[ConfiguredTask[Any]]:
+    """Return the class that handles data in this setup, for callers that have only a manifest."""
+    return SentenceTask if setup == SENTENCES else StringTask
+
+
+def speller_for(setup: str, words: Iterable[str]) -> Spelling:
+    """Return what brings somebody's text to these words, or symbols, of data in this setup."""
+    return kind_of_setup(setup).speller(words)
 
 
 def configure(task: TaskLike, options: DataOptions) -> ConfiguredTask[Any]:

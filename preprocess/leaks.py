@@ -1,12 +1,17 @@
-"""Whether another dataset's training rows give away GEN rows, however they are marked and spelled."""
+"""Find GEN rows among another dataset's training rows, however they are marked and spelled.
+
+Only transformed rows count as leaks. Training may copy a GEN sentence unchanged, which does not
+show the rule.
+"""
 
 import re
 from collections.abc import Sequence
 
 from hiergen.errors import InputError
-from hiergen.grammars.language import SENTENCES, TRANSDUCE
+from hiergen.grammars.language import TRANSDUCE
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.kinds import kind_of_setup
 from hiergen.preprocess.readers.contractions import respell_contractions
 from hiergen.preprocess.readers.spelling import folded
 from hiergen.preprocess.rows import Row, is_gen, marker_of, quoted
@@ -14,50 +19,75 @@ from hiergen.preprocess.rows import Row, is_gen, marker_of, quoted
 BETWEEN_WORDS = re.compile(r"[_.,?!;:\"-]")
 
 
-def _plain(words: Tokens) -> Tokens:
+def _normalised(words: Tokens) -> Tokens:
+    """Return the words in lower case, without punctuation, and with contractions spelled one way."""
     text = BETWEEN_WORDS.sub(" ", folded(" ".join(words)))
-    return respell_contractions(tuple(text.split()), lambda _, spellings, __: spellings[0])
+    return respell_contractions(tuple(text.split()), _first_spelling)
+
+
+def _first_spelling(_written: Tokens, spellings: Sequence[Tokens], _default: Tokens) -> Tokens:
+    return spellings[0]
 
 
 class GenRows:
-    """The rows of a task's GEN splits. A copy of a GEN sentence is none: train has those too."""
+    """The rows of a task's GEN splits, kept in a form in which another dataset's can be sought."""
 
     def __init__(self, rows: Sequence[Row], markers: Tokens, setup: str) -> None:
-        self.marker, self.respelled = _plain(markers[:1]), setup == SENTENCES
-        self.words = {word for row in rows for word in _plain(row.source + row.target)}
+        self.ignores_spelling = kind_of_setup(setup).is_natural_language
+        self.marker = _normalised(marker_of(markers, transformed=True))
+        self.words = {word for row in rows for word in _normalised(row.source + row.target)}
         self.pairs = {(self._key(row.source), self._key(row.target)) for row in rows}
         self.sources = {source for source, _ in self.pairs}
-        if setup == TRANSDUCE:  # the other setups show the same string whole
+        if setup == TRANSDUCE:  # it cuts in two the string that the other setups show whole
             self.sources.update(self._key(row.source + row.target) for row in rows)
 
     def _key(self, words: Tokens) -> str:
-        """A strange word at either end may be a marker that its dataset takes for a word."""
-        if not self.respelled:
+        """Return a text that is the same for all spellings of one sentence or string."""
+        if not self.ignores_spelling:
             return " ".join(words)
-        words = _plain(words)
-        words = words[1:] if words and words[0] not in self.words else words
-        return "".join(words[:-1] if words and words[-1] not in self.words else words)
+        words = _normalised(words)
+        # An unknown word at either end may be a marker that its dataset takes for a word.
+        if words and words[0] not in self.words:
+            words = words[1:]
+        if words and words[-1] not in self.words:
+            words = words[:-1]
+        return "".join(words)
 
-    def _holds(self, row: Row, markers: Tokens) -> bool:
-        """As the same input, whatever it is to give; or as the same pair, in either direction."""
-        source, target = self._key(row.source), self._key(row.target)
-        if source in self.sources and _plain(marker_of(markers, row.transformed)) == self.marker:
+    def _is_leaked_by(self, row: Row, markers: Tokens) -> bool:
+        """Whether a row of a task with these markers gives a GEN row away.
+
+        It does if it has a GEN row's source and marker, whatever its target. Under any other
+        marker, it does if it has a GEN row's source and target, in either order.
+        """
+        source = self._key(row.source)
+        target = self._key(row.target)
+        marker = marker_of(markers, row.transformed)
+        if source in self.sources and _normalised(marker) == self.marker:
             return True
-        return source != target and not self.pairs.isdisjoint([(source, target), (target, source)])
+        if source == target:
+            return False
+        return (source, target) in self.pairs or (target, source) in self.pairs
 
     def refuse_in(self, other: Dataset) -> None:
-        rows = ((row, part.markers) for part in other.training_parts() for row in part.rows)
-        if found := [(n, row) for n, (row, marks) in enumerate(rows, 1) if self._holds(row, marks)]:
-            line, row = found[0]
-            raise InputError(
-                f"would let GEN into training: {len(found):,} of its rows are GEN rows, such as "
-                + quoted(row),
-                other.folder / "train.src",
-                line,
-            )
+        """Raise an `InputError` if the other dataset's train gives away any of these rows."""
+        marked_rows = [(row, part.markers) for part in other.training_parts() for row in part.rows]
+        leaks = []
+        for line, (row, markers) in enumerate(marked_rows, 1):
+            if self._is_leaked_by(row, markers):
+                leaks.append((line, row))
+        if not leaks:
+            return
+        first_line, first_row = leaks[0]
+        raise InputError(
+            f"would let GEN into training: {len(leaks):,} of its rows are GEN rows, "
+            f"such as {quoted(first_row)}",
+            other.folder / "train.src",
+            first_line,
+        )
 
 
 def refuse_leak(dataset: Dataset, other: Dataset) -> None:
     """Refuse `other` if its train holds a row of one of the GEN splits of `dataset`."""
     rows = [row for split in filter(is_gen, dataset.splits) for row in dataset.rows(split)]
-    GenRows(rows, tuple(dataset.manifest.markers), dataset.manifest.setup).refuse_in(other)
+    gen = GenRows(rows, tuple(dataset.manifest.markers), dataset.manifest.setup)
+    gen.refuse_in(other)

@@ -1,163 +1,198 @@
-"""What a pre-trained model is shown: a template, an instruction, exemplars and a source."""
+"""What a pre-trained model is shown: a template, an instruction, exemplars and a source.
+
+A template has the slots {source} and, if it likes, {instruction} and {exemplars}. The text after
+{exemplars} is the question. Exemplars use the same question, followed by their answer.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from hiergen import files
 from hiergen.errors import InputError
-from hiergen.eval.prompting.prose import prose
-from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, SENTENCES
-from hiergen.grammars.reading import Reading
-from hiergen.grammars.syntax.sampler import Sampler
-from hiergen.grammars.trees import Tokens, without_punctuation
+from hiergen.eval.prompting.kinds import Prompting, prompting_for
+from hiergen.grammars.trees import Tokens
 from hiergen.options.asking import AskOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.rows import Row
-from hiergen.preprocess.sentences.corpus import SentenceCorpus
 
-DEFAULT = "{exemplars}Q: {instruction} {source}\nA:"
+DEFAULT_TEMPLATE = "{exemplars}Q: {instruction} {source}\nA:"
+EXEMPLARS = "{exemplars}"
 SLOT = re.compile(r"\{(source|instruction)\}")
-EXEMPLARS = re.compile(r"\{exemplars\}(\s*)")
-OF_LANGUAGES = {
-    CLASSIFY: "Answer 1 if the string is in the language, and 0 if it is not.",
-    NEXT_SYMBOL: f"For each symbol, list those that may follow it; {END} is the end.",
-}
-DRAWS = 200  # from a grammar, for each exemplar
+BLANK_LINE = "\n\n"
+DRAWS_PER_EXEMPLAR = 200  # from the grammar, if there is no train split
 
 
-def instruction_of(task: ConfiguredTask[Any], setup: str, transformed: bool) -> str:
-    if setup == SENTENCES:
-        return task.task.instruction_for(transformed)
-    return OF_LANGUAGES.get(setup, "Complete the string.")
+class TemplateParts(NamedTuple):
+    """A template, cut at {exemplars}."""
+
+    preamble: str  # what comes before the exemplars
+    separator: str  # what follows each exemplar: the white space after the slot, or a blank line
+    question: str
+
+
+def _parts_of(template: str) -> TemplateParts:
+    if EXEMPLARS not in template:
+        return TemplateParts("", BLANK_LINE, template)
+    preamble, _, rest = template.partition(EXEMPLARS)
+    question = rest.lstrip()
+    white_space = rest.removesuffix(question)
+    return TemplateParts(preamble, white_space or BLANK_LINE, question)
 
 
 def template_of(options: AskOptions) -> str:
-    if not (file := options.prompt):
-        return DEFAULT
-    text = files.read_text(file).removesuffix("\n")
-    *head, tail = EXEMPLARS.split(text)
-    if "{source}" not in tail or len(head) > 2:
+    """Return the template in the file of `--prompt`, or else the default one."""
+    file = options.prompt
+    if not file:
+        return DEFAULT_TEMPLATE
+    template = files.read_text(file).removesuffix("\n")
+    if template.count(EXEMPLARS) > 1 or "{source}" not in _parts_of(template).question:
         raise InputError("needs a {source}, and before it at most one {exemplars}", file)
-    if options.shots and not head:
+    if options.shots and EXEMPLARS not in template:
         raise InputError("has no {exemplars}, so there is no place for the --shots", file)
-    return text
+    return template
 
 
 def wording(task: ConfiguredTask[Any], setup: str, options: AskOptions) -> str:
-    """A hash of all in a prompt that is not a row of the data."""
-    instructions = [instruction_of(task, setup, transformed) for transformed in (True, False)]
+    """Return a hash of all in a prompt that is not a row of the data."""
+    prompting = prompting_for(task, setup)
+    instructions = [prompting.instruction(transformed) for transformed in (True, False)]
     return files.fingerprint([template_of(options), *instructions])
-
-
-def _distinct(rows: Iterator[Row], apart_from: Sequence[Row]) -> Iterator[Row]:
-    seen = {row.source for row in apart_from}
-    for row in rows:
-        if row.source not in seen:
-            seen.add(row.source)
-            yield row
 
 
 @dataclass(frozen=True)
 class Prompts:
-    """`corpora` hold the rows that are asked about. Exemplars come from their dataset, if any."""
+    """Writes the prompt for each row of a task.
+
+    `corpora` hold the rows that are asked about. Exemplars come from their dataset's train split,
+    or else from the task's grammar.
+    """
 
     task: ConfiguredTask[Any]
     setup: str
     options: AskOptions
     corpora: Sequence[Corpus] = ()
-    _chosen: dict[bool, list[Row]] = field(default_factory=dict)
+    _exemplars: dict[bool, list[Row]] = field(default_factory=dict)  # by `Row.transformed`
+
+    @cached_property
+    def _prompting(self) -> Prompting:
+        return prompting_for(self.task, self.setup)
 
     @cached_property
     def template(self) -> str:
+        """The template, with its slots unfilled."""
         return template_of(self.options)
 
     @property
     def gap(self) -> str:
-        """Between a prompt and its answer."""
-        return self.template[len(self.template.rstrip()) :] or " "
+        """What stands between a prompt and its answer: the template's final white space, or a space."""
+        white_space = self.template.removeprefix(self.template.rstrip())
+        return white_space or " "
 
     @property
     def stop(self) -> str:
-        """Where a model that merely continues text has left its answer behind."""
-        if self.template == DEFAULT:
+        """The text that shows that a model, which merely continues text, has finished its answer.
+
+        Under a template of the user's, that is the start of another question, such as a new line
+        that begins with "Sentence:". If the source's line has no such label, it is a blank line.
+        """
+        if self.template == DEFAULT_TEMPLATE:
             return "\n"
-        line = EXEMPLARS.split(self.template)[-1].rpartition("{source}")[0].rpartition("\n")[2]
-        return "\n" + ("".join(SLOT.split(line)[0].partition(":")[:2]).strip() or "\n")
+        before_source, _, _ = _parts_of(self.template).question.rpartition("{source}")
+        source_line = before_source.split("\n")[-1]
+        before_slots = SLOT.split(source_line)[0]
+        name, colon, _ = before_slots.partition(":")
+        label = (name + colon).strip()
+        return f"\n{label}" if label else BLANK_LINE
 
     def covers(self, row: Row) -> bool:
-        """Only the instruction can tell a model that a row is to be copied."""
+        """Whether the row can be asked. Only an instruction can tell a model to copy a sentence."""
         return row.transformed or "{instruction}" in self.template
 
     def text(self, words: Tokens) -> str:
-        return prose(words, self.setup)
+        """Return a source or a target as a prompt writes it."""
+        return self._prompting.text(words)
 
     def of(self, row: Row) -> str:
-        """Each exemplar is written as what follows {exemplars} is, with its answer after it."""
-        *head, tail = EXEMPLARS.split(self.template.rstrip())
-        opening, between = head or ("", "")
-        shown = (
-            self._filled(tail, other) + self.gap + self.text(other.target) + (between or "\n\n")
-            for other in self.exemplars(row.transformed)
-        )
-        return self._filled(opening, row) + "".join(shown) + self._filled(tail, row)
+        """Return the prompt for a row: the preamble, each exemplar, and then the row's question."""
+        preamble, separator, question = _parts_of(self.template.rstrip())
+        pieces = [self._filled(preamble, row)]
+        for exemplar in self.exemplars(row.transformed):
+            answer = self.text(exemplar.target)
+            pieces += [self._filled(question, exemplar), self.gap, answer, separator]
+        pieces.append(self._filled(question, row))
+        return "".join(pieces)
 
     def _filled(self, text: str, row: Row) -> str:
-        instruction = instruction_of(self.task, self.setup, row.transformed)
-        slots = {"source": self.text(row.source), "instruction": instruction}
-        return SLOT.sub(lambda slot: slots[slot[1]], text)
+        """Put the row's source and its instruction into the slots of this text."""
+        values = {
+            "source": self.text(row.source),
+            "instruction": self._prompting.instruction(row.transformed),
+        }
+        return SLOT.sub(lambda slot: values[slot.group(1)], text)
 
     def exemplars(self, transformed: bool) -> list[Row]:
-        """Of the row's own kind. Those of fewer shots are among those of more."""
-        if transformed not in self._chosen:
-            self._chosen[transformed] = self._choose(transformed) if self.options.shots else []
-        return self._chosen[transformed]
+        """Return the exemplars that all transformed rows share, or that all identity rows share.
 
-    def _choose(self, transformed: bool) -> list[Row]:
-        options, dataset = self.options, self.corpora[0].dataset if self.corpora else None
-        rng, wanted = Random(options.seed), options.disambiguating * transformed
-        dose, pool = list[Row](), self._drawn(transformed, rng)
-        if dataset and "train" in dataset.splits:
-            rows = dataset.rows("train")
-            dose = [rows[entry["line"] - 1] for entry in dataset.manifest.dose_rows]
-            own = [row for row in rows if row.transformed == transformed]
-            pool = filter(self._is_ambiguous, rng.sample(own, len(own)))
-        if len(dose) < wanted:
-            cause = f"needs data with a --dose of at least that many rows, and this has {len(dose)}"
-            raise InputError(f"--disambiguating {wanted} {cause}")
-        chosen = list(islice(_distinct(pool, dose), options.shots - wanted))
-        if len(chosen) < options.shots - wanted:
+        Under one seed, the exemplars of fewer `--shots` are among those of more.
+        """
+        if not self.options.shots:
+            return []
+        if transformed not in self._exemplars:
+            self._exemplars[transformed] = self._choose_exemplars(transformed)
+        return self._exemplars[transformed]
+
+    def _choose_exemplars(self, transformed: bool) -> list[Row]:
+        """Choose ambiguous rows, and put `--disambiguating` rows of the dose among them at random."""
+        rng = Random(self.options.seed)
+        train, dose = self._train_and_dose()
+        from_dose = self.options.disambiguating if transformed else 0
+        if len(dose) < from_dose:
+            raise InputError(
+                f"--disambiguating {from_dose} needs data with a --dose of at least that many rows, "
+                f"and this has {len(dose)}"
+            )
+        wanted = self.options.shots - from_dose
+        ambiguous = self._ambiguous_rows(train, transformed, rng)
+        chosen = list(islice(_with_new_sources(ambiguous, known=dose), wanted))
+        if len(chosen) < wanted:
             kind = "ambiguous" if transformed else "identity"
-            raise InputError(f"--shots {options.shots}: there are only {len(chosen)} {kind} rows")
-        for row in rng.sample(dose, wanted):
+            raise InputError(
+                f"--shots {self.options.shots}: there are only {len(chosen)} {kind} rows"
+            )
+        for row in rng.sample(dose, from_dose):
             chosen.insert(rng.randint(0, len(chosen)), row)
         return chosen
 
-    def _is_ambiguous(self, row: Row) -> bool:
-        """An imported training set may hold any row."""
-        if not (isinstance(corpus := self.corpora[0], SentenceCorpus) and row.transformed):
-            return True
-        readings = corpus.parser.readings(row)
-        return bool(readings) and not any(r.held_out or r.dissenter for r in readings)
+    def _train_and_dose(self) -> tuple[list[Row], list[Row]]:
+        """Return the training rows of the corpora's dataset and its dose, or two empty lists."""
+        dataset = self.corpora[0].dataset if self.corpora else None
+        if not dataset or "train" not in dataset.splits:
+            return [], []
+        train = dataset.rows("train")
+        dose = [train[entry["line"] - 1] for entry in dataset.manifest.dose_rows]
+        return train, dose
 
-    def _drawn(self, transformed: bool, rng: Random) -> Iterator[Row]:
-        """For a mere file: rows that training would hold, and that the file does not."""
-        if self.setup != SENTENCES:
-            raise InputError("--shots needs a dataset folder with a train split")
-        task, asked = self.task.task, [row for corpus in self.corpora for row in corpus.rows]
-        grammar = self.corpora[0].grammar if self.corpora else self.task.grammar
-        sources = {without_punctuation(row.source) for row in asked}
-        bare = asked and all(row.target == without_punctuation(row.target) for row in asked)
-        sampler, fitted = Sampler(grammar, task.max_depth), without_punctuation if bare else tuple
-        for _ in range(DRAWS * self.options.shots):
-            reading = Reading(task, sampler.sample(rng))
-            source = reading.tree.words
-            decides = transformed and (reading.held_out or reading.dissenter)
-            if not decides and without_punctuation(source) not in sources:
-                target = reading.gold if transformed else source
-                yield Row(fitted(source), fitted(target), transformed)
+    def _ambiguous_rows(self, train: list[Row], transformed: bool, rng: Random) -> Iterator[Row]:
+        """Return rows of one form that fit every rule, in random order: of train, if there is one."""
+        if not train:
+            draws = DRAWS_PER_EXEMPLAR * self.options.shots
+            return self._prompting.draw_exemplars(self.corpora, transformed, draws, rng)
+        rows = [row for row in train if row.transformed == transformed]
+        shuffled = rng.sample(rows, len(rows))
+        # An imported train may hold any row, so each is checked.
+        return (row for row in shuffled if self._prompting.is_ambiguous(self.corpora[0], row))
+
+
+def _with_new_sources(rows: Iterable[Row], known: Iterable[Row]) -> Iterator[Row]:
+    """Yield the rows whose source is neither that of a `known` row nor that of an earlier one."""
+    seen = {row.source for row in known}
+    for row in rows:
+        if row.source not in seen:
+            seen.add(row.source)
+            yield row

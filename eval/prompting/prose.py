@@ -1,19 +1,22 @@
-"""A task's words as people write them, which is how pre-trained models have met them."""
+"""Write a sentence task's words as people do, which is how pre-trained models have met them."""
 
 import re
 
-from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens
 
-CLOSED_UP = re.compile(r" (?=[.,?!;:)](?: |$)|(?:n't|'s|'re|'ll|'ve|'d|'m)(?: |$))|(?<=\() ")
+SPACE_BEFORE_PUNCTUATION = r" (?=[.,?!;:)](?: |$))"
+SPACE_BEFORE_CLITIC = r" (?=(?:n't|'s|'re|'ll|'ve|'d|'m)(?: |$))"
+SPACE_AFTER_BRACKET = r"(?<=\() "
+UNWRITTEN_SPACE = re.compile(
+    f"{SPACE_BEFORE_PUNCTUATION}|{SPACE_BEFORE_CLITIC}|{SPACE_AFTER_BRACKET}"
+)
+SPACE_BEFORE_ARGUMENTS = re.compile(r"(?<=\w) (?=\()")
 
 
-def prose(words: Tokens, setup: str) -> str:
-    """As in `Doesn't the yak eat?` and `see(boy, king)`. A formal language's symbols stay apart."""
-    text = " ".join(words)
-    if setup != SENTENCES:
-        return text
-    text = CLOSED_UP.sub("", text)
-    if words[1:2] == ("(",):  # a formula, which takes no capital
-        return re.sub(r"(?<=\w) \(", "(", text)
+def prose(words: Tokens) -> str:
+    """Join words into a sentence, as `Doesn't the yak eat?`, or a formula, as `see(boy, king)`."""
+    text = UNWRITTEN_SPACE.sub("", " ".join(words))
+    is_formula = len(words) > 1 and words[1] == "("
+    if is_formula:
+        return SPACE_BEFORE_ARGUMENTS.sub("", text)
     return text[:1].upper() + text[1:]

@@ -1,1 +1,1 @@
-"""The data of sentence tasks. Its sibling is `strings`."""
+"""Generate, read and audit the data of sentence tasks. `strings` does so for formal languages."""

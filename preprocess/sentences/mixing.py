@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from hiergen.errors import InputError
 from hiergen.grammars.reading import Reading
@@ -9,131 +10,201 @@ from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, Tree
 from hiergen.options.data import DataOptions
-from hiergen.preprocess.sentences.quotas import Kind, Quotas, Share
-from hiergen.preprocess.sentences.rule_counts import RuleCounts
-from hiergen.preprocess.sentences.splits import WINDOW, GrowingSplit, SplitSampler
+from hiergen.preprocess.rows import Row
+from hiergen.preprocess.sentences.drawing import WINDOW, shuffled
+from hiergen.preprocess.sentences.quotas import Quotas, RowKind, Share
+from hiergen.preprocess.sentences.splits import SplitSampler, holdout_name
 
 log = logging.getLogger(__name__)
-SURVEYS = 1_000, WINDOW  # draws, to find the kinds of row that the usual train happens to lack
-WITHIN = 0.01
+
+# Draws, to find the kinds of row that the unmixed train happens to lack. The second survey is made
+# only if the shares cannot be met after the first.
+SURVEYS = (1_000, WINDOW)
+NEAR_ENOUGH = 0.01  # a share that whole rows miss by more than this is warned of
 
 
 class MixingSampler(SplitSampler):
-    """The usual rows stay as far as they fit, so a mix of the copies leaves the others as they are."""
+    """Fills the splits as without `--mix`, and then exchanges rows of train to meet the shares.
+
+    Rows stay as far as they fit, so a mix of the identity rows keeps all the transformed ones.
+    """
 
     def __init__(self, task: Task, grammar: Grammar, options: DataOptions) -> None:
         super().__init__(task, grammar, options)
-        self.asked = [Share.named(task, name, value) for name, value in options.mix.items()]
-        self.shares = list(self.asked)
+        self.asked = [Share.parse(task, name, value) for name, value in options.mix.items()]
+        self.shares = list(self.asked)  # `_keep_share_of_forms` may add one
 
     def _finish_train(self) -> None:
+        """Give the dose, and then mix the other rows of train. The dose keeps its lines."""
         super()._finish_train()
-        usual, dosed = self.splits["train"].rows, {line - 1 for line in self.dose_lines}
-        transformed = sum(row.transformed for row in usual) / len(usual)
-        if not any(share.is_of_all_rows for share in self.asked):
-            self.shares.append(Share("transformed", transformed, True))
-        kinds = [self._kind(self._parse(row.source), row.transformed) for row in usual]
-        free = [at for at in range(len(usual)) if at not in dosed]
-        quotas = Quotas(self.shares, len(free), Counter(kinds[at] for at in sorted(dosed)))
-        missing = self._quotas(quotas, Counter(kinds[at] for at in free))
-        train = self.splits["train"] = GrowingSplit(
-            len(free), RuleCounts(self.task, "train", False)
+        rows = self.splits["train"].rows
+        self._keep_share_of_forms(rows)
+        dose_places = {line - 1 for line in self.dose_lines}
+        free_places = [place for place in range(len(rows)) if place not in dose_places]
+        mixed = self._mixed(
+            free_rows=[rows[place] for place in free_places],
+            dose=[rows[place] for place in sorted(dose_places)],
         )
-        for at in free:
-            if missing[kinds[at]]:
-                missing[kinds[at]] -= 1
-                self._add(train, self._parse(usual[at].source), usual[at].transformed)
-        self._draw_missing(train, missing)
-        rng = self._rng("mix places")
-        for at, row in zip(free, sorted(train.rows, key=lambda _: rng.random()), strict=True):
-            usual[at] = row
-        train.rows = usual
+        for place, row in zip(free_places, shuffled(mixed, self._rng("mix places")), strict=True):
+            rows[place] = row
+        self.splits["train"].rows = rows
 
-    def _parse(self, words: Tokens) -> Reading:
-        """Of several parses, the one by which the audit and the scorer go."""
-        return Reading(self.task, self.source.parser.parses(words)[0])
+    def _keep_share_of_forms(self, rows: Sequence[Row]) -> None:
+        """If each share is within one form, hold the share of transformed rows at what it is."""
+        if not any(share.is_of_all_rows for share in self.asked):
+            value = sum(row.transformed for row in rows) / len(rows)
+            self.shares.append(Share("transformed", value, transformed=True))
 
-    def _kind(self, reading: Reading, transformed: bool) -> Kind:
-        return *(share.counts(reading, transformed) for share in self.shares), transformed
+    def _mixed(self, free_rows: Sequence[Row], dose: Sequence[Row]) -> list[Row]:
+        """Fill train anew with as many rows as `free_rows`, which meet the shares with the dose."""
+        kinds = [self._kind_of_row(row) for row in free_rows]
+        quotas = Quotas(self.shares, len(free_rows), Counter(map(self._kind_of_row, dose)))
+        missing = self._rows_wanted(quotas, Counter(kinds))
+        train = self._new_split("train", len(free_rows))
+        self.splits["train"] = train
+        for row, kind in zip(free_rows, kinds, strict=True):
+            if missing[kind]:
+                missing[kind] -= 1
+                self._add(train, self._first_reading(row.source), row.transformed)
+        self._draw_missing(missing)
+        self._refuse_shortfall(missing)
+        return train.rows
 
-    def _survey(self, draws: int) -> tuple[Counter[Kind], Counter[Kind]]:
-        """The kinds of row that train may hold, and those of the rows that are held out."""
-        rng, allowed, held_out = self._rng("mix survey"), Counter[Kind](), Counter[Kind]()
-        for tree in self.source.listed or (self.source.sampler.sample(rng) for _ in range(draws)):
-            reading = Reading(self.task, tree)
-            for form in self.forms:
-                (held_out if form and reading.held_out else allowed)[self._kind(reading, form)] += 1
-        return allowed, held_out
+    def _first_reading(self, sentence: Tokens) -> Reading:
+        """Of several parses, the first is the one by which the audit and the scorer go."""
+        return Reading(self.task, self.pool.parser.parses(sentence)[0])
 
-    def _quotas(self, quotas: Quotas, usual: Counter[Kind]) -> Counter[Kind]:
+    def _kind(self, reading: Reading, transformed: bool) -> RowKind:
+        in_shares = tuple([share.includes(reading, transformed) for share in self.shares])
+        return RowKind(in_shares, transformed)
+
+    def _kind_of_row(self, row: Row) -> RowKind:
+        return self._kind(self._first_reading(row.source), row.transformed)
+
+    def _rows_wanted(self, quotas: Quotas, unmixed: Counter[RowKind]) -> Counter[RowKind]:
+        """Return how many rows of each kind train should have, beside the dose."""
+        wanted = quotas.round(self._fit(quotas, unmixed))
+        if not any(kind.transformed for kind in wanted + quotas.fixed):
+            raise self._refusal("leaves no transformed row, so train would not show the task")
+        for share, excess in zip(self.asked, quotas.excesses(wanted), strict=False):
+            if abs(excess.rows) > NEAR_ENOUGH * excess.among:
+                nearest = share.value + excess.rows / excess.among
+                log.warning(
+                    "--mix %s: its %d rows come no nearer than %.3f", share, excess.among, nearest
+                )
+        return wanted
+
+    def _fit(self, quotas: Quotas, unmixed: Counter[RowKind]) -> dict[RowKind, float]:
+        """Fit the quotas, starting from the kinds of the unmixed train, or say why they cannot be."""
         for draws in SURVEYS:
             allowed, held_out = self._survey(draws)
-            weights = {kind: n / allowed.total() for kind, n in allowed.items()} | usual
-            if (fitted := quotas.fitted(weights)) is not None:
-                break
-        else:
-            raise self._refusal(self._why_not(quotas, weights, held_out))
-        rows = quotas.rounded(fitted)
-        if not any(kind[-1] for kind in +rows + quotas.fixed):
-            raise self._refusal("leaves no transformed row, so train would not show the task")
-        for share, (miss, among) in zip(self.asked, quotas.misses(rows), strict=False):
-            if abs(miss) > WITHIN * among:
-                nearest = share.value + miss / among
-                log.warning("--mix %s: its %d rows come no nearer than %.3f", share, among, nearest)
-        return rows
+            # A kind that train lacks starts at less than one row, and grows only if it is needed.
+            weights = {kind: count / allowed.total() for kind, count in allowed.items()}
+            weights.update(unmixed)
+            fitted = quotas.fit(weights)
+            if fitted is not None:
+                return fitted
+        raise self._refusal(self._why_impossible(quotas, weights, held_out))
 
-    def _why_not(self, quotas: Quotas, weights: dict[Kind, float], held_out: Counter[Kind]) -> str:
-        undosed = Quotas(self.shares, quotas.free, Counter())
-        if quotas.fixed and undosed.fitted(weights) is not None:
+    def _survey(self, draws: int) -> tuple[Counter[RowKind], Counter[RowKind]]:
+        """Count the kinds in a sample of the grammar: of rows that train may hold, and of the rest."""
+        allowed: Counter[RowKind] = Counter()
+        held_out: Counter[RowKind] = Counter()
+        for tree in self._trees_to_survey(draws):
+            reading = Reading(self.task, tree)
+            for transformed in self.forms:
+                if transformed and reading.held_out:
+                    held_out[self._kind(reading, transformed)] += 1
+                else:
+                    allowed[self._kind(reading, transformed)] += 1
+        return allowed, held_out
+
+    def _trees_to_survey(self, draws: int) -> Iterable[Tree]:
+        """Return all the trees of a small language, or so many random trees of a large one."""
+        if self.pool.listed:
+            return self.pool.listed
+        rng = self._rng("mix survey")
+        return (self.pool.sampler.sample(rng) for _ in range(draws))
+
+    def _why_impossible(
+        self, quotas: Quotas, weights: dict[RowKind, float], held_out: Counter[RowKind]
+    ) -> str:
+        """Say why the shares cannot be met, by trying them without the dose and the holdout."""
+        without_dose = Quotas(self.shares, quotas.free, Counter())
+        if quotas.fixed and without_dose.fit(weights) is not None:
             return f"cannot be met beside the dose, whose {quotas.fixed.total():,} rows count too"
-        if undosed.fitted(Counter(weights) + held_out) is not None:
-            holdout = name_of(self.task.holdout) if self.task.holdout else "a rival disagrees"
+        if without_dose.fit(Counter(weights) + held_out) is not None:
             return (
-                f"would make training unambiguous: it needs transformed rows that are held out "
-                f"({holdout}). --dose adds a number of those"
+                "would make training unambiguous: it needs transformed rows that are held out "
+                f"({holdout_name(self.task)}). --dose adds a number of those"
             )
-        for at, share in enumerate(self.asked):
-            found = {kind[at] for kind in (*weights, *held_out)}
-            if (share.value and True not in found) or (share.value < 1 and False not in found):
-                rows = "no" if True not in found else "only"
-                return f"cannot be filled: {self.grammar.name} gave {rows} {share.name} rows"
+        kinds = [*weights, *held_out]
+        for index, share in enumerate(self.asked):
+            has_rows_inside = any(kind.in_shares[index] is True for kind in kinds)
+            has_rows_outside = any(kind.in_shares[index] is False for kind in kinds)
+            lacks_inside = share.value > 0 and not has_rows_inside
+            lacks_outside = share.value < 1 and not has_rows_outside
+            if not lacks_inside and not lacks_outside:
+                continue
+            if has_rows_inside:
+                return f"cannot be filled: {self.grammar.name} gave only {share.name} rows"
+            return f"cannot be filled: {self.grammar.name} gave no {share.name} rows"
         return f"contradicts itself: no rows of {self.grammar.name} have these shares all at once"
 
-    def _draw_missing(self, train: GrowingSplit, missing: Counter[Kind]) -> None:
-        rng, source = self._rng("mix"), self.source
-        if source.listed and not self.task.repeats:
-            for tree in source.each_once(rng):
+    def _draw_missing(self, missing: Counter[RowKind]) -> None:
+        """Add rows of the missing kinds to train, and count `missing` down as they are found."""
+        rng = self._rng("mix")
+        if self.pool.listed and not self.task.repeats:
+            for tree in shuffled(self.pool.listed, rng):
                 for transformed in self.forms:
-                    self._offer_missing(tree, transformed, missing)
-        else:
-            forms = [form for form in self.forms if any(kind[-1] == form for kind in +missing)]
-            for tree in source.drawn(rng, [train]):
-                self._offer_missing(tree, forms[int(rng.random() * len(forms))], missing)
-        for kind, count in (+missing).most_common(1):
-            named = zip(self.asked, kind, strict=False)
-            traits = [
-                f"{'' if counts else 'not '}{name_of(share.subset)}"
-                for share, counts in named
-                if share.subset and counts is not None
-            ]
-            rows = ", ".join(dict.fromkeys(["transformed" if kind[-1] else "identity", *traits]))
-            raise self._refusal(
-                f"cannot be filled: {self.grammar.name} is {count:,} rows short of the kind "
-                f"({rows}). Ask for fewer rows with --size, or add words"
-            )
+                    self._offer_if_missing(tree, transformed, missing)
+            return
+        missing_forms = {kind.transformed for kind, count in missing.items() if count}
+        forms = [form for form in self.forms if form in missing_forms]
+        for tree in self.pool.draw_while_open([self.splits["train"]], rng):
+            transformed = forms[int(rng.random() * len(forms))]
+            self._offer_if_missing(tree, transformed, missing)
 
-    def _offer_missing(self, tree: Tree, transformed: bool, missing: Counter[Kind]) -> None:
-        reading, rows = Reading(self.task, tree), self.splits["train"].rows
-        if not missing[self._kind(reading, transformed)] or (transformed and reading.held_out):
+    def _offer_if_missing(self, tree: Tree, transformed: bool, missing: Counter[RowKind]) -> None:
+        """Add the sentence's row to train, if it belongs there and is of a missing kind."""
+        reading = Reading(self.task, tree)
+        kind = self._kind(reading, transformed)
+        if not missing[kind] or (transformed and reading.held_out):
             return
-        if self.split_of(tree.words) != "train" or not self._is_clear(tree.words, self.source):
+        if self.split_of(tree.words) != "train" or not self._is_usable(tree.words, self.pool):
             return
-        if self.source.parser.count(tree.words) > 1:
-            reading = self._parse(tree.words)
-        if missing[kind := self._kind(reading, transformed)]:
-            before = len(rows)
-            self._offer(reading.tree, transformed)
-            missing[kind] -= len(rows) - before
+        if self.pool.parser.count(tree.words) > 1:  # the parse that counts may be of another kind
+            reading = self._first_reading(tree.words)
+            kind = self._kind(reading, transformed)
+            if not missing[kind]:
+                return
+        train = self.splits["train"]
+        size_before = len(train.rows)
+        self._offer(reading.tree, transformed)
+        missing[kind] -= len(train.rows) - size_before
+
+    def _refuse_shortfall(self, missing: Counter[RowKind]) -> None:
+        """Refuse the mix if rows are still missing, and name the kind that is shortest."""
+        if not missing.total():
+            return
+        kind, count = missing.most_common(1)[0]
+        raise self._refusal(
+            f"cannot be filled: {self.grammar.name} is {count:,} rows short of the kind "
+            f"({self._describe(kind)}). Ask for fewer rows with --size, or add words"
+        )
+
+    def _describe(self, kind: RowKind) -> str:
+        """Put a kind of row in words, such as "identity, subject-rc, not object-rc"."""
+        traits = ["transformed" if kind.transformed else "identity"]
+        for share, is_inside in zip(self.asked, kind.in_shares, strict=False):
+            if share.subset is None or is_inside is None:
+                continue
+            subset = name_of(share.subset)
+            trait = subset if is_inside else f"not {subset}"
+            if trait not in traits:
+                traits.append(trait)
+        return ", ".join(traits)
 
     def _refusal(self, cause: str) -> InputError:
-        return InputError(f"--mix {','.join(map(str, self.asked))} {cause}")
+        mix = ",".join(str(share) for share in self.asked)
+        return InputError(f"--mix {mix} {cause}")

@@ -1,57 +1,58 @@
-"""Which phrasal rules a split's sentences use, and whether train and TEST use them alike."""
+"""Count the phrasal rules that a split's sentences use, and compare the counts of two splits.
+
+A phrasal rule is one with a node on its right, written by category: "NP -> Det N RC".
+"""
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
 
 from hiergen.grammars.trees import Tree
 
-WIDE = 0.5  # in Cohen's h, as between 49% and 25%, or 10% and 0.5%
+WIDE_GAP = 0.5  # in Cohen's h, as between 49% and 25%, or 10% and 0.5%
 BEYOND_CHANCE = 4  # standard errors
 
 
 @dataclass
-class Constructions:
-    rows: int = 0
-    using: Counter[str] = field(default_factory=Counter)
+class PhrasalRuleCounts:
+    """How many sentences were counted, and how many of them use each phrasal rule."""
 
-    @classmethod
-    def of(cls, trees: Iterable[Tree]) -> Self:
-        counted = cls()
-        for tree in trees:
-            counted.add(tree)
-        return counted
+    sentences: int = 0
+    sentences_using: Counter[str] = field(default_factory=Counter)
 
     def add(self, tree: Tree) -> None:
-        self.rows += 1
-        self.using.update(set(_phrasal_rules(tree)))
+        """Count one sentence. A rule that it uses twice counts once."""
+        self.sentences += 1
+        self.sentences_using.update(set(_phrasal_rules(tree)))
 
-    def share(self, construction: str) -> float:
-        return self.using[construction] / self.rows
+    def share(self, rule: str) -> float:
+        """Return the share of the sentences that use this phrasal rule."""
+        return self.sentences_using[rule] / self.sentences
 
-    def unlike(self, other: "Constructions") -> list[str]:
-        """Those whose shares differ widely, the widest first."""
-        if not (self.rows and other.rows):
+    def differing_from(self, other: "PhrasalRuleCounts") -> list[str]:
+        """Return the rules whose shares here and in `other` differ widely, the widest gap first."""
+        if not self.sentences or not other.sentences:
             return []
+        standard_error = math.sqrt(1 / self.sentences + 1 / other.sentences)
+        threshold = max(WIDE_GAP, BEYOND_CHANCE * standard_error)
+        rules = sorted(self.sentences_using | other.sentences_using)
+        gaps = {rule: _cohens_h(self.share(rule), other.share(rule)) for rule in rules}
+        differing = [rule for rule in rules if gaps[rule] > threshold]
+        return sorted(differing, key=lambda rule: gaps[rule], reverse=True)
 
-        def gap(construction: str) -> float:
-            ours, theirs = (math.asin(math.sqrt(c.share(construction))) for c in (self, other))
-            return 2 * abs(ours - theirs)
 
-        least = max(WIDE, BEYOND_CHANCE * math.sqrt(1 / self.rows + 1 / other.rows))
-        wide = [name for name in sorted(self.using | other.using) if gap(name) > least]
-        return sorted(wide, key=gap, reverse=True)
+def _cohens_h(first: float, second: float) -> float:
+    """Return the gap between two shares, on a scale that stretches near 0 and 1."""
+    return 2 * abs(math.asin(math.sqrt(first)) - math.asin(math.sqrt(second)))
 
 
 def _phrasal_rules(tree: Tree) -> list[str]:
-    """The phrasal rules that built the tree, by category."""
-    phrases = [child for child in tree if not isinstance(child, str)]
-    if not phrases:
+    """Return the phrasal rules that built the tree, from the top down."""
+    subtrees = [child for child in tree if not isinstance(child, str)]
+    if not subtrees:
         return []
-    right = " ".join([repr(child) if isinstance(child, str) else child.category for child in tree])
-    found = [f"{tree.category} -> {right}"]
-    for phrase in phrases:
-        found += _phrasal_rules(phrase)
-    return found
+    right_side = [repr(child) if isinstance(child, str) else child.category for child in tree]
+    rules = [f"{tree.category} -> {' '.join(right_side)}"]
+    for subtree in subtrees:
+        rules += _phrasal_rules(subtree)
+    return rules

@@ -1,108 +1,174 @@
 """The shares that `--mix` names, and how many rows of each kind meet them all at once."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from math import fsum  # unlike sum, it rounds alike in every version of Python
-from typing import Self
+from typing import NamedTuple, Self
 
 from hiergen.errors import InputError, require_choice
 from hiergen.grammars.reading import Reading
 from hiergen.grammars.task import Condition, Task, name_of
 
-FORMS = {"identity": False, "transformed": True}
-ROUNDS, TOLERANCE = 2_000, 0.002  # scaling nears a share of zero only as 1 / rounds
-
-# A kind of row: for each share, whether it counts for it, against it, or (None) not at all;
-# and last, whether it is transformed.
-Kind = tuple[bool | None, ...]
+FORMS = {"identity": False, "transformed": True}  # each form's value of `Row.transformed`
+FITTING_ROUNDS = 2_000
+TOLERANCE = 0.002  # fitting nears a share of zero only as 1 / rounds
+LEAST_IMPROVEMENT = 1e-6  # a smaller one may be a rounding error
 
 
 @dataclass(frozen=True)
 class Share:
+    """One item of `--mix`.
+
+    `identity=0.1` is a form's share of all rows, and `subject-rc=0.2` is a subset's.
+    `identity/subject-rc=0` is a subset's share of the rows of one form.
+    """
+
     name: str
     value: float
-    form: bool | None  # whether its rows are transformed; None for either
+    transformed: bool | None  # the form that the name has, if it has one
     subset: Condition | None = None
 
     @classmethod
-    def named(cls, task: Task, name: str, value: float) -> Self:
+    def parse(cls, task: Task, name: str, value: float) -> Self:
+        """Return the share of this name, or refuse a name that the task does not have."""
+        if name in FORMS:
+            form_name = name
+            subset_name = ""
+        else:
+            form_name, _, subset_name = name.rpartition("/")
+        if form_name == "identity" and not task.identity_marker:
+            raise InputError(f"--mix {name}: {task.name} has no identity rows")
         subsets = {name_of(subset): subset for subset in task.subsets}
         forms = list(FORMS) if task.identity_marker else ["transformed"]
-        form, _, subset = name.rpartition("/") if name not in FORMS else (name, "", "")
-        if form == "identity" and not task.identity_marker:
-            raise InputError(f"--mix {name}: {task.name} has no identity rows")
-        among = [f"{form}/{subset}" for form in forms for subset in subsets]
-        require_choice(f"--mix name for {task.name}", name, [*forms, *subsets, *among])
-        return cls(name, value, FORMS.get(form), subsets.get(subset))
+        combined = [f"{form}/{subset}" for form in forms for subset in subsets]
+        require_choice(f"--mix name for {task.name}", name, [*forms, *subsets, *combined])
+        return cls(name, value, FORMS.get(form_name), subsets.get(subset_name))
 
     def __str__(self) -> str:
         return f"{self.name}={self.value:g}"
 
     @property
     def is_of_all_rows(self) -> bool:
-        return self.form is None or self.subset is None
+        """Whether it is a share of all of train, and not of the rows of one form."""
+        return self.transformed is None or self.subset is None
 
-    def counts(self, reading: Reading, transformed: bool) -> bool | None:
+    def includes(self, reading: Reading, transformed: bool) -> bool | None:
+        """Return whether a row is in the share, or None if the share is of the other form's rows."""
         if self.subset is None:
-            return transformed == self.form
-        return reading.meets(self.subset) if self.form in (None, transformed) else None
+            return transformed == self.transformed
+        if self.transformed is None or self.transformed == transformed:
+            return reading.meets(self.subset)
+        return None
+
+
+class RowKind(NamedTuple):
+    """All that a mix knows of a row. Rows of one kind can stand in for each other."""
+
+    in_shares: tuple[bool | None, ...]  # for each share, what `Share.includes` says of the row
+    transformed: bool
+
+
+class Excess(NamedTuple):
+    """How far some rows are from meeting a share."""
+
+    rows: float  # how many more are in the share than should be; negative if too few are
+    among: float  # how many rows it is a share of
 
 
 @dataclass(frozen=True)
 class Quotas:
-    """Train is `free` rows to choose, and those that are `fixed`."""
+    """Works out how many rows of each kind train needs to meet the shares.
+
+    Train has `free` rows that may be chosen. The `fixed` rows, which are the dose, count too.
+    """
 
     shares: Sequence[Share]
     free: int
-    fixed: Counter[Kind]
+    fixed: Counter[RowKind]
 
-    def _sum(self, rows: Mapping[Kind, float], at: int, counts: bool) -> float:
-        return fsum(n for kind, n in rows.items() if kind[at] is counts)
+    def excesses(self, rows: Mapping[RowKind, float]) -> list[Excess]:
+        """Return how far these rows, together with the fixed ones, are from each share."""
+        excesses = []
+        for index, share in enumerate(self.shares):
+            free_inside, free_outside = _inside_and_outside(rows, index)
+            fixed_inside, fixed_outside = _inside_and_outside(self.fixed, index)
+            inside = free_inside + fixed_inside
+            outside = free_outside + fixed_outside
+            among = inside + outside
+            excesses.append(Excess(inside - share.value * among, among))
+        return excesses
 
-    def misses(self, rows: Mapping[Kind, float]) -> list[tuple[float, float]]:
-        """For each share: by how many rows it is overshot, and of how many rows it is."""
-        found = []
-        for at, share in enumerate(self.shares):
-            has, lacks = (
-                self._sum(rows, at, c) + self._sum(self.fixed, at, c) for c in (True, False)
-            )
-            found.append((has - share.value * (has + lacks), has + lacks))
-        return found
+    def fit(self, weights: Mapping[RowKind, float]) -> dict[RowKind, float] | None:
+        """Return numbers of rows, not yet whole, that meet every share, or None if there are none.
 
-    def fitted(self, usual: Mapping[Kind, float]) -> dict[Kind, float] | None:
-        """By iterative proportional fitting, which keeps the proportions that no share names."""
-        scale = self.free / fsum(usual.values())
-        rows = {kind: n * scale for kind, n in usual.items()}
-        for _ in range(ROUNDS):
-            for at, share in enumerate(self.shares):
-                now = {c: self._sum(rows, at, c) for c in (True, False)}
-                fixed, free = self._sum(self.fixed, at, True), now[True] + now[False]
-                wanted = share.value * (free + fixed + self._sum(self.fixed, at, False)) - fixed
-                wanted = min(max(wanted, 0), free)
-                if now[True] and now[False]:
-                    factors = {True: wanted / now[True], False: (free - wanted) / now[False]}
-                    for kind in rows:
-                        rows[kind] *= 1 if (counts := kind[at]) is None else factors[counts]
-        met = (
-            abs(miss) <= TOLERANCE * among and (among >= 0.5 or not share.value)
-            for share, (miss, among) in zip(self.shares, self.misses(rows), strict=True)
-        )
-        return {kind: n for kind, n in rows.items() if n} if all(met) else None
+        This is iterative proportional fitting, which starts from the `weights` of the kinds and
+        keeps those of their proportions that no share names.
+        """
+        scale = self.free / fsum(weights.values())
+        rows = {kind: weight * scale for kind, weight in weights.items()}
+        for _ in range(FITTING_ROUNDS):
+            for index in range(len(self.shares)):
+                self._scale_to_share(rows, index)
+        if not self._meets_shares(rows):
+            return None
+        return {kind: count for kind, count in rows.items() if count}
 
-    def rounded(self, fitted: Mapping[Kind, float]) -> Counter[Kind]:
-        """By largest remainder; then single rows move for as long as that meets the shares better."""
-        rows = Counter({kind: int(n) for kind, n in fitted.items()})
-        by_remainder = sorted(rows, key=lambda kind: rows[kind] - fitted[kind])
-        rows.update(by_remainder[: self.free - rows.total()])
+    def _scale_to_share(self, rows: dict[RowKind, float], index: int) -> None:
+        """Scale the rows inside one share and those outside it to meet it, keeping their sum."""
+        inside, outside = _inside_and_outside(rows, index)
+        if not inside or not outside:
+            return
+        fixed_inside, fixed_outside = _inside_and_outside(self.fixed, index)
+        free = inside + outside
+        wanted = self.shares[index].value * (free + fixed_inside + fixed_outside) - fixed_inside
+        wanted = min(max(wanted, 0), free)
+        for kind in rows:
+            if kind.in_shares[index] is True:
+                rows[kind] *= wanted / inside
+            elif kind.in_shares[index] is False:
+                rows[kind] *= (free - wanted) / outside
 
-        def error(rows: Counter[Kind]) -> float:
-            return fsum(miss * miss for miss, _ in self.misses(rows))
+    def _meets_shares(self, rows: Mapping[RowKind, float]) -> bool:
+        for share, excess in zip(self.shares, self.excesses(rows), strict=True):
+            if abs(excess.rows) > TOLERANCE * excess.among:
+                return False
+            if share.value and excess.among < 0.5:  # there is not one row for it to be a share of
+                return False
+        return True
 
+    def round(self, fitted: Mapping[RowKind, float]) -> Counter[RowKind]:
+        """Return whole numbers of rows that come as near to the shares as moving one row can.
+
+        They are rounded by largest remainder. Then single rows move for as long as that helps.
+        """
+        rows = Counter({kind: int(count) for kind, count in fitted.items()})
+        remainders = {kind: fitted[kind] - rows[kind] for kind in rows}
+        largest_first = sorted(rows, key=lambda kind: remainders[kind], reverse=True)
+        rows.update(largest_first[: self.free - rows.total()])
         while True:
-            pairs = (pair for pair in permutations(fitted, 2) if rows[pair[0]])
-            moved = (rows + Counter([more]) - Counter([fewer]) for fewer, more in pairs)
-            if error(best := min(moved, key=error, default=rows)) > error(rows) - 1e-6:
+            moves = _with_one_row_moved(rows, list(fitted))
+            best = min(moves, key=self._squared_error, default=rows)
+            if self._squared_error(best) > self._squared_error(rows) - LEAST_IMPROVEMENT:
                 return rows
             rows = best
+
+    def _squared_error(self, rows: Counter[RowKind]) -> float:
+        return fsum(excess.rows * excess.rows for excess in self.excesses(rows))
+
+
+def _inside_and_outside(rows: Mapping[RowKind, float], index: int) -> tuple[float, float]:
+    """Return how many rows are in the share of this index, and how many count against it."""
+    inside = fsum(count for kind, count in rows.items() if kind.in_shares[index] is True)
+    outside = fsum(count for kind, count in rows.items() if kind.in_shares[index] is False)
+    return inside, outside
+
+
+def _with_one_row_moved(
+    rows: Counter[RowKind], kinds: Sequence[RowKind]
+) -> Iterator[Counter[RowKind]]:
+    """Yield the counts that result from each way of changing one row to another kind."""
+    for old_kind, new_kind in permutations(kinds, 2):
+        if rows[old_kind]:
+            yield rows + Counter([new_kind]) - Counter([old_kind])

@@ -2,305 +2,344 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from random import Random
 
 from hiergen.errors import InputError, require_choice
 from hiergen.grammars.reading import Reading, all_agree, blame
 from hiergen.grammars.syntax.grammar import Grammar
-from hiergen.grammars.syntax.parser import Parser, TooManyParses
-from hiergen.grammars.syntax.sampler import Sampler
+from hiergen.grammars.syntax.parser import TooManyParses
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, Tree
 from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
-from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, is_gen, stable_share
-from hiergen.preprocess.sentences.phrasal_rules import Constructions
+from hiergen.preprocess.rows import Row, is_gen
+from hiergen.preprocess.sentences.assignment import Assignment, assign_by_hash, assign_by_rank
+from hiergen.preprocess.sentences.drawing import WINDOW, GrowingSplit, SentencePool, shuffled
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 
 log = logging.getLogger(__name__)
 
 DEFAULT_SIZES = {"train": 100_000, "valid": 1_000, "test": 10_000, "gen": 10_000}
-CONTROL_SPLITS, CONTROL_SIZE = ("gen-controlled", "gen-deep"), 500
-SMALL_LANGUAGE = 20_000  # a language of no more trees is listed, so that its limits are exact
-WINDOW, LEAST_GAIN = 40_000, 80  # a split that gains fewer rows in so many draws is exhausted
-COMPARED = 2_000  # rows of train and of test, which give a share to within two points
+CONTROL_SPLITS = ("gen-controlled", "gen-deep")
+CONTROL_SIZE = 500  # or a tenth of gen, if that is less
+ROWS_COMPARED = 2_000  # of train and of TEST, which give a phrasal rule's share within two points
 
-Key = tuple[Tokens, bool]
-
-
-@dataclass
-class GrowingSplit:
-    """A split that is being filled."""
-
-    wanted: int
-    counts: RuleCounts
-    rows: list[Row] = field(default_factory=list)
-    exhausted: bool = False
-
-    @property
-    def open(self) -> bool:
-        return len(self.rows) < self.wanted and not self.exhausted
+Input = tuple[Tokens, bool]  # a sentence, and whether it is to be transformed
 
 
-class SentenceSource:
-    """A grammar's sentences down to one depth."""
+def split_sizes(options: DataOptions) -> dict[str, int]:
+    """Return how many rows each split should have: as `--size` says, or else the default."""
+    for name, size in options.size.items():
+        require_choice("split", name, [*DEFAULT_SIZES, *CONTROL_SPLITS])
+        if size == 0 and name in ("train", "valid"):
+            raise InputError(f"{name} needs at least one row")
+    gen_size = options.size.get("gen", DEFAULT_SIZES["gen"])
+    control_size = min(CONTROL_SIZE, math.ceil(gen_size / 10)) if options.controlled else 0
+    return DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, control_size) | options.size
 
-    def __init__(self, grammar: Grammar, max_depth: int) -> None:
-        self.sampler, self.parser = Sampler(grammar, max_depth), Parser(grammar)
-        self.listed = self.sampler.everything(SMALL_LANGUAGE)
 
-    def each_once(self, rng: Random) -> Iterator[Tree]:
-        return iter(sorted(self.listed or [], key=lambda _: rng.random()))
-
-    def drawn(
-        self, rng: Random, splits: list[GrowingSplit], window: int = WINDOW
-    ) -> Iterator[Tree]:
-        """Trees for as long as one of the splits still grows."""
-        before = [len(split.rows) for split in splits]
-        while True:
-            for _ in range(window):
-                if not any(split.open for split in splits):
-                    return
-                yield self.sampler.sample(rng)
-            for split, count in zip(splits, before, strict=True):
-                needed = min(LEAST_GAIN * window // WINDOW, max(1, (split.wanted - count) // 10))
-                split.exhausted |= len(split.rows) - count < needed
-            before = [len(split.rows) for split in splits]
+def holdout_name(task: Task) -> str:
+    """Return how a message names the condition under which the task holds a sentence out."""
+    return name_of(task.holdout) if task.holdout else "a rival disagrees"
 
 
 class SplitSampler:
-    """Fills the splits. Each has its own place in the random streams, so a dose moves no other row."""
+    """Fills a task's splits. Each step has its own random stream, so a dose moves no other row."""
 
     def __init__(self, task: Task, grammar: Grammar, options: DataOptions) -> None:
-        self.task, self.grammar, self.options = task, grammar, options
+        self.task = task
+        self.grammar = grammar
+        self.options = options
         self.max_depth = task.max_depth if options.max_depth is None else options.max_depth
-        self.source = SentenceSource(grammar, self.max_depth)
-        self.taken: set[Key] = set()
-        self.unclear: dict[Tokens, None] = {}
-        self.dose_lines: list[int] = []
+        self.pool = SentencePool(grammar, self.max_depth)
+        # The values of `transformed` that a row can have.
         self.forms = (True, False) if task.identity_marker else (True,)
-        for name, size in options.size.items():
-            require_choice("split", name, [*DEFAULT_SIZES, *CONTROL_SPLITS])
-            if size == 0 and name in ("train", "valid"):
-                raise InputError(f"{name} needs at least one row")
-        usual = min(CONTROL_SIZE, math.ceil((DEFAULT_SIZES | options.size)["gen"] / 10))
-        self.sizes = (
-            DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, usual * options.controlled) | options.size
-        )
-        self.splits = {
-            name: GrowingSplit(n, RuleCounts(task, name, diagnose=is_gen(name)))
-            for name, n in self.sizes.items()
-        }
-        self.repeatable: dict[Key, Row] = {}
-        self.controlled_source = self.source
-        if not (task.diagnostics or task.controlled):
+        self.sizes = split_sizes(options)
+        self.splits = {name: self._new_split(name, size) for name, size in self.sizes.items()}
+
+        self.used: set[Input] = set()  # these may not come again
+        self.repeatable: dict[Input, Row] = {}  # these may come again in train, by `task.repeats`
+        self.ambiguous: dict[Tokens, None] = {}  # the sentences left out, in the order found
+        self.dose_lines: list[int] = []  # counted from 1
+        self.split_of: Assignment  # set by `sample`, since it may have to run the task's rules
+
+        self.has_gen_controlled = bool(task.diagnostics or task.controlled)
+        self.controlled_pool = self.pool
+        if not self.has_gen_controlled:
             self.splits["gen-controlled"].exhausted = True
         elif task.controlled_grammar and not options.grammar:
-            self.controlled_source = SentenceSource(
-                task.load_grammar(task.controlled_grammar), self.max_depth
-            )
+            controlled_grammar = task.load_grammar(task.controlled_grammar)
+            self.controlled_pool = SentencePool(controlled_grammar, self.max_depth)
 
     def sample(self) -> dict[str, GrowingSplit]:
+        """Fill every split, and return those that have rows."""
+        self.split_of = self._assignment()
         self._fill_main_splits()
-        for name in DEFAULT_SIZES:
-            self._check_size(name)
-        self._fill_controls()
+        self._fill_control_splits()
         self._finish_train()
-        if self.unclear:
-            log.warning(
-                "%s: left out %d ambiguous sentences, whose parses are too many or lead to "
-                'different outputs, such as "%s"',
-                self.grammar.name,
-                len(self.unclear),
-                min(map(" ".join, self.unclear), key=len),
-            )
-        for name in ("train", "test"):
-            rows = self.splits[name].rows
-            spread = rows[:: 1 + (len(rows) - 1) // COMPARED] if rows else []
-            trees = (self.source.parser.parses(row.source)[0] for row in spread)
-            self.splits[name].counts.constructions = Constructions.of(trees)
+        self._warn_of_ambiguous_sentences()
+        self._count_phrasal_rules(self.splits["train"])
+        self._count_phrasal_rules(self.splits["test"])
         return {name: split for name, split in self.splits.items() if split.rows}
+
+    def _new_split(self, name: str, size: int) -> GrowingSplit:
+        return GrowingSplit(size, RuleCounts(self.task, name, diagnose=is_gen(name)))
 
     def _rng(self, purpose: str) -> Random:
         return Random(f"{self.options.seed}/{purpose}")
 
-    def _fill_main_splits(self) -> None:
-        rng, source, forms = self._rng("main"), self.source, self.forms
-        self.split_of = self._split_by_hash() if source.listed is None else self._split_by_rank()
-        if source.listed is not None:
-            for tree in source.each_once(rng):
-                for transformed in forms:
-                    self._offer(tree, transformed, train=not self.task.repeats)
-            for name in DEFAULT_SIZES:
-                self.splits[name].exhausted = name != "train" or not self.task.repeats
-        for tree in source.drawn(rng, [self.splits[name] for name in DEFAULT_SIZES]):
-            self._offer(tree, len(forms) == 1 or rng.random() < 0.5)
+    def _assignment(self) -> Assignment:
+        """Return what assigns a sentence to train, valid or TEST.
 
-    def _split_by_hash(self) -> Callable[[Tokens], str]:
-        total = sum(self.sizes[name] for name in IN_DISTRIBUTION)
-        test = self.sizes["test"] / total
-        valid = test + self.sizes["valid"] / total
-
-        def split_of(words: Tokens) -> str:
-            share = stable_share(words)
-            return "test" if share < test else "valid" if share < valid else "train"
-
-        return split_of
-
-    def _split_by_rank(self) -> Callable[[Tokens], str]:
-        """In a small language the cuts in the order of hashes go where they give the sizes asked."""
-        rows_of = {}
-        for tree in self.source.listed or []:
-            if self._is_clear(tree.words, self.source):
-                rows_of[tree.words] = len(self.forms) - Reading(self.task, tree).held_out
-        sentences = iter(sorted((s for s in rows_of if rows_of[s]), key=stable_share))
-        available, placed = sum(rows_of.values()), {}
+        In a small language, valid and TEST shrink to a tenth of the rows, unless `--size` names them.
+        """
+        if not self.pool.listed:
+            return assign_by_hash(self.sizes)
+        rows_of = self._rows_not_held_out(self.pool.listed)
+        available = sum(rows_of.values())
         for name in ("test", "valid"):
             if name not in self.options.size:
                 self.splits[name].wanted = min(self.sizes[name], max(1, available // 10))
-        asked = self.splits["test"].wanted + self.splits["valid"].wanted
-        if asked >= available:
+        test_size = self.splits["test"].wanted
+        valid_size = self.splits["valid"].wanted
+        if test_size + valid_size >= available:
             raise self._too_small(
                 f"it has only {available:,} rows that are not held out, "
-                f"and valid and test alone need {asked:,}"
+                f"and valid and test alone need {test_size + valid_size:,}"
             )
-        for name in ("test", "valid"):
-            missing = self.splits[name].wanted
-            while missing > 0 and (sentence := next(sentences, None)) is not None:
-                placed[sentence] = name
-                missing -= rows_of[sentence]
-        return lambda words: placed.get(words, "train")
+        return assign_by_rank(rows_of, test_size, valid_size)
 
-    def _offer(self, tree: Tree, transformed: bool, train: bool = True) -> None:
-        if (key := (tree.words, transformed)) in self.repeatable:
-            self.splits["train"].rows += [self.repeatable[key]] * self.splits["train"].open
+    def _rows_not_held_out(self, trees: Iterable[Tree]) -> dict[Tokens, int]:
+        """Return how many rows each sentence can give to train, valid or TEST, if it can give any."""
+        rows_of = {}
+        for tree in trees:
+            if self._is_usable(tree.words, self.pool):
+                held_out = Reading(self.task, tree).held_out
+                rows_of[tree.words] = len(self.forms) - 1 if held_out else len(self.forms)
+        return {sentence: rows for sentence, rows in rows_of.items() if rows}
+
+    def _fill_main_splits(self) -> None:
+        """Fill train, valid, TEST and gen from one stream of sentences."""
+        rng = self._rng("main")
+        if self.pool.listed:
+            self._deal_each_once(shuffled(self.pool.listed, rng))
+        main_splits = [self.splits[name] for name in DEFAULT_SIZES]
+        for tree in self.pool.draw_while_open(main_splits, rng):
+            transformed = rng.random() < 0.5 if self.task.identity_marker else True
+            self._offer(tree, transformed)
+        for name in DEFAULT_SIZES:
+            self._check_size(name)
+
+    def _deal_each_once(self, trees: Iterable[Tree]) -> None:
+        """Offer every row of a small language, after which the main splits can gain no more.
+
+        A train that may repeat sentences is left to be drawn, to keep the grammar's frequencies.
+        """
+        for tree in trees:
+            for transformed in self.forms:
+                self._offer(tree, transformed, skip_train=self.task.repeats)
+        for name in ("valid", "test", "gen"):
+            self.splits[name].exhausted = True
+        self.splits["train"].exhausted = not self.task.repeats
+
+    def _offer(self, tree: Tree, transformed: bool, skip_train: bool = False) -> None:
+        """Add the sentence's row to the split where it belongs, if that split can take it."""
+        key = tree.words, transformed
+        if key in self.repeatable:
+            train = self.splits["train"]
+            if train.is_open:
+                train.rows.append(self.repeatable[key])
             return
         reading = Reading(self.task, tree)
         if transformed and reading.held_out:
-            gen, controlled = self.splits["gen"], self.splits["gen-controlled"]
-            if gen.open and reading.meets(self.task.narrow):
-                self._add_held_out(gen, reading, self.source)
-            elif (
-                controlled.open
-                and self.controlled_source is self.source
-                and self._is_controlled(reading)
-            ):
-                self._add_held_out(controlled, reading, self.source)  # too rare to let go by
+            self._offer_held_out(reading)
             return
+
         name = self.split_of(tree.words)
         split = self.splits[name]
-        if not split.open or key in self.taken or (name == "train" and not train):
+        if name == "train" and skip_train:
             return
-        if not self._is_clear(tree.words, self.source):
+        if not split.is_open or key in self.used or not self._is_usable(tree.words, self.pool):
             return
-        if transformed and (rival := reading.dissenter):
-            raise blame(
-                rival,
-                f"must agree with {name_of(self.task.target)} on all that is not held out, but gives\n"
-                f'  "{" ".join(reading.output(rival))}" for "{" ".join(reading.gold)}"',
-                tree,
-            )
-        self._add(split, reading, transformed)
+        if transformed:
+            self._require_rivals_to_agree(reading)
+        row = self._add(split, reading, transformed)
         if name == "train" and self.task.repeats:
-            self.repeatable[key] = split.rows[-1]
+            self.repeatable[key] = row
         else:
-            self.taken.add(key)
+            self.used.add(key)
 
-    def _add_held_out(self, split: GrowingSplit, reading: Reading, source: SentenceSource) -> None:
-        key = reading.tree.words, True
-        if key not in self.taken and reading.decisive and self._is_clear(key[0], source):
-            self.taken.add(key)
-            self._add(split, reading, True)
+    def _offer_held_out(self, reading: Reading) -> None:
+        """Add a held-out sentence to gen, or else to gen-controlled, whose sentences are rare."""
+        gen = self.splits["gen"]
+        if gen.is_open and reading.meets(self.task.narrow):
+            self._add_held_out(gen, reading, self.pool)
+            return
+        controlled = self.splits["gen-controlled"]
+        shares_grammar = self.controlled_pool is self.pool
+        if controlled.is_open and shares_grammar and self._is_controlled(reading):
+            self._add_held_out(controlled, reading, self.pool)
 
-    def _add(self, split: GrowingSplit, reading: Reading, transformed: bool) -> None:
-        words = reading.tree.words
-        row = Row(words, reading.gold if transformed else words, transformed)
-        if not (row.source and row.target):
-            raise blame(self.task.target, "would make a row with an empty side", words)
+    def _require_rivals_to_agree(self, reading: Reading) -> None:
+        """Refuse a task whose rival misses the gold output of a sentence that is not held out."""
+        rival = reading.dissenter
+        if rival is None:
+            return
+        cause = (
+            f"must agree with {name_of(self.task.target)} on all that is not held out, but gives\n"
+            f'  "{" ".join(reading.output(rival))}" for "{" ".join(reading.gold)}"'
+        )
+        raise blame(rival, cause, reading.tree)
+
+    def _add_held_out(self, split: GrowingSplit, reading: Reading, pool: SentencePool) -> None:
+        """Add the sentence's transformed row, if it is new and tells the rules apart."""
+        sentence = reading.tree.words
+        key = sentence, True
+        if key not in self.used and reading.decisive and self._is_usable(sentence, pool):
+            self.used.add(key)
+            self._add(split, reading, transformed=True)
+
+    def _add(self, split: GrowingSplit, reading: Reading, transformed: bool) -> Row:
+        """Make the sentence's row, add it to the split and to its counts, and return it."""
+        source = reading.tree.words
+        target = reading.gold if transformed else source
+        if not source or not target:
+            raise blame(self.task.target, "would make a row with an empty side", source)
+        row = Row(source, target, transformed)
         split.rows.append(row)
         split.counts.add(row, reading)
+        return row
 
-    def _is_clear(self, words: Tokens, source: SentenceSource) -> bool:
-        """Whether the sentence has words, and alone fixes its row."""
+    def _is_usable(self, sentence: Tokens, pool: SentencePool) -> bool:
+        """Whether the sentence has words, and they alone fix its row. If not, it is left out."""
+        if self._is_ambiguous(sentence, pool):
+            self.ambiguous[sentence] = None
+            return False
+        return bool(sentence)
+
+    def _is_ambiguous(self, sentence: Tokens, pool: SentencePool) -> bool:
+        """Whether the sentence has parses that lead to different rows, or too many to tell."""
         try:
-            clear = source.parser.count(words) == 1 or all_agree(
-                [Reading(self.task, tree) for tree in source.parser.parses(words)]
-            )
+            if pool.parser.count(sentence) == 1:
+                return False
+            trees = pool.parser.parses(sentence)
         except TooManyParses:
-            clear = False
-        if not clear:
-            self.unclear[words] = None
-        return clear and bool(words)
+            return True
+        return not all_agree([Reading(self.task, tree) for tree in trees])
 
-    def _fill_held_out(
-        self, name: str, source: SentenceSource, fits: Callable[[Reading], bool]
-    ) -> None:
-        split, rng = self.splits[name], self._rng(name)
-        window = WINDOW if name in ("dose", *self.options.size) else WINDOW // 8
-        for tree in source.each_once(rng) if source.listed else source.drawn(rng, [split], window):
-            if not split.open:
-                break
-            reading = Reading(self.task, tree)
-            if reading.held_out and fits(reading):
-                self._add_held_out(split, reading, source)
+    def _fill_control_splits(self) -> None:
+        """Fill gen-controlled and gen-deep, as far as the task and its grammar allow."""
+        is_recursive = bool(self.pool.sampler.slots)
+        self._fill_held_out(
+            self.splits["gen-controlled"], self.controlled_pool, self._is_controlled
+        )
+        if self.sizes["gen-deep"] and is_recursive and self.max_depth < MAX_DEPTH:
+            self._fill_gen_deep()
+        if self.has_gen_controlled or self.options.size.get("gen-controlled"):
+            self._check_size("gen-controlled")
+        if is_recursive or self.options.size.get("gen-deep"):
+            self._check_size("gen-deep")
 
     def _is_controlled(self, reading: Reading) -> bool:
+        """Whether a held-out sentence suits gen-controlled, where every diagnostic must be wrong."""
         return reading.meets(self.task.controlled) and reading.refutes_diagnostics
 
-    def _fill_controls(self) -> None:
-        self._fill_held_out("gen-controlled", self.controlled_source, self._is_controlled)
-        if self.sizes["gen-deep"] and self.source.sampler.slots and self.max_depth < MAX_DEPTH:
-            deeper = SentenceSource(self.grammar, self.max_depth + 1)
-            self._fill_held_out(
-                "gen-deep", deeper, lambda r: deeper.sampler.depth(r.tree) > self.max_depth
-            )
-        possible = self.task.diagnostics or self.task.controlled, self.source.sampler.slots
-        for name, is_possible in zip(CONTROL_SPLITS, possible, strict=True):
-            if is_possible or self.options.size.get(name):
-                self._check_size(name)
+    def _fill_gen_deep(self) -> None:
+        """Fill gen-deep with sentences that nest one level deeper than any in training."""
+        deeper = SentencePool(self.grammar, self.max_depth + 1)
+
+        def is_deeper(reading: Reading) -> bool:
+            return deeper.sampler.depth(reading.tree) > self.max_depth
+
+        self._fill_held_out(self.splits["gen-deep"], deeper, is_deeper)
+
+    def _fill_held_out(
+        self,
+        split: GrowingSplit,
+        pool: SentencePool,
+        condition: Callable[[Reading], bool] | None = None,
+    ) -> None:
+        """Fill a split with held-out sentences of the pool that meet the condition, if any."""
+        name = split.counts.split
+        rng = self._rng(name)
+        trees: Iterable[Tree]
+        if pool.listed:
+            trees = shuffled(pool.listed, rng)
+        elif name == "dose" or name in self.options.size:
+            trees = pool.draw_while_open([split], rng)
+        else:  # nobody asked for this size, so the search gives up sooner
+            trees = pool.draw_while_open([split], rng, WINDOW // 8)
+        for tree in trees:
+            if not split.is_open:
+                break
+            reading = Reading(self.task, tree)
+            if reading.held_out and (condition is None or condition(reading)):
+                self._add_held_out(split, reading, pool)
 
     def _finish_train(self) -> None:
-        if self.options.dose:
-            self._give_dose(self.splits["train"], self.options.dose)
+        """Replace `--dose` rows of train, at random places, by rows that rule out the rivals."""
+        if not self.options.dose:
+            return
+        train = self.splits["train"].rows
+        dose = self._draw_dose(self.options.dose, len(train))
+        places = shuffled(range(len(train)), self._rng("dose places"))[: len(dose)]
+        for place, row in zip(places, dose, strict=True):
+            train[place] = row
+        self.dose_lines = sorted(place + 1 for place in places)
 
-    def _give_dose(self, train: GrowingSplit, dose: int) -> None:
-        self.splits["dose"] = GrowingSplit(
-            min(dose, len(train.rows)), RuleCounts(self.task, "dose", diagnose=False)
+    def _draw_dose(self, size: int, train_size: int) -> list[Row]:
+        """Return so many held-out rows that no GEN split has."""
+        dose = self._new_split("dose", min(size, train_size))
+        self._fill_held_out(dose, self.pool)
+        found = len(dose.rows)
+        if found == size:
+            return dose.rows
+        too_large = f"a dose of {size:,} is too large: the maximum is {found:,}"
+        if found == train_size:
+            raise InputError(f"{too_large}, all the rows that train has")
+        raise InputError(f"{too_large}, all the rows that disambiguate and are not in GEN")
+
+    def _warn_of_ambiguous_sentences(self) -> None:
+        if not self.ambiguous:
+            return
+        shortest = min((" ".join(sentence) for sentence in self.ambiguous), key=len)
+        log.warning(
+            "%s: left out %d ambiguous sentences, whose parses are too many or lead to "
+            'different outputs, such as "%s"',
+            self.grammar.name,
+            len(self.ambiguous),
+            shortest,
         )
-        self._fill_held_out("dose", self.source, lambda _: True)
-        rows = self.splits.pop("dose").rows
-        if len(rows) < dose:
-            why = "train has" if len(rows) == len(train.rows) else "disambiguate and are not in GEN"
-            raise InputError(
-                f"a dose of {dose:,} is too large: the maximum is {len(rows):,}, all the rows that {why}"
-            )
-        rng = self._rng("dose places")
-        places = sorted(range(len(train.rows)), key=lambda _: rng.random())
-        for place, row in zip(places[:dose], rows, strict=True):
-            train.rows[place] = row
-        self.dose_lines = sorted(place + 1 for place in places[:dose])
+
+    def _count_phrasal_rules(self, split: GrowingSplit) -> None:
+        """Count the phrasal rules in rows that are spread evenly over the split, for the audit."""
+        step = max(1, math.ceil(len(split.rows) / ROWS_COMPARED))
+        for row in split.rows[::step]:
+            split.counts.phrasal_rules.add(self.pool.parser.parses(row.source)[0])
 
     def _check_size(self, name: str) -> None:
-        found, wanted = len(self.splits[name].rows), self.sizes[name]
+        """Warn of a split that is short. Refuse it if `--size` names it, or it is needed and empty."""
+        found = len(self.splits[name].rows)
+        wanted = self.sizes[name]
         if found == wanted:
             return
         if name == "gen" and not found:
-            holdout = name_of(self.task.holdout) if self.task.holdout else "a rival disagrees"
             raise InputError(
-                f"GEN would be empty: no sentence was found that meets the holdout ({holdout}) "
-                "and on which the probe tells the target from every rival",
+                "GEN would be empty: no sentence was found that meets the holdout "
+                f"({holdout_name(self.task)}) and on which the probe tells the target from every rival",
                 self.grammar.productions[0].file,
             )
-        if name in self.options.size or not (found or name in CONTROL_SPLITS):
+        is_needed = name not in CONTROL_SPLITS
+        if name in self.options.size or (is_needed and not found):
             raise self._too_small(f"it gave only {found:,} rows for {name}, not {wanted:,}")
         log.warning(
             "%s gave only %d rows for %s, not the usual %d", self.grammar.name, found, name, wanted
         )
 
     def _too_small(self, cause: str) -> InputError:
-        example = self.source.sampler.sample(self._rng("example")).text
+        """Return the error for a grammar that has too few sentences, with an example of them."""
+        example = self.pool.sampler.sample(self._rng("example")).text
         return self.grammar.productions[0].error(
             f'the grammar is too small: {cause}. Its sentences are like "{example}". '
             "Ask for fewer rows with --size, or add words"

@@ -1,1 +1,1 @@
-"""The data of formal languages. Its sibling is `sentences`."""
+"""Generate, read and audit the data of formal languages. `sentences` does so for sentence tasks."""

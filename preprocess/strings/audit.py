@@ -8,110 +8,141 @@ from hiergen.grammars.reading import call
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.audit import SHORTCUT_SHARE, Audit
 from hiergen.preprocess.rows import Row, Splits, is_gen
-from hiergen.preprocess.strings.splits import row_for
+from hiergen.preprocess.strings.flare import Respelling, unchanged
+from hiergen.preprocess.strings.splits import MEMBER, NON_MEMBER, row_for
 
 
-def is_right(language: Language, setup: str, row: Row) -> bool:
+def has_right_gold(language: Language, setup: str, row: Row) -> bool:
+    """Whether the row's target is the one that the language gives its source in this setup."""
     if setup == CLASSIFY:
-        return row.target == ("1" if call(language.member, row.source) else "0",)
+        label = MEMBER if call(language.member, row.source) else NON_MEMBER
+        return row.target == label
     string = row.source if setup == NEXT_SYMBOL else row.source + row.target
-    return call(language.member, string) and row_for(language, setup, string) == row
+    if not call(language.member, string):
+        return False
+    return row_for(language, setup, string) == row
 
 
 class StringAudit(Audit):
+    """An audit that also checks each row against the language's test of membership.
+
+    `respell` brings a file's symbols, such as FLaRe's 0 and 1, to the language's. For each split that
+    was read from a file, `places` has a function that says where the row of an index stands in it.
+    """
+
     def __init__(
         self,
         language: Language,
         setup: str,
         splits: Splits,
-        own: Callable[[Tokens], Tokens] = tuple,
+        respell: Respelling = unchanged,
         places: Mapping[str, Callable[[int], str]] | None = None,
     ) -> None:
-        """`own` respells a file's symbols, such as FLaRe's 0 and 1, as the language's.
-
-        `places` has, for each split that was read from a file, where a row stands in it.
-        """
         super().__init__(splits)
-        self.language, self.setup, self.own = language, setup, own
-        self.alphabet, self.places = set(language.alphabet), places or {}
+        self.language = language
+        self.alphabet = set(language.alphabet)
+        self.setup = setup
+        self.respell = respell
+        self.places = places or {}
+
         readable = {name: self._check_gold(name, rows) for name, rows in splits.items()}
-        for name in filter(is_gen, splits):
-            answers = Counter(row.target for row in splits[name])
-            self.judge_constant_answers(name, answers, len(splits[name]))
-        if not (self.errors or self.unchecked):
-            self.verdict.append(
+        for name, rows in splits.items():
+            if is_gen(name):
+                self.check_constant_answers(name, Counter(row.target for row in rows), len(rows))
+        if not self.errors and not self.unchecked:
+            self.conclusions.append(
                 f"Every gold output is right for {language.name}, and no string is in two splits."
             )
-        if setup == CLASSIFY and any(readable.values()):
-            self._count_symbols({name: rows for name, rows in readable.items() if rows})
-
-    def _is_right(self, row: Row) -> bool:
-        target = row.target if self.setup == CLASSIFY else self.own(row.target)
-        return is_right(self.language, self.setup, Row(self.own(row.source), target))
-
-    def _stray_in_gold(self, row: Row) -> set[str]:
-        if self.setup == CLASSIFY:
-            return set() if row.target in (("0",), ("1",)) else {" ".join(row.target)}
-        symbols = {symbol for word in self.own(row.target) for symbol in word.split("/")}
-        return symbols - self.alphabet - {END}
+        if setup == CLASSIFY and language.counts_fit:
+            self._check_counting_baseline(readable)
 
     def _check_gold(self, name: str, rows: list[Row]) -> list[Row]:
-        """Returns the rows that could be read."""
-        wrong, unread = [], dict[int, set[str]]()
+        """Report a split's wrong and unreadable rows, and return the rows that could be read."""
+        wrong = []
+        unreadable = {}  # for the index of a row, its symbols that the alphabet lacks
         for index, row in enumerate(rows):
-            stray = set(self.own(row.source)) - self.alphabet
-            if not stray and self._is_right(row):
-                continue
-            if stray := stray or self._stray_in_gold(row):
-                unread[index] = stray
-            else:
-                wrong.append(index)
-        right = len(rows) - len(wrong) - len(unread)
+            respelled = self._respelled(row)
+            foreign = set(respelled.source) - self.alphabet
+            if foreign:
+                unreadable[index] = foreign
+            elif not has_right_gold(self.language, self.setup, respelled):
+                foreign = self._foreign_symbols_in(respelled.target)
+                if foreign:
+                    unreadable[index] = foreign
+                else:
+                    wrong.append(index)
+
+        right = len(rows) - len(wrong) - len(unreadable)
         self.splits[name] |= {
-            "unparsed": len(unread),
+            "unparsed": len(unreadable),
             "transformed": len(rows),
-            "held_out": len(rows) * is_gen(name),
+            "held_out": len(rows) if is_gen(name) else 0,
             "undecidable": 0,
             "agrees": {self.language.name: right},
             "agrees_probe": {self.language.name: right},
         }
+        self._report_faults(name, wrong, unreadable)
+        return [row for index, row in enumerate(rows) if index not in unreadable]
 
-        def first(index: int) -> str:
-            place = f" ({self.places[name](index)})" if name in self.places else ""
-            return f"first on row {index + 1}{place}"
+    def _respelled(self, row: Row) -> Row:
+        """Return the row in the language's alphabet. A label of 0 or 1 is no symbol, and stays."""
+        target = row.target if self.setup == CLASSIFY else self.respell(row.target)
+        return Row(self.respell(row.source), target)
 
-        if unread:
+    def _foreign_symbols_in(self, target: Tokens) -> set[str]:
+        """Return what the target has that no target in this setup can have."""
+        if self.setup == CLASSIFY:
+            return set() if target in (MEMBER, NON_MEMBER) else {" ".join(target)}
+        symbols = {symbol for token in target for symbol in token.split("/")}
+        return symbols - self.alphabet - {END}
+
+    def _report_faults(self, name: str, wrong: list[int], unreadable: dict[int, set[str]]) -> None:
+        if unreadable:
+            first = min(unreadable)
             self.unchecked.append(
-                f"{name}: {len(unread):,} rows have symbols outside the alphabet "
-                f'({" ".join(self.language.alphabet)}), such as "{min(unread[min(unread)])}", '
-                f"{first(min(unread))}"
+                f"{name}: {len(unreadable):,} rows have symbols outside the alphabet "
+                f'({" ".join(self.language.alphabet)}), such as "{min(unreadable[first])}", '
+                f"first on {self._locate(name, first)}"
             )
         if wrong:
             self.errors.append(
-                f"{name}: the gold output is wrong on {len(wrong):,} rows, {first(wrong[0])}"
+                f"{name}: the gold output is wrong on {len(wrong):,} rows, "
+                f"first on {self._locate(name, wrong[0])}"
             )
-        return [row for index, row in enumerate(rows) if index not in unread]
 
-    def _count_symbols(self, splits: Splits) -> None:
-        """The baseline calls a string a member if some member has the same symbol counts."""
+    def _locate(self, name: str, index: int) -> str:
+        """Say which row of a split this is, with its file and line if it has them."""
+        if name in self.places:
+            return f"row {index + 1} ({self.places[name](index)})"
+        return f"row {index + 1}"
 
-        if not (counts_fit := self.language.counts_fit):
-            return
-
-        def is_guessed(row: Row) -> bool:
-            fits = call(lambda string: counts_fit(Counter(string)), self.own(row.source))
-            return bool(fits) == (row.target == ("1",))
-
-        scores = []
+    def _check_counting_baseline(self, splits: Splits) -> None:
+        """Score a classifier that ignores the order of symbols, and warn if it does well."""
+        accuracies = []
         for name, rows in splits.items():
-            scores.append(sum(map(is_guessed, rows)) / len(rows))
-            positives = sum(row.target == ("1",) for row in rows)
-            self.splits[name] |= {"positives": positives, "counting_baseline": scores[-1]}
-        self.verdict.append(
-            f"Counting symbols, with no regard to order, scores up to {max(scores):.1%}."
+            if not rows:
+                continue
+            accuracy = sum(self._is_solved_by_counting(row) for row in rows) / len(rows)
+            accuracies.append(accuracy)
+            self.splits[name]["positives"] = sum(row.target == MEMBER for row in rows)
+            self.splits[name]["counting_baseline"] = accuracy
+        if not accuracies:
+            return
+        best = max(accuracies)
+        self.conclusions.append(
+            f"Counting symbols, with no regard to order, scores up to {best:.1%}."
         )
-        if max(scores) > SHORTCUT_SHARE:
+        if best > SHORTCUT_SHARE:
             self.warnings.append(
-                f"counting symbols scores up to {max(scores):.1%}; where order matters to the "
+                f"counting symbols scores up to {best:.1%}; where order matters to the "
                 "language, --negatives near takes that shortcut away"
             )
+
+    def _is_solved_by_counting(self, row: Row) -> bool:
+        """The baseline calls a string a member if some member has the same symbol counts."""
+        guesses_member = call(self._counts_fit, self.respell(row.source))
+        return bool(guesses_member) == (row.target == MEMBER)
+
+    def _counts_fit(self, string: Tokens) -> bool:
+        assert self.language.counts_fit
+        return self.language.counts_fit(Counter(string))

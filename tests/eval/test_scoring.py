@@ -1,11 +1,15 @@
+"""Scoring: each rule's outputs get its category, and predictions that do not fit are refused."""
+
 import csv
 import json
+import math
 
 import pytest
 import sacrebleu
 
 import hiergen
 from hiergen import InputError
+from hiergen.eval.prompting.candidates import Candidates, log_odds, mean_log_odds
 
 from fixtures import oracles
 from fixtures.files import lines, pairs, write
@@ -16,6 +20,8 @@ def last_modal(words):
 
 
 def with_main_verb(plural_of):
+    """Return a rule whose main verb is plural if `plural_of` says so of the sentence."""
+
     def rule(words):
         verb = oracles.main_verb(words)
         output = oracles.agree_recent(words)
@@ -50,24 +56,25 @@ def probed_places(task, source, output):
     return {"question": {0}, "anaphora": {2, 4}, "passive": {1}}[task]
 
 
+def damaged_outputs(task, sentence, output):
+    """Yield the output with each word that the probe is not about left out, and made wrong."""
+    for place in set(range(len(output))) - probed_places(task, sentence, output):
+        if task == "reinflection" and sentence[place] == sentence[oracles.main_verb(sentence)]:
+            continue  # damage to a second copy of the main verb could be taken for damage to it
+        yield [*output[:place], *output[place + 1 :]]
+        yield [*output[:place], "blick", *output[place + 1 :]]
+
+
 @pytest.mark.parametrize(("task", "split", "category", "rule"), RULES)
 def test_a_rules_outputs_get_its_category_whichever_other_word_is_wrong_or_missing(
     task, split, category, rule, data, tmp_path
 ):
     rows = []
     for source, target in pairs(data(task), split)[:60]:
-        output = rule(sentence := source[:-1] if source[-1].isupper() else source)
-        outputs = [output]
-        for at in set(range(len(output))) - probed_places(task, sentence, output):
-            twin_beside = (
-                task == "reinflection" and sentence[at] == sentence[oracles.main_verb(sentence)]
-            )
-            outputs += (
-                []
-                if twin_beside
-                else [output[:at] + new + output[at + 1 :] for new in ([], ["blick"])]
-            )
-        rows += ["\t".join(map(" ".join, (source, target, damaged))) for damaged in outputs]
+        sentence = source[:-1] if source[-1].isupper() else source
+        output = rule(sentence)
+        for prediction in [output, *damaged_outputs(task, sentence, output)]:
+            rows.append("\t".join(" ".join(words) for words in (source, target, prediction)))
     score = hiergen.score(task, write(tmp_path / "rows.tsv", rows))
     assert score.rows.query("category != @category").prediction.tolist() == []
     assert score.summary["categories"][category] == 1
@@ -89,10 +96,8 @@ def test_a_main_verb_that_occurs_twice_is_found(prediction, category, tmp_path):
         "the yaks that the newt admired admired the yak . PRES\t"
         f"the yaks that the newt admires admire the yak .\t{prediction}"
     )
-    assert (
-        hiergen.score("reinflection", write(tmp_path / "f", row)).summary["categories"][category]
-        == 1
-    )
+    summary = hiergen.score("reinflection", write(tmp_path / "f", row)).summary
+    assert summary["categories"][category] == 1
 
 
 def test_every_test_row_is_undecidable_and_identity_rows_count_only_for_exact_match(data, tmp_path):
@@ -114,18 +119,22 @@ def test_every_test_row_is_undecidable_and_identity_rows_count_only_for_exact_ma
 
 def test_bleu_and_chrf_are_sacrebleus_for_the_whole_and_for_subsets(data, tmp_path):
     rows = pairs(data("anaphora"), "gen")
-    outputs = [[t, oracles.reflexive_linear(s), [], t[:3]][n % 4] for n, (s, t) in enumerate(rows)]
+    outputs = []
+    for number, (source, target) in enumerate(rows):
+        right_linear_empty_or_cut = [target, oracles.reflexive_linear(source), [], target[:3]]
+        outputs.append(right_linear_empty_or_cut[number % 4])
     summary = hiergen.score("anaphora", data("anaphora"), write(tmp_path / "p", outputs)).summary
     same = [
         n for n, (_, t) in enumerate(rows) if (t[2] in oracles.FEMALE) == (t[-2] in oracles.FEMALE)
     ]
     for part, kept in ((summary, range(200)), (summary["subsets"]["same-gender"], same)):
-        texts = [" ".join(outputs[n]) for n in kept], [[" ".join(rows[n][1]) for n in kept]]
+        hypotheses = [" ".join(outputs[n]) for n in kept]
+        references = [" ".join(rows[n][1]) for n in kept]
+        bleu = sacrebleu.corpus_bleu(hypotheses, [references], tokenize="none", force=True)
+        chrf = sacrebleu.corpus_chrf(hypotheses, [references])
         assert part["n"] == len(kept)
-        assert part["bleu"] == pytest.approx(
-            sacrebleu.corpus_bleu(*texts, tokenize="none", force=True).score
-        )
-        assert part["chrf"] == pytest.approx(sacrebleu.corpus_chrf(*texts).score)
+        assert part["bleu"] == pytest.approx(bleu.score)
+        assert part["chrf"] == pytest.approx(chrf.score)
     assert summary["categories"]["other"] == 0.5
     assert summary["subsets"]["different-gender"]["n"] == 200 - len(same)
 
@@ -139,15 +148,16 @@ def test_deleted_by_fronted_table(tmp_path):
         ("none", "other"): "do the yak that does swim doesn't eat ?",
         ("other", "first"): "does the newt ?",
     }
-    table = hiergen.score(
-        "question", write(tmp_path / "f", [row + o for o in outputs.values()])
-    ).summary["deleted_by_fronted"]
-    assert {(r, c): v for r in table for c, v in table[r].items() if v} == dict.fromkeys(
-        outputs, 0.2
-    )
+    file = write(tmp_path / "f", [row + output for output in outputs.values()])
+    table = hiergen.score("question", file).summary["deleted_by_fronted"]
+    filled = {}
+    for deleted, shares in table.items():
+        filled |= {(deleted, fronted): share for fronted, share in shares.items() if share}
+    assert filled == dict.fromkeys(outputs, 0.2)
 
 
 def fairseq_output(folder, split):
+    """Return what fairseq-generate prints for a model that is always right, last row first."""
     printed = ["2026-01-01 00:00:00 | INFO | fairseq_cli.generate | loading model(s)"]
     for n, (source, target) in reversed(list(enumerate(pairs(folder, split)))):
         source, target = " ".join(source), " ".join(target)
@@ -194,10 +204,8 @@ def test_another_splits_predictions_are_refused_or_suspected(data, tmp_path):
     folder = data("question")
     with pytest.raises(InputError, match="for other data"):
         hiergen.score("question", folder, write(tmp_path / "p", fairseq_output(folder, "test")))
-    assert (
-        "another split"
-        in hiergen.score("question", folder, folder / "test.tgt").summary["warnings"][0]
-    )
+    summary = hiergen.score("question", folder, folder / "test.tgt").summary
+    assert "another split" in summary["warnings"][0]
 
 
 def test_wrong_length_is_refused_with_both_counts(cli, data, tmp_path):
@@ -210,10 +218,8 @@ def test_empty_predictions_are_wrong_answers_and_only_surplus_blank_lines_go(dat
     gold = lines(data("question") / "gen.tgt")
     for surplus in ([], ["", ""]):
         file = write(tmp_path / "p", ["", *gold[1:-3], "", "", "", *surplus])
-        assert (
-            hiergen.score("question", data("question"), file).summary["categories"]["other"]
-            == 4 / 200
-        )
+        summary = hiergen.score("question", data("question"), file).summary
+        assert summary["categories"]["other"] == 4 / 200
 
 
 def test_outputs_that_stop_at_a_cap_are_reported(data, tmp_path):
@@ -283,9 +289,17 @@ def test_rows_file_keeps_formulas_as_text_and_is_not_overwritten(cli, data, tmp_
 
 def test_score_carries_the_datasets_signature(data):
     signature = json.loads((data("question") / "dataset.json").read_text())["signature"]
-    assert (
-        hiergen.score("question", data("question"), data("question") / "gen.tgt").summary[
-            "signature"
-        ]
-        == f"{signature}|split:gen"
-    )
+    summary = hiergen.score("question", data("question"), data("question") / "gen.tgt").summary
+    assert summary["signature"] == f"{signature}|split:gen"
+
+
+def test_log_odds_are_a_mean_over_the_decidable_rows():
+    outputs = {"target": ("a",), "rival": ("b",)}
+    offered = [Candidates(outputs, "rival"), Candidates(outputs), Candidates(outputs, "rival")]
+    figures = [{"target": -1.0, "rival": rival} for rival in (-2.0, -50.0, -4.0)]
+    assert log_odds(offered, figures) == mean_log_odds([-1.0, -1.0], [-2.0, -4.0]) == 2.0
+
+
+def test_there_are_no_log_odds_without_rows_or_with_an_impossible_output():
+    assert mean_log_odds([], []) is None
+    assert mean_log_odds([-1.0, -1.0], [-2.0, -math.inf]) is None

@@ -29,6 +29,7 @@ FEW = {"size": "train=30,valid=3,test=3,gen=40", "binaries": False}
 
 
 def generated(tmp_path, grammar, task="question", **options):
+    """Generate a few rows of the task from the grammar with this text."""
     file = write(tmp_path / "g.cfg", grammar)
     return hiergen.generate(task, tmp_path / "d", grammar=file, **FEW | options)
 
@@ -59,7 +60,9 @@ def test_what_was_not_checked_fails_the_audit_but_not_the_import(
 ):
     file = write(tmp_path / "f", rows)
     report = hiergen.audit("question", **{split: file})
-    assert not report["ok"] and report["errors"] == report["unchecked"]
+    assert not report["ok"]
+    assert report["errors"] == []
+    assert cause in report["unchecked"][-1]
     assert "cannot be shown" in report["verdict"][0] and cause in report["verdict"][-1]
     if split != "mixed":
         made = hiergen.import_data("question", tmp_path / "d", binaries=False, **{split: file})
@@ -78,7 +81,9 @@ def test_a_grammar_that_lacks_what_the_rules_need_is_blamed_and_not_the_gold(spl
     files = {split: FAULTS / "flat-passive.tsv", "grammar": FAULTS / "flat-passive.cfg"}
     report = hiergen.audit("passive", **files)
     lacks = 'flat-passive.cfg lacks the tag "pl" on N and the node "PP", which the rules need'
-    assert not report["ok"] and report["errors"] == [lacks]
+    assert not report["ok"]
+    assert report["errors"] == []
+    assert report["unchecked"] == [lacks]
     assert all("cannot be shown" in verdict for verdict in report["verdict"][:-1])
 
 
@@ -89,7 +94,9 @@ def test_a_task_that_borrows_our_rules_is_told_what_its_grammar_lacks(tmp_path):
         f"TASK = replace(load_task('passive'), grammar={str(FAULTS / 'flat-passive.cfg')!r})",
     ]
     report = hiergen.audit(write(tmp_path / "mine.py", module), gen=FAULTS / "flat-passive.tsv")
-    assert len(report["errors"]) == 1 and '"PP"' in report["errors"][0]
+    assert report["errors"] == []
+    (cause,) = report["unchecked"]
+    assert '"PP"' in cause
 
 
 @pytest.mark.parametrize("node", ["RC", "Aux"])
@@ -116,7 +123,8 @@ def test_a_tag_that_no_row_needs_is_only_a_warning(tmp_path, caplog):
 )
 def test_symbols_that_cannot_be_read_do_not_make_the_gold_wrong(task, rows, stray, tmp_path):
     report = hiergen.audit(task, valid=write(tmp_path / "f", rows))
-    (cause,) = report["errors"]
+    assert report["errors"] == []
+    (cause,) = report["unchecked"]
     assert "outside the alphabet" in cause and f'"{stray}"' in cause and "f:2" in cause
     assert not report["ok"] and report["splits"]["valid"]["agrees"] == {task: 1}
     assert not any("Every gold output is right" in verdict for verdict in report["verdict"])
@@ -127,7 +135,8 @@ def test_a_constant_answer_that_solves_gen_is_reported(auxiliaries, warned, tmp_
     grammar = QUESTIONS.replace("'can' | 'will'", auxiliaries)
     made = generated(tmp_path, grammar, size="train=20,valid=2,test=2,gen=36")
     warning = "gen is solved by a constant answer on 36 of 36 rows"
-    assert (warning in caplog.text) == ("constant" in caplog.text) == warned
+    assert (warning in caplog.text) == warned
+    assert ("constant" in caplog.text) == warned
     assert any(warning in found for found in hiergen.audit(made.folder)["warnings"]) == warned
 
 
@@ -150,27 +159,28 @@ def test_a_gen_split_of_members_alone_is_solved_by_a_constant_answer(tmp_path):
 
 
 @pytest.mark.parametrize("repeats", [True, False])
-def test_constructions_that_repeats_make_commoner_in_train_are_reported(repeats, tmp_path, caplog):
+def test_phrasal_rules_that_repeats_make_commoner_in_train_are_reported(repeats, tmp_path, caplog):
     module = [
         "from dataclasses import replace",
         "from hiergen.grammars import load_task",
         f"TASK = replace(load_task('anaphora'), repeats={repeats})",
     ]
     options = {"size": "train=2000,valid=10,test=2000,gen=10", "controlled": False}
-    names, task = " | ".join(f"'N{n}'" for n in range(30)), write(tmp_path / "mine.py", module)
+    task = write(tmp_path / "mine.py", module)
+    names = " | ".join(f"'N{n}'" for n in range(30))
     grammar = (
         "S -> NP VP\nNP -> N_f | N_f Prep N_f\nVP -> V [2] | V N_f [2] | V Refl [1]\nPrep -> 'by'\n"
         f"Refl -> 'herself'\nV -> 'sees' | 'hears'\nN_f -> {names}"
     )
     folder = generated(tmp_path, grammar, task, **options).folder
-    train, test = (
-        sum("by" in source for source, _ in pairs(folder, split)) / 2000
-        for split in ("train", "test")
-    )
-    assert (test - train > 0.2) == repeats == ("set repeats=False" in caplog.text)
+    train = sum("by" in source for source, _ in pairs(folder, "train")) / 2000
+    test = sum("by" in source for source, _ in pairs(folder, "test")) / 2000
+    assert (test - train > 0.2) == repeats
+    assert ("set repeats=False" in caplog.text) == repeats
     warning = f"NP -> N Prep N is in {train:.0%} of train and {test:.0%} of test"
     audited = " ".join(hiergen.audit(folder, task=task)["warnings"])
-    assert (warning in caplog.text) == (warning in audited) == repeats
+    assert (warning in caplog.text) == repeats
+    assert (warning in audited) == repeats
 
 
 def test_ordinary_data_gets_neither_warning(tmp_path, caplog):

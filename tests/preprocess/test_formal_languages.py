@@ -1,5 +1,7 @@
+"""Formal languages: their strings, splits and targets, held to oracles written another way."""
+
 import re
-from itertools import product
+from itertools import accumulate, product
 
 import nltk
 import pytest
@@ -15,34 +17,63 @@ SHORT = {"range": "2-12", "gen_ranges": "13-15"}
 
 
 def runs(pattern, *equal):
+    """Return a test that a text fits the pattern, with equal lengths for each tuple of groups."""
+
     def member(text):
         match = re.fullmatch(pattern, text)
-        return bool(match) and all(len({len(match[g]) for g in groups}) == 1 for groups in equal)
+        if not match:
+            return False
+        return all(len({len(match[group]) for group in groups}) == 1 for groups in equal)
 
     return member
 
 
 def balanced(text):
-    while (shorter := text.replace("()", "").replace("[]", "")) != text:
-        text = shorter
+    while "()" in text or "[]" in text:
+        text = text.replace("()", "").replace("[]", "")
     return not text
 
 
+def is_mirrored(text):
+    middle = len(text) // 2
+    return text[:middle] == text[middle:][::-1]
+
+
+def has_as_many_of_each(text):
+    return sorted(text) == sorted("abc" * (len(text) // 3))
+
+
+def has_a_partner_for_each(text):
+    """There is a c for each a, and a d for each b."""
+    merged = text.replace("c", "a").replace("d", "b")
+    without_partners = re.sub("[cd]", "", text)
+    return sorted(merged) == sorted(without_partners + without_partners)
+
+
+def deepest_nesting(text):
+    steps = [1 if symbol in "([{" else -1 for symbol in text[:-1]]
+    return max(accumulate(steps, initial=0))
+
+
 MEMBER = {
-    "ww": lambda t: bool(re.fullmatch(r"(.*)\1", t)),
-    "www": lambda t: bool(re.fullmatch(r"(.*)\1\1", t)),
-    "wwr": lambda t: t[: len(t) // 2] == t[len(t) // 2 :][::-1],
+    "ww": runs(r"(.*)\1"),
+    "www": runs(r"(.*)\1\1"),
+    "wwr": is_mirrored,
     "nested": runs("(a+)(b+)(c+)(d+)", (1, 4), (2, 3)),
     "crossing": runs("(a+)(b+)(c+)(d+)", (1, 3), (2, 4)),
     "anbn": runs("(a+)(b+)", (1, 2)),
     "anbncn": runs("(a+)(b+)(c+)", (1, 2, 3)),
     "anbncndn": runs("(a+)(b+)(c+)(d+)", (1, 2, 3, 4)),
     "anbncndnen": runs("(a+)(b+)(c+)(d+)(e+)", (1, 2, 3, 4, 5)),
-    "mix": lambda t: sorted(t) == sorted("abc" * (len(t) // 3)),
-    "o2": lambda t: (
-        sorted(t.replace("c", "a").replace("d", "b")) == sorted(2 * re.sub("[cd]", "", t))
-    ),
+    "mix": has_as_many_of_each,
+    "o2": has_a_partner_for_each,
     "dyck": balanced,
+}
+PARTNERS = {  # what the second half of a member has for a symbol of the first
+    "wwr": {},
+    "anbn": {"a": "b"},
+    "nested": {"a": "d", "b": "c"},
+    "dyck": {"(": ")", "[": "]"},
 }
 CONTEXT_FREE = {
     "wwr": "S -> 'a' S 'a' | 'b' S 'b' | 'a' 'a' | 'b' 'b'",
@@ -53,9 +84,13 @@ CONTEXT_FREE = {
 
 
 def all_rows(folder):
-    return {
-        f.stem: [("".join(s), t) for s, t in pairs(folder, f.stem)] for f in folder.glob("*.src")
-    }
+    """Return each split's rows, with the source as one string and the target as a list."""
+    splits = {}
+    for file in folder.glob("*.src"):
+        splits[file.stem] = [
+            ("".join(source), target) for source, target in pairs(folder, file.stem)
+        ]
+    return splits
 
 
 @pytest.mark.parametrize(
@@ -70,9 +105,9 @@ def all_rows(folder):
     ],
 )
 def test_default_sizes_are_the_thesiss(language, positives, data):
-    assert {
-        name: sum(t != ["0"] for _, t in rows) for name, rows in all_rows(data(language)).items()
-    } == positives
+    splits = all_rows(data(language))
+    found = {name: sum(target != ["0"] for _, target in rows) for name, rows in splits.items()}
+    assert found == positives
 
 
 def test_agreement_splits_are_the_thesiss(data):
@@ -92,19 +127,20 @@ def test_labels_are_right_and_no_string_comes_twice(language, negatives, data):
     assert all(MEMBER[language](string) == (label == ["1"]) for string, label in rows)
     assert len({string for string, _ in rows}) == len(rows)
     for split in splits.values():
-        lengths = [sorted(len(s) for s, label in split if label == [wanted]) for wanted in "01"]
-        assert lengths[0] == lengths[1]
+        member_lengths = sorted(len(string) for string, label in split if label == ["1"])
+        other_lengths = sorted(len(string) for string, label in split if label == ["0"])
+        assert member_lengths == other_lengths
 
 
 @given(st.sampled_from(list(MEMBER)), st.data())
 def test_membership_tests_agree_with_the_oracles_near_members(language, drawn):
     task = hiergen.load_task(language)
-    string = list(hiergen.show(language)["examples"]["classify"][0]["source"].split())
+    string = hiergen.show(language)["examples"]["classify"][0]["source"].split()
+    symbol_or_none = st.lists(st.sampled_from(list(task.alphabet)), max_size=1)
     for _ in range(drawn.draw(st.integers(0, 2))):
-        at = drawn.draw(st.integers(0, len(string) - 1))
-        string[at : at + drawn.draw(st.integers(0, 1))] = drawn.draw(
-            st.lists(st.sampled_from(list(task.alphabet)), max_size=1)
-        )
+        start = drawn.draw(st.integers(0, len(string) - 1))
+        end = start + drawn.draw(st.integers(0, 1))
+        string[start:end] = drawn.draw(symbol_or_none)
     assert task.member(tuple(string)) == MEMBER[language]("".join(string))
 
 
@@ -112,19 +148,16 @@ def test_membership_tests_agree_with_the_oracles_near_members(language, drawn):
 def test_context_free_membership_is_nltks(language, drawn):
     task = hiergen.load_task(language)
     half = drawn.draw(st.lists(st.sampled_from(list(task.alphabet)), min_size=1, max_size=4))
-    mirror = str.maketrans(
-        {"anbn": {"a": "b"}, "nested": {"a": "d", "b": "c"}, "dyck": {"(": ")", "[": "]"}}.get(
-            language, {}
-        )
-    )
-    string = half + list("".join(drawn.draw(st.sampled_from([half, half[::-1]]))).translate(mirror))
+    copy = drawn.draw(st.sampled_from([half, half[::-1]]))
+    string = half + [PARTNERS[language].get(symbol, symbol) for symbol in copy]
     parser = nltk.ChartParser(nltk.CFG.fromstring(CONTEXT_FREE[language]))
     assert task.member(tuple(string)) == any(parser.parse(string))
 
 
 def test_next_symbol_targets_match_the_thesiss_formulas(data):
     for string, target in all_rows(data("crossing"))["test"]:
-        n, m = string.count("a"), string.count("b")
+        n = string.count("a")
+        m = string.count("b")
         assert target == ["a/b"] * n + ["b/c"] * m + ["c"] * (n - 1) + ["d"] * m + ["#"]
     for string, target in all_rows(data("anbncn"))["train"]:
         n = string.count("a")
@@ -145,26 +178,21 @@ def test_next_symbol_targets_match_the_thesiss_formulas(data):
 )
 def test_next_symbol_sets_match_brute_force(language, longest):
     task = hiergen.load_task(language)
-    members = [
-        s
-        for n in range(1, longest + 1)
-        for s in map("".join, product(task.alphabet, repeat=n))
-        if MEMBER[language](s)
-    ]
+    members = []
+    for length in range(1, longest + 1):
+        strings = map("".join, product(task.alphabet, repeat=length))
+        members.extend(filter(MEMBER[language], strings))
+    prefixes = {(member + "#")[:n] for member in members for n in range(1, len(member) + 2)}
     # A string this short has a continuation for every symbol that can follow within the longest.
-    short = [
-        s
-        for s in members
-        if len(s) <= longest - {"anbn": 2, "anbncn": 3, "mix": 3, "o2": 4}.get(language, 2)
-    ]
-    continuations = {(s + "#")[:n] for s in members for n in range(1, len(s) + 2)}
+    margin = {"anbncn": 3, "mix": 3, "o2": 4}.get(language, 2)
+    short = [member for member in members if len(member) <= longest - margin]
+    assert short
     for string in short:
         expected = [
-            {x for x in (*task.alphabet, "#") if string[:n] + x in continuations}
+            {symbol for symbol in (*task.alphabet, "#") if string[:n] + symbol in prefixes}
             for n in range(1, len(string) + 1)
         ]
         assert [set(symbols) for symbols in task.next_symbols(tuple(string))] == expected
-    assert short
 
 
 def test_transduction_cuts_where_the_rest_is_fixed(data):
@@ -178,18 +206,14 @@ def test_transduction_cuts_where_the_rest_is_fixed(data):
     ("language", "setup"), [("ww", "next-symbol"), ("mix", "transduce"), ("dyck", "transduce")]
 )
 def test_senseless_setups_are_refused_with_the_reason(language, setup, cli, tmp_path):
-    assert (
-        f"has no {setup} setup: "
-        in cli("generate", language, "--setup", setup, "--out", tmp_path / "d", code=2).err
-    )
+    done = cli("generate", language, "--setup", setup, "--out", tmp_path / "d", code=2)
+    assert f"has no {setup} setup: " in done.err
 
 
 def test_dyck_holds_depth_out(data):
     folder = data("dyck", kinds=3, depth=2, binaries=False)
     for name, rows in all_rows(folder).items():
-        depths = {
-            max(sum(1 if c in "([{" else -1 for c in s[:n]) for n in range(len(s))) for s, _ in rows
-        }
+        depths = {deepest_nesting(string) for string, _ in rows}
         assert depths <= {"gen-3-4": {3, 4}, "gen-5-6": {5, 6}}.get(name, {1, 2})
     assert "{" in (folder / "train.src").read_text()
     assert hiergen.audit(folder)["ok"]

@@ -15,7 +15,9 @@ ANBN = {"range": "2-8", "gen_ranges": "10", "valid_sizes": "3", "test_sizes": "4
 
 
 def test_train_gains_the_other_tasks_rows_under_one_dictionary(data, cli, tmp_path):
-    own, other, out = data("question", **SMALL), data("reinflection", **SMALL), tmp_path / "d"
+    own = data("question", **SMALL)
+    other = data("reinflection", **SMALL)
+    out = tmp_path / "d"
     printed = cli(
         "generate", "question", "--size", SIZE, "--with", other, "--out", out, "--json"
     ).json
@@ -38,14 +40,17 @@ def test_the_other_tasks_take_the_first_ones_layout(data, tmp_path):
     two = data("reinflection", marker="start", with_=formal, **SMALL)
     options = {"marker": "decoder", "punctuation": False, **SMALL}
     three = hiergen.generate("question", tmp_path, with_=two, **options).folder
-    tense = [(s[1:-1], [s[0], *t[:-1]]) for s, t in pairs(two, "train")[:100]]
+    tense = []
+    for (marker, *source), target in pairs(two, "train")[:100]:
+        tense.append((source[:-1], [marker, *target[:-1]]))
     strings = [(source, ["ANBN", *target]) for source, target in pairs(formal, "train")]
     assert pairs(three, "train")[100:] == tense + strings
     assert hiergen.audit(three)["splits"]["train"]["with"] == {"reinflection": 100, "anbn": 5}
 
 
 def test_trees_are_joined_too(data, tmp_path):
-    own, other = (data(task, trees=True, **SMALL) for task in ("question", "passive"))
+    own = data("question", trees=True, **SMALL)
+    other = data("passive", trees=True, **SMALL)
     hiergen.generate("question", tmp_path / "d", with_=other, trees=True, **SMALL)
     shapes = [lines(folder / "trees/train.shapes") for folder in (own, other, tmp_path / "d")]
     assert shapes[0] + shapes[1] == shapes[2]
@@ -65,6 +70,18 @@ def as_people_write(*sides):
     return [s.capitalize().replace("'", "’").replace(" .", ".").replace(" ?", "?") for s in sides]
 
 
+def with_prefix(source, target):
+    return f"frage: {source}", target
+
+
+def sides_swapped(source, target):
+    return target, source
+
+
+def with_another_target(source, target):
+    return source, "anything"
+
+
 MODULE = """\
 from hiergen.grammars import Task
 def same(tree): return tree
@@ -73,15 +90,15 @@ TASK = Task("any.cfg", target=same, holdout=never, marker={!r})
 """
 
 
-def foreign(folder, rows, mark=None, **options):
-    """Rows under a task of another name, which takes any words as they are."""
-    words = " | ".join(f'"{w}"' for w in sorted({w for r in rows for s in r for w in s.split()}))
-    write(folder / "any.cfg", f"S -> W | W S\nW -> {words}\n")
-    module = write(folder / "any.py", MODULE.format(mark))
+def foreign(folder, rows, marker=None, **options):
+    """Return a dataset of these rows under a task of another name, which takes any words."""
+    words = {word for source, target in rows for word in f"{source} {target}".split()}
+    alternatives = " | ".join(f'"{word}"' for word in sorted(words))
+    write(folder / "any.cfg", f"S -> W | W S\nW -> {alternatives}\n")
+    module = write(folder / "any.py", MODULE.format(marker))
     file = write(folder / "rows.tsv", ["source\ttarget", *map("\t".join, rows)])
-    return hiergen.import_data(
-        module, folder / "other", train=file, binaries=False, **options
-    ).folder
+    dataset = hiergen.import_data(module, folder / "other", train=file, binaries=False, **options)
+    return dataset.folder
 
 
 @pytest.mark.parametrize(
@@ -91,18 +108,17 @@ def foreign(folder, rows, mark=None, **options):
         (as_is, "ASK", {"marker": "start", "punctuation": False}),
         (respelled, "ASK", {"marker": "decoder"}),
         (as_people_write, None, {}),
-        (lambda source, target: (f"frage: {source}", target), None, {}),
-        (lambda source, target: (target, source), "UNDO", {}),
-        (lambda source, target: (source, "anything"), "quest", {}),
+        (with_prefix, None, {}),
+        (sides_swapped, "UNDO", {}),
+        (with_another_target, "quest", {}),
     ],
 )
 @pytest.mark.parametrize("split", ["gen", "gen-deep"])
 def test_a_gen_row_is_found_however_it_is_written(change, marker, options, split, data, tmp_path):
     own = data("question", **SMALL)
     gen = [(" ".join(source[:-1]), " ".join(target)) for source, target in pairs(own, split)]
-    other = foreign(
-        tmp_path, [("one two", "two one"), *(change(*r) for r in gen)], marker, **options
-    )
+    rows = [("one two", "two one"), *(change(source, target) for source, target in gen)]
+    other = foreign(tmp_path, rows, marker, **options)
     found = rf"train.src:2: would let GEN into training: {len(gen)} of its rows"
     with pytest.raises(InputError, match=found):
         refuse_leak(Dataset.open(own), Dataset.open(other))
@@ -172,11 +188,14 @@ def test_both_levers_are_axes_of_a_sweep_and_options_of_a_run(sweep, cli, tmp_pa
     text = f'tasks = ["question"]\narchs = ["hg_gru"]\nseeds = [1]\nsize = "{SIZE}"\nwidth = 8\n'
     text += 'max_updates = 2\nmix = "identity=0.1"\nwith = ["", "other"]'
     frame = sweep(text)
-    assert (list(frame["with"]), set(frame.status)) == (["", "other"], {"done"})
-    assert (list(sweep(text).run), sweep.trained) == (list(frame.run), 2)
+    assert list(frame["with"]) == ["", "other"]
+    assert set(frame.status) == {"done"}
+    assert list(sweep(text).run) == list(frame.run)
+    assert sweep.trained == 2
     hiergen.generate("passive", tmp_path / "other", seed=2, overwrite=True, **SMALL)
     again = sweep(text)
-    assert (list(again.run == frame.run), sweep.trained) == ([True, False], 3)
+    assert list(again.run == frame.run) == [True, False]
+    assert sweep.trained == 3
     words = "--arch", "hg_gru", "--size", SIZE, "--width", 8, "--max-updates", 2, "--json"
     levers = "--mix", "identity=0.1", "--with", tmp_path / "other"
     result = cli("run", "question", *words, *levers, "--out", tmp_path / "run").json

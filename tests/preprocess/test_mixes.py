@@ -15,18 +15,30 @@ from fixtures.files import ROOT, lines, pairs, write
 SIZE = "train=1000,valid=20,test=20,gen=20"
 
 
-def counted(folder):
-    """Every share of train that --mix can name."""
-    found = Counter()
-    for source, _ in pairs(folder, "train"):
+def shares_in_train(folder):
+    """Return every share of train that --mix can name."""
+    train = pairs(folder, "train")
+    rows = Counter()
+    for source, _ in train:
         form = "identity" if source[-1] in ("DECL", "PAST") else "transformed"
-        subsets = oracles.constructions(source[:-1])
-        found.update(["", form, *subsets, *(f"{form}/{subset}" for subset in subsets)])
-    return Counter({name: n / found[name.rpartition("/")[0]] for name, n in found.items() if name})
+        rows[form] += 1
+        for subset in oracles.constructions(source[:-1]):
+            rows.update([subset, f"{form}/{subset}"])
+    shares = Counter()
+    for name, count in rows.items():
+        form, _, _ = name.rpartition("/")
+        shares[name] = count / (rows[form] if form else len(train))
+    return shares
 
 
 def other_splits(folder):
-    return {f.name: f.read_bytes() for f in folder.glob("*.[st][rg][ct]") if f.stem != "train"}
+    """Return the bytes of every split's files but train's."""
+    files = [*folder.glob("*.src"), *folder.glob("*.tgt")]
+    return {file.name: file.read_bytes() for file in files if file.stem != "train"}
+
+
+def questions_in_train(folder):
+    return {source for source in lines(folder / "train.src") if source.endswith("QUEST")}
 
 
 @pytest.mark.parametrize(
@@ -42,27 +54,30 @@ def other_splits(folder):
     ],
 )
 def test_train_has_the_shares_and_no_other_split_changes(task, mix, more, data):
-    folder, usual = (data(task, size=SIZE, binaries=False, **o) for o in ({"mix": mix} | more, {}))
-    found, report = counted(folder), hiergen.audit(folder)
-    for name, share in (item.split("=") for item in mix.split(",")):
-        assert found[name] == pytest.approx(float(share), abs=0.005 * (share not in "01")), name
-    shown = report["splits"]["train"]["shares"]
-    assert shown == pytest.approx({name: found[name] for name in shown})
-    assert (other_splits(folder), len(other_splits(usual)) >= 8) == (other_splits(usual), True)
+    mixed = data(task, size=SIZE, binaries=False, mix=mix, **more)
+    unmixed = data(task, size=SIZE, binaries=False)
+    found = shares_in_train(mixed)
+    for item in mix.split(","):
+        name, share = item.split("=")
+        tolerance = 0 if share in ("0", "1") else 0.005
+        assert found[name] == pytest.approx(float(share), abs=tolerance), name
+    assert other_splits(mixed) == other_splits(unmixed)
+    assert len(other_splits(unmixed)) >= 8
+
+    report = hiergen.audit(mixed)
     train = report["splits"]["train"]
-    assert (train["n"], train["duplicates"], report["ok"]) == (1000, 0, True)
+    assert report["ok"]
+    assert train["shares"] == pytest.approx({name: found[name] for name in train["shares"]})
+    assert (train["n"], train["duplicates"]) == (1000, 0)
     assert train["held_out"] == train["dose"] == more.get("dose", 0)
 
 
 def test_what_a_mix_does_not_name_stays(data):
-    mixed, usual = (
-        data("question", size=SIZE, binaries=False, **o)
-        for o in ({"mix": "identity/subject-rc=0"}, {})
-    )
-    questions = [{s for s in lines(f / "train.src") if s.endswith("QUEST")} for f in (mixed, usual)]
-    assert questions[0] == questions[1]
+    mixed = data("question", size=SIZE, binaries=False, mix="identity/subject-rc=0")
+    unmixed = data("question", size=SIZE, binaries=False)
+    assert questions_in_train(mixed) == questions_in_train(unmixed)
     # Of the two kinds of subject that are left, the grammar gives each as often.
-    assert counted(mixed)["identity/subject-pp"] == pytest.approx(0.5, abs=0.06)
+    assert shares_in_train(mixed)["identity/subject-pp"] == pytest.approx(0.5, abs=0.06)
 
 
 def test_the_spelling_and_order_of_a_mix_change_nothing(tmp_path):
@@ -117,7 +132,8 @@ def test_a_users_predicates_are_mixed_as_far_as_the_grammar_has_sentences(tmp_pa
         return sum(len(line.split()) == 2 for line in made.lines("train", "src"))
 
     write(tmp_path / "few.cfg", FEW)
-    assert (shorts(True, "is-short=0.9"), shorts(False, "is-short=0.3")) == (90, 30)
+    assert shorts(True, "is-short=0.9") == 90
+    assert shorts(False, "is-short=0.3") == 30
     with pytest.raises(
         InputError, match=r"cannot be filled.*short of the kind \(transformed, is-short"
     ):

@@ -28,9 +28,16 @@ IDENTITY = {"DECL", "PAST", "POS"}
 
 
 def transformed(folder, split):
-    rows = pairs(folder, split)
-    assert all(source[:-1] == target for source, target in rows if source[-1] in IDENTITY)
-    return [(s[:-1] if s[-1].isupper() else s, t) for s, t in rows if s[-1] not in IDENTITY]
+    """Return the split's transformed rows without their marker, and check that the rest are copies."""
+    rows = []
+    for source, target in pairs(folder, split):
+        if source[-1] in IDENTITY:
+            assert source[:-1] == target
+        elif source[-1].isupper():
+            rows.append((source[:-1], target))
+        else:
+            rows.append((source, target))
+    return rows
 
 
 def sizes(folder):
@@ -41,36 +48,29 @@ def sizes(folder):
 def test_rival_is_right_in_distribution_and_wrong_on_gen(task, data):
     for split in sizes(data(task)):
         rows = transformed(data(task), split)
-        assert {RIVALS[task](source) == target for source, target in rows} == {
-            not split.startswith("gen")
-        }
+        rival_is_right = {RIVALS[task](source) == target for source, target in rows}
+        assert rival_is_right == ({False} if split.startswith("gen") else {True})
 
 
 @pytest.mark.parametrize("task", TARGETS)
 def test_gold_is_the_hierarchical_output(task, data):
     for split in sizes(data(task)):
-        assert all(
-            TARGETS[task](source) == target for source, target in transformed(data(task), split)
-        )
+        for source, target in transformed(data(task), split):
+            assert TARGETS[task](source) == target
 
 
 @pytest.mark.parametrize("task", RIVALS)
 def test_splits_share_no_row_and_gen_has_no_new_word(task, data):
     folder = data(task)
-    held = [
-        line
-        for split in sizes(folder)
-        if split != "train"
-        for line in lines(folder / f"{split}.src")
-    ]
-    assert len(set(held)) == len(held)
-    assert not set(held) & set(lines(folder / "train.src"))
+    tested = []
+    for split in sizes(folder).keys() - {"train"}:
+        tested += lines(folder / f"{split}.src")
+    assert len(set(tested)) == len(tested)
+    assert not set(tested) & set(lines(folder / "train.src"))
     for side in ("src", "tgt"):
-        words = {
-            split: set((folder / f"{split}.{side}").read_text().split())
-            for split in ("gen", "train")
-        }
-        assert words["gen"] <= words["train"]
+        gen_words = set((folder / f"gen.{side}").read_text().split())
+        train_words = set((folder / f"train.{side}").read_text().split())
+        assert gen_words <= train_words
     assert hiergen.audit(folder)["ok"]
 
 
@@ -150,10 +150,11 @@ def test_anaphora_train_keeps_the_grammars_frequencies_and_question_drops_repeat
     ],
 )
 def test_the_papers_examples_are_in_the_languages(task, source, target, tmp_path):
-    split = hiergen.audit(task, mixed=write(tmp_path / "f", f"{source}\t{target}"))["splits"][
-        "mixed"
-    ]
-    assert (split["unparsed"], next(iter(split["agrees"].values()))) == (0, 1)
+    report = hiergen.audit(task, mixed=write(tmp_path / "f", f"{source}\t{target}"))
+    split = report["splits"]["mixed"]
+    target_rule = next(iter(split["agrees"]))
+    assert split["unparsed"] == 0
+    assert split["agrees"][target_rule] == 1
 
 
 def test_same_seed_gives_the_same_bytes_and_another_does_not(data, tmp_path):
@@ -174,16 +175,16 @@ def test_markers_go_where_asked_and_punctuation_can_go(data):
 
 
 def test_dose_replaces_training_rows_and_leaves_the_rest_alone(data):
-    plain, dosed = data("question"), data("question", dose=100)
+    plain = data("question")
+    dosed = data("question", dose=100)
     listed = json.loads((dosed / "dataset.json").read_text())["dose_rows"]
-    before, after = lines(plain / "train.src"), lines(dosed / "train.src")
+    before = lines(plain / "train.src")
+    after = lines(dosed / "train.src")
     changed = [n for n, (a, b) in enumerate(zip(before, after, strict=True), 1) if a != b]
     assert [(row["line"], row["source"]) for row in listed] == [(n, after[n - 1]) for n in changed]
-    assert (
-        sum(oracles.move_first(s)[0] != t[0] for s, t in transformed(dosed, "train"))
-        == len(listed)
-        == 100
-    )
+    questions = transformed(dosed, "train")
+    refuting = sum(oracles.move_first(source)[0] != target[0] for source, target in questions)
+    assert refuting == len(listed) == 100
     for split in set(sizes(plain)) - {"train"}:
         assert lines(plain / f"{split}.src") == lines(dosed / f"{split}.src")
         assert not set(after) & set(lines(dosed / f"{split}.src"))
