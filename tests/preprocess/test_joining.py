@@ -90,12 +90,12 @@ TASK = Task("any.cfg", target=same, holdout=never, marker={!r})
 """
 
 
-def foreign(folder, rows, marker=None, **options):
+def foreign(folder, rows, task_marker=None, **options):
     """Return a dataset of these rows under a task of another name, which takes any words."""
     words = {word for source, target in rows for word in f"{source} {target}".split()}
     alternatives = " | ".join(f'"{word}"' for word in sorted(words))
     write(folder / "any.cfg", f"S -> W | W S\nW -> {alternatives}\n")
-    module = write(folder / "any.py", MODULE.format(marker))
+    module = write(folder / "any.py", MODULE.format(task_marker))
     file = write(folder / "rows.tsv", ["source\ttarget", *map("\t".join, rows)])
     dataset = hiergen.import_data(module, folder / "other", train=file, binaries=False, **options)
     return dataset.folder
