@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hiergen.errors import InputError
-from hiergen.eval.intervals import wilson
 from hiergen.eval.overlap import Overlap
 from hiergen.eval.predictions.checks import capped, signs_of_mismatch
 from hiergen.eval.predictions.reading import Predictions
+from hiergen.eval.statistics import wilson
 from hiergen.grammars.reading import blame, call
 from hiergen.grammars.task import UNDECIDABLE, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from itertools import zip_longest
 
-from hiergen.eval.intervals import wilson
 from hiergen.eval.predictions.checks import capped
 from hiergen.eval.predictions.reading import Predictions
+from hiergen.eval.statistics import wilson
 from hiergen.grammars.language import CLASSIFY, TRANSDUCE
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.readers.symbols import LABELS

@@ -8,9 +8,9 @@ Any other pair is a name, as in `hiergen report --name`; quote one that has spac
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from hiergen import files
@@ -23,131 +23,199 @@ from hiergen.report.studies import Study
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"(<!-- results: (\S+) (\S+)([^\n]*?) -->\n).*?(<!-- end -->)", re.S)
-KEYS = ("task", "by", "columns")
-Save = Callable[[figures.Plot, Path], None]
+BLOCK = re.compile(
+    r"(?P<start><!-- results: (?P<kinds>\S+) (?P<names>\S+)(?P<settings>[^\n]*?) -->\n)"
+    r".*?"
+    r"(?P<end><!-- end -->)",
+    re.DOTALL,
+)
+SETTINGS = ("task", "by", "columns")  # any other key renames a model
+SaveFigure = Callable[[figures.Plot, Path], None]
 
 
 @dataclass(frozen=True)
 class Block:
-    names: list[str]
+    """One marked place in a page, with the results that it asks for."""
+
+    folder_names: list[str]
     settings: dict[str, str]
     page: Path
-    save: Save
+    save_figure: SaveFigure
 
     @cached_property
     def results(self) -> Results:
-        folders = [ROOT / "experiments/results" / name for name in self.names]
-        names = {old: new for old, new in self.settings.items() if old not in KEYS}
-        read = Results.of(folders, self.settings.get("by", ()), names)
-        if read.found.folders != folders:
-            raise SystemExit("\n".join(read.found.problems))
-        return read
+        """The results in its folders. A folder without any ends the program."""
+        folders = [ROOT / "experiments/results" / name for name in self.folder_names]
+        names = {old: new for old, new in self.settings.items() if old not in SETTINGS}
+        results = Results.of(folders, self.settings.get("by", ()), names)
+        if results.found.folders != folders:
+            raise SystemExit("\n".join(results.found.problems))
+        return results
 
     @property
     def studies(self) -> list[Study]:
-        tasks, by = self.settings.get("task"), "by" in self.settings
-        own = (study for study in self.results.studies if bool(study.subset) == by)
-        return [study for study in own if not tasks or study.task in tasks.split(",")]
+        """The studies that its settings select."""
+        if "by" in self.settings:
+            studies = [study for study in self.results.studies if study.subset]
+        else:
+            studies = self.results.studies
+        if "task" in self.settings:
+            tasks = self.settings["task"].split(",")
+            studies = [study for study in studies if study.task in tasks]
+        return studies
 
 
-Kind = Callable[[Block], Iterable[str]]
+def _markdown(candidates: Iterable[TextTable]) -> list[str]:
+    return [table.markdown() for table in candidates if table.rows]
 
 
-def _markdown(found: Iterable[TextTable]) -> Iterator[str]:
-    return (table.markdown() for table in found if table.rows)
+def study_tables(make_table: Callable[[Study], TextTable], block: Block) -> list[str]:
+    """Return one kind of table for each of the block's studies."""
+    return _markdown(make_table(study) for study in block.studies)
 
 
-def tabled(table: Callable[[Study], TextTable]) -> Kind:
-    return lambda block: _markdown(map(table, block.studies))
+def _image(plot: figures.Plot, block: Block) -> str:
+    """Save a figure, and return the Markdown that shows it."""
+    file = ROOT / "docs/figures" / f"{block.folder_names[0]}-{plot.name}.png"
+    block.save_figure(plot, file)
+    return f"![{markdown_text(plot.caption)}]({file.relative_to(block.page.parent)})\n"
 
 
-def drawn(kind: Callable[[Study, int], Iterator[figures.Plot]]) -> Kind:
-    def images(block: Block) -> Iterator[str]:
-        for study in block.studies:
-            for plot in figures.plots(study, int(block.settings.get("columns", 2)), [kind]):
-                file = ROOT / "docs/figures" / f"{block.names[0]}-{plot.name}.png"
-                block.save(plot, file)
-                caption = markdown_text(plot.caption)
-                yield f"![{caption}]({file.relative_to(block.page.parent)})\n"
-
-    return images
+def _plots(kind: figures.Kind, study: Study, block: Block) -> list[figures.Plot]:
+    return figures.plots(study, int(block.settings.get("columns", 2)), [kind])
 
 
-def sentences(block: Block, further: bool) -> Iterator[str]:
-    for opening, rest in map(findings, block.studies):
-        yield markdown_text(" ".join(opening + rest * further)) + "\n"
+def study_figures(kind: figures.Kind, block: Block) -> list[str]:
+    """Return one kind of figure for each of the block's studies."""
+    return [_image(plot, block) for study in block.studies for plot in _plots(kind, study, block)]
 
 
-def compute(block: Block) -> Iterator[str]:
+def headline(block: Block) -> list[str]:
+    """Return the first figure of the first study."""
+    plots = _plots(figures.seeds, block.studies[0], block)
+    return [_image(plots[0], block)]
+
+
+def opening_findings(block: Block) -> list[str]:
+    """Return a paragraph of each study's main findings."""
+    paragraphs = []
+    for study in block.studies:
+        opening, _ = findings(study)
+        paragraphs.append(markdown_text(" ".join(opening)) + "\n")
+    return paragraphs
+
+
+def all_findings(block: Block) -> list[str]:
+    """Return a paragraph of all of each study's findings."""
+    paragraphs = []
+    for study in block.studies:
+        opening, further = findings(study)
+        paragraphs.append(markdown_text(" ".join(opening + further)) + "\n")
+    return paragraphs
+
+
+def all_tasks(block: Block) -> list[str]:
+    """Return one table of every model on every task."""
+    return _markdown([tables.all_tasks(block.studies)])
+
+
+def claims(block: Block) -> list[str]:
+    """Return the verdicts on the claims of each paper that the results follow."""
+    return _markdown(verdicts.verdicts(paper, block.studies) for paper in papers())
+
+
+def beside_papers(block: Block) -> list[str]:
+    """Return the tables that set published numbers beside ours."""
+    return _markdown(table for paper in papers() for table in verdicts.beside(paper, block.studies))
+
+
+def grid_choices(block: Block) -> list[str]:
+    """Return the table of what the grid searches selected."""
+    return _markdown([appendix.grid_choices(block.results.found.runs)])
+
+
+def compute(block: Block) -> list[str]:
+    """Return a table of how much of each experiment has been run, on what, and for how long."""
     rows = []
-    for name in block.names:
-        runs = replace(block, names=[name]).results.found.runs
+    for name in block.folder_names:
+        runs = replace(block, folder_names=[name]).results.found.runs
         done = [run for run in runs if run.status in ("done", "diverged")]
         devices = ", ".join(sorted({run.device for run in done}))
-        minutes = f"{appendix.cpu_seconds(done) / 60:.0f}"
-        rows.append([name, devices, f"{len(done)} of {len(runs)}", minutes])
+        rows.append(
+            [name, devices, f"{len(done)} of {len(runs)}", f"{appendix.cpu_minutes(done):.0f}"]
+        )
     header = ["experiment", "on", "runs done", "CPU minutes"]
-    yield TextTable("", "What has been run, grid searches included", header, rows, 2).markdown()
+    caption = "What has been run, grid searches included"
+    return _markdown([TextTable("compute", caption, header, rows, text_columns=2)])
 
 
-def asked(block: Block) -> Iterator[str]:
-    """A row for each task and model, which was asked once by decoding and once by choice."""
+def decoding_and_choice(block: Block) -> list[str]:
+    """Return a table of models that were each asked twice: by decoding, and by choice."""
     rows = []
     for study in block.studies:
-        ways = {(run.arch, run.labels["by"]): run for run in study.runs}
-        for model in dict.fromkeys(model for model, _ in ways):
-            wrote, chose, gen = (
-                ways[model, "decoding"],
-                ways[model, "choice"],
-                study.headline("gen"),
+        gen = study.headline("gen")
+        runs = {(run.arch, run.labels["by"]): run for run in study.runs}
+        for arch in dict.fromkeys(run.arch for run in study.runs):
+            decoding = runs[arch, "decoding"]
+            choice = runs[arch, "choice"]
+            rows.append(
+                [
+                    study.task,
+                    arch.rpartition("/")[2],
+                    f"{decoding.tested:.0%}",
+                    f"{decoding.scores[gen]:.0%}",
+                    f"{choice.scores[gen]:.0%}",
+                    f"{choice.scores['gen', 'log_odds']:+.1f}",
+                ]
             )
-            shares = (
-                f"{share:.0%}" for share in (wrote.tested, wrote.scores[gen], chose.scores[gen])
-            )
-            odds = f"{chose.scores['gen', 'log_odds']:+.1f}"
-            rows.append([study.task, model.rpartition("/")[2], *shares, odds])
     header = ["task", "model", "TEST", "GEN, decoding", "GEN, choice", "log odds"]
     caption = "Exact match on TEST's transformed rows, and the target rule's share of GEN"
-    yield TextTable("", caption, header, rows, 2).markdown()
+    return _markdown([TextTable("asked", caption, header, rows, text_columns=2)])
 
 
-BLOCKS: dict[str, Kind] = {
-    "figures": drawn(figures.seeds),
-    "headline": lambda block: [next(iter(drawn(figures.seeds)(block)))],
-    "curves": drawn(figures.curves),
-    "log-odds": drawn(figures.log_odds),
-    "doses": drawn(figures.doses),
-    "constructions": drawn(figures.constructions),
-    "tables": tabled(tables.overview),
-    "brief": lambda block: _markdown([tables.brief(block.studies)]),
-    "dose-table": tabled(tables.doses),
-    "construction-table": tabled(tables.constructions),
-    "choices": tabled(tables.choices),
-    "differences": tabled(inference.comparisons),
-    "opening": lambda block: sentences(block, further=False),
-    "findings": lambda block: sentences(block, further=True),
-    "claims": lambda block: _markdown(verdicts.verdicts(p, block.studies) for p in papers()),
-    "papers": lambda block: _markdown(
-        t for p in papers() for t in verdicts.beside(p, block.studies)
-    ),
-    "grid": lambda block: _markdown([appendix.grid_choices(block.results.found.runs)]),
+# Each kind of block returns its paragraphs of Markdown.
+BLOCKS: dict[str, Callable[[Block], list[str]]] = {
+    "figures": partial(study_figures, figures.seeds),
+    "headline": headline,
+    "curves": partial(study_figures, figures.curves),
+    "log-odds": partial(study_figures, figures.log_odds),
+    "doses": partial(study_figures, figures.doses),
+    "constructions": partial(study_figures, figures.constructions),
+    "tables": partial(study_tables, tables.overview),
+    "brief": all_tasks,
+    "dose-table": partial(study_tables, tables.doses),
+    "construction-table": partial(study_tables, tables.constructions),
+    "choices": partial(study_tables, tables.choices),
+    "differences": partial(study_tables, inference.comparisons),
+    "opening": opening_findings,
+    "findings": all_findings,
+    "claims": claims,
+    "papers": beside_papers,
+    "grid": grid_choices,
     "compute": compute,
-    "asked": asked,
+    "asked": decoding_and_choice,
 }
 
 
-def updated(page: Path, save: Save) -> str:
-    def filled(match: re.Match[str]) -> str:
-        settings = dict(pair.rpartition("=")[::2] for pair in shlex.split(match[4]))
-        block = Block(match[3].split(","), settings, page, save)
-        pieces = (piece for kind in match[2].split(",") for piece in BLOCKS[kind](block))
-        return match[1] + "\n".join(pieces) + match[5]
+def updated(page: Path, save_figure: SaveFigure) -> str:
+    """Return the text of a page with its blocks filled anew, and pass each figure to `save_figure`."""
 
-    return BLOCK.sub(filled, files.read_text(page))
+    def fill(match: re.Match[str]) -> str:
+        settings = {}
+        for pair in shlex.split(match["settings"]):
+            key, _, value = pair.rpartition("=")
+            settings[key] = value
+        block = Block(match["names"].split(","), settings, page, save_figure)
+        paragraphs = []
+        for kind in match["kinds"].split(","):
+            paragraphs += BLOCKS[kind](block)
+        return match["start"] + "\n".join(paragraphs) + match["end"]
+
+    return BLOCK.sub(fill, files.read_text(page))
 
 
 def save_png(plot: figures.Plot, file: Path) -> None:
+    """Save a figure at the resolution of the docs."""
     with files.whole_file(file) as scratch:
         plot.figure.savefig(scratch, format="png", dpi=130)
 

@@ -13,24 +13,41 @@ from hiergen.preprocess.dataset import Manifest
 
 
 def recipe(model_flags: Collection[str], data: Manifest) -> Values:
-    optimiser = {"optimizer": "hg_adamw", "adam_eps": 1e-7, "clip_norm": 1.0, "lr": 1e-4}
-    # The rate heads for zero at an update that training never reaches.
-    schedule = {"lr_scheduler": "polynomial_decay", "warmup_updates": 10_000}
-    length = {"total_num_update": 2_000_000, "max_update": 300_000}
-    batches = {"batch_size": 8, "mixed_lengths": True, "validate_interval_updates": 3000}
-    model: Values = {"width": 512, "dropout": 0.1}
-    if "start_token" in model_flags:  # a Transformer
-        layers = 4 if data.task == "reinflection" else 6
-        model |= {"objective": "lm", "layers": layers, "heads": 8, "ffn_width": 2048}
-        model |= {"murty_defaults": True, "start_token": True}
-    return optimiser | schedule | length | batches | model
+    """Return fairseq's flags for long training with AdamW, with no early stopping."""
+    flags: Values = {
+        "optimizer": "hg_adamw",
+        "adam_eps": 1e-7,
+        "clip_norm": 1.0,
+        "lr": 1e-4,
+        "lr_scheduler": "polynomial_decay",
+        "warmup_updates": 10_000,
+        # The rate heads for zero at an update that training never reaches.
+        "total_num_update": 2_000_000,
+        "max_update": 300_000,
+        "batch_size": 8,
+        "mixed_lengths": True,
+        "validate_interval_updates": 3000,
+        "width": 512,
+        "dropout": 0.1,
+    }
+    is_transformer = "start_token" in model_flags
+    if is_transformer:
+        flags |= {
+            "objective": "lm",
+            "layers": 4 if data.task == "reinflection" else 6,
+            "heads": 8,
+            "ffn_width": 2048,
+            "murty_defaults": True,
+            "start_token": True,
+        }
+    return flags
 
 
 PAPER = Paper(
-    "Murty et al. (2023)",
-    __file__,
-    [SENTENCES, TRANSDUCE],
-    recipe,
+    name="Murty et al. (2023)",
+    module=__file__,
+    setups=[SENTENCES, TRANSDUCE],
+    recipe=recipe,
     claims=[],
     data={"reinflection": {"variant": "mccoy"}},
     recipe_name="grokking",

@@ -4,84 +4,129 @@ from collections.abc import Collection
 
 from hiergen.grammars.language import SETUPS
 from hiergen.options.fields import Values
-from hiergen.papers.claims import Claim, each, less, spread
+from hiergen.papers.claims import Claim, Statistic, each, relative_to
 from hiergen.papers.paper import Paper
 from hiergen.preprocess.dataset import Manifest
 
 
 def recipe(model_flags: Collection[str], data: Manifest) -> Values:
-    flags = {"optimizer": "hg_adamw", "weight_decay": 0.01, "batch_size": 32, "mixed_lengths": True}
-    stopping = {
+    """Return fairseq's flags for AdamW, with the early stopping that the thesis gives the language."""
+    flags: Values = {
+        "optimizer": "hg_adamw",
+        "weight_decay": 0.01,
+        "batch_size": 32,
+        "mixed_lengths": True,
         "stop_patience": data.training["patience"],
         "stop_delta": data.training["min_delta"],
     }
     # Two points of the thesis's grid. With an update or two an epoch, the lower rate is too slow.
-    point = {"lr": 0.01} if data.sizes["train"] < 100 else {"lr": 0.001, "width": 64}
-    return flags | stopping | point | {"max_epoch": 10_000}
+    if data.sizes["train"] < 100:
+        flags |= {"lr": 0.01}
+    else:
+        flags |= {"lr": 0.001, "width": 64}
+    return flags | {"max_epoch": 10_000}
 
 
-COPYING, TWO_COUNTS = ["wwr", "ww", "www"], ["nested", "crossing"]
+COPYING = ["wwr", "ww", "www"]
+TWO_COUNTS = ["nested", "crossing"]
 AGREEMENTS = ["anbn", "anbncn", "anbncndn", "anbncndnen"]
-TRANSFORMER, WIDE, LSTM = (
-    f"hg_encoder_{name}" for name in ("transformer", "transformer_2x4", "lstm")
-)
-WITH, WITHOUT = (f"{TRANSFORMER}, positions={name}" for name in ("sinusoidal", "none"))
-TEST, TWELVE, THIRTEEN, LONGER, LONGEST = (
-    f"{split} accuracy" for split in ("test", "gen-12", "gen-13", "gen-51-100", "gen-101-150")
-)
+
+TRANSFORMER = "hg_encoder_transformer"
+LARGER_TRANSFORMER = "hg_encoder_transformer_2x4"
+WITH_POSITIONS = "hg_encoder_transformer, positions=sinusoidal"
+WITHOUT_POSITIONS = "hg_encoder_transformer, positions=none"
+LSTM = "hg_encoder_lstm"
+
+TEST = "test accuracy"
+GEN_12 = "gen-12 accuracy"
+GEN_13 = "gen-13 accuracy"
+GEN_51_100 = "gen-51-100 accuracy"
+GEN_101_150 = "gen-101-150 accuracy"
+
+# The thesis reports the mean of three seeds.
+MEAN = Statistic.MEAN
 CLAIMS = [
-    Claim("copying: TEST is 93% or more", each(COPYING, [TRANSFORMER, LSTM], TEST, 93)),
+    Claim(
+        "copying: TEST is 93% or more",
+        each(MEAN, COPYING, [TRANSFORMER, LSTM], TEST, low=93),
+    ),
     Claim(
         "copying: seeds differ little there (σ ≤ 2)",
-        spread(each(COPYING, [TRANSFORMER, LSTM], TEST, high=2)),
+        each(Statistic.SIGMA, COPYING, [TRANSFORMER, LSTM], TEST, high=2),
     ),
     Claim(
         "copying: wwr is hardest for the Transformer",
-        less(each(COPYING[1:], [TRANSFORMER], TEST, 0), task="wwr"),
+        relative_to(each(MEAN, ["ww", "www"], [TRANSFORMER], TEST, low=0), task="wwr"),
     ),
     Claim(
         "copying: on longer strings it is at chance (± 2)",
-        [
-            bound
-            for split in (TWELVE, THIRTEEN)
-            for bound in each(COPYING, [TRANSFORMER], split, 48, 52)
-        ],
+        each(MEAN, COPYING, [TRANSFORMER], GEN_12, low=48, high=52)
+        + each(MEAN, COPYING, [TRANSFORMER], GEN_13, low=48, high=52),
     ),
-    Claim("copying: the LSTM keeps 95% at length 12", each(COPYING, [LSTM], TWELVE, 95)),
-    Claim("copying: and 82% at 13", each(COPYING, [LSTM], THIRTEEN, 82)),
+    Claim(
+        "copying: the LSTM keeps 95% at length 12",
+        each(MEAN, COPYING, [LSTM], GEN_12, low=95),
+    ),
+    Claim(
+        "copying: and 82% at 13",
+        each(MEAN, COPYING, [LSTM], GEN_13, low=82),
+    ),
     Claim(
         "nested, crossing: the Transformer has 99% on TEST",
-        each(TWO_COUNTS, [WITH, WITHOUT], TEST, 99),
+        each(MEAN, TWO_COUNTS, [WITH_POSITIONS, WITHOUT_POSITIONS], TEST, low=99),
     ),
-    Claim("nested, crossing: so has the LSTM", each(TWO_COUNTS, [LSTM], TEST, 99)),
+    Claim(
+        "nested, crossing: so has the LSTM",
+        each(MEAN, TWO_COUNTS, [LSTM], TEST, low=99),
+    ),
     Claim(
         "nested, crossing: with positions, 51..100 fails (≤ 11%)",
-        each(TWO_COUNTS, [WITH], LONGER, high=11),
+        each(MEAN, TWO_COUNTS, [WITH_POSITIONS], GEN_51_100, high=11),
     ),
     Claim(
         "nested, crossing: without them it is better",
-        less(each(TWO_COUNTS, [WITHOUT], LONGER, 0), model=WITH),
+        relative_to(
+            each(MEAN, TWO_COUNTS, [WITHOUT_POSITIONS], GEN_51_100, low=0), model=WITH_POSITIONS
+        ),
     ),
-    Claim("nested, crossing: it then reaches 90%", each(TWO_COUNTS, [WITHOUT], LONGER, 90)),
+    Claim(
+        "nested, crossing: it then reaches 90%",
+        each(MEAN, TWO_COUNTS, [WITHOUT_POSITIONS], GEN_51_100, low=90),
+    ),
     Claim(
         "nested, crossing: on 101..150 the LSTM is better still",
-        less(each(TWO_COUNTS, [LSTM], LONGEST, 0), model=WITHOUT),
+        relative_to(each(MEAN, TWO_COUNTS, [LSTM], GEN_101_150, low=0), model=WITHOUT_POSITIONS),
     ),
-    Claim("agreements: TEST is 100%", each(AGREEMENTS, [TRANSFORMER, WIDE, LSTM], TEST, 100)),
+    Claim(
+        "agreements: TEST is 100%",
+        each(MEAN, AGREEMENTS, [TRANSFORMER, LARGER_TRANSFORMER, LSTM], TEST, low=100),
+    ),
     Claim(
         "agreements: the Transformer keeps 70% on 51..100",
-        each(AGREEMENTS, [TRANSFORMER], LONGER, 70),
+        each(MEAN, AGREEMENTS, [TRANSFORMER], GEN_51_100, low=70),
     ),
     Claim(
         "agreements: on 101..150 it has 90% for anbn, else 20% at most",
-        each(AGREEMENTS[:1], [TRANSFORMER], LONGEST, 90)
-        + each(AGREEMENTS[1:], [TRANSFORMER], LONGEST, high=20),
+        each(MEAN, ["anbn"], [TRANSFORMER], GEN_101_150, low=90)
+        + each(MEAN, ["anbncn", "anbncndn", "anbncndnen"], [TRANSFORMER], GEN_101_150, high=20),
     ),
     Claim(
         "agreements: a larger one gains at most 3 there",
-        less(each(AGREEMENTS, [WIDE], LONGEST, high=3), model=TRANSFORMER),
+        relative_to(
+            each(MEAN, AGREEMENTS, [LARGER_TRANSFORMER], GEN_101_150, high=3), model=TRANSFORMER
+        ),
     ),
 ]
-SEARCHED = {"lr": (0.01, 0.001, 0.0001), "width": (16, 32, 64), "positions": ("sinusoidal", "none")}
 
-PAPER = Paper("Wang (2021)", __file__, SETUPS, recipe, CLAIMS, searched=SEARCHED)
+PAPER = Paper(
+    name="Wang (2021)",
+    module=__file__,
+    setups=SETUPS,
+    recipe=recipe,
+    claims=CLAIMS,
+    searched={
+        "lr": (0.01, 0.001, 0.0001),
+        "width": (16, 32, 64),
+        "positions": ("sinusoidal", "none"),
+    },
+)

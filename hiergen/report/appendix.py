@@ -1,67 +1,83 @@
 """Tables about the runs themselves: what made them, what a grid chose, and what went wrong."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from hiergen.report.markup import Cell, Named, TextTable
+from hiergen.report.markup import TextTable
 from hiergen.report.names import model_name, option_name
-from hiergen.report.results import fixed_options
+from hiergen.report.runs import fixed_options, program_versions
 from hiergen.report.studies import Study
-from hiergen.report.tables import model_cell
 from hiergen.results.listing import ListedRun
 
 
-def cpu_seconds(runs: Sequence[ListedRun]) -> float:
-    return sum(run.cpu_seconds or 0 for run in runs)
+def all_tables(runs: Sequence[ListedRun], studies: Sequence[Study]) -> list[TextTable]:
+    """Return the tables of the appendix, in order. Some may have no rows."""
+    return [unfinished(runs), warnings(studies), grid_choices(runs), provenance(runs)]
+
+
+def cpu_minutes(runs: Sequence[ListedRun]) -> float:
+    """Return the processor time that the runs took together."""
+    return sum(run.cpu_seconds or 0 for run in runs) / 60
 
 
 def provenance(runs: Sequence[ListedRun]) -> TextTable:
+    """Tabulate how many runs had each combination of data, versions and hardware."""
     groups = defaultdict(list)
     for run in runs:
         if run.signature:
-            groups[run.signature, run.versions, run.device, run.precision].append(run)
-    rows = [[*key, str(len(own)), f"{cpu_seconds(own) / 60:.1f}"] for key, own in groups.items()]
+            versions = " ".join(
+                f"{name}={number}" for name, number in program_versions(run).items()
+            )
+            groups[run.signature, versions, run.device, run.precision].append(run)
+    rows = []
+    for shared, group in groups.items():
+        rows.append([*shared, str(len(group)), f"{cpu_minutes(group):.1f}"])
     header = ["data signature", "versions", "device", "precision", "runs", "CPU minutes"]
     caption = "Data, versions and hardware, grid searches included"
     return TextTable("provenance", caption, header, rows, text_columns=4)
 
 
-def _model(run: ListedRun, keys: Sequence[str] = ()) -> Named:
-    stored = [run.arch, *(f"{key}={run.options[key]}" for key in keys)]
-    words = [*model_name(run.arch), *(option_name(key, run.options[key]) for key in keys)]
-    return Named(", ".join(stored), ", ".join(words))
+def _model_with_options(run: ListedRun, options: Iterable[str] = ()) -> str:
+    """Return the name of a run's model, followed by its values of these options."""
+    phrases = [option_name(option, run.options[option]) for option in options]
+    return ", ".join([*model_name(run.arch), *phrases])
 
 
 def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
-    chosen: dict[tuple[Cell, ...], None] = {}
+    """Tabulate the settings that each grid search selected."""
+    rows = []
     for run in runs:
-        if run.grid and run.selected:
-            model = _model(run, [key for key in fixed_options(run) if key in run.options])
-            choices = (f"{key}={run.options[key]}" for key in run.grid.split())
-            chosen[run.task, model, ", ".join(choices)] = None
+        if not (run.grid and run.selected):
+            continue
+        options = [option for option in fixed_options(run) if option in run.options]
+        selected = ", ".join(f"{option}={run.options[option]}" for option in run.grid.split())
+        row = [run.task, _model_with_options(run, options), selected]
+        if row not in rows:
+            rows.append(row)
     caption = "The settings with the least valid loss on the first seed"
-    return TextTable("grid", caption, ["task", "model", "selected"], list(chosen), text_columns=3)
+    return TextTable("grid", caption, ["task", "model", "selected"], rows, text_columns=3)
 
 
 def warnings(studies: Sequence[Study]) -> TextTable:
-    """Of predictions that were read or asked for, which may have been misread."""
-    rows = {
-        (study.task, model_cell(condition), warning): None
-        for study in studies
-        for condition in study.conditions
-        if not condition.is_a_training
-        for run in condition.runs
-        for warning in run.warnings
-    }
-    caption = "What the scorer warned of"
-    return TextTable("warnings", caption, ["task", "model", "warning"], list(rows), text_columns=3)
+    """Tabulate the warnings on evaluations and outside predictions, which may have been misread."""
+    rows = []
+    for study in studies:
+        for condition in study.conditions:
+            if condition.is_a_training:
+                continue
+            for run in condition.runs:
+                rows += [(study.task, condition.name, warning) for warning in run.warnings]
+    unique_rows = list(dict.fromkeys(rows))
+    header = ["task", "model", "warning"]
+    return TextTable("warnings", "What the scorer warned of", header, unique_rows, text_columns=3)
 
 
 def unfinished(runs: Sequence[ListedRun]) -> TextTable:
-    rows: list[list[Cell]] = [
-        [run.task, _model(run), run.recipe, str(run.seed), run.status, run.error]
-        for run in runs
-        if run.status in ("failed", "diverged")
-    ]
+    """Tabulate the runs that failed or diverged, with their errors."""
+    rows = []
+    for run in runs:
+        if run.status in ("failed", "diverged"):
+            model = _model_with_options(run)
+            rows.append([run.task, model, run.recipe, str(run.seed), run.status, run.error])
     header = ["task", "arch", "recipe", "seed", "status", "error"]
     return TextTable("unfinished", "Runs that failed or diverged", header, rows, text_columns=6)

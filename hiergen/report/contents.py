@@ -1,8 +1,9 @@
-"""The files of a report, made in memory: matplotlib's PDF writer hides a failed write."""
+"""The files of a report. They are made in memory, since matplotlib's PDF writer hides a failed write."""
 
 import base64
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +16,7 @@ from hiergen.report.findings import findings
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.methods import Methods, methods
 from hiergen.report.names import listed, split_name
+from hiergen.report.references import bibtex
 from hiergen.report.results import Results
 from hiergen.report.studies import Study
 from hiergen.results.listing import Example
@@ -24,133 +26,207 @@ DPI = 200
 
 @dataclass(frozen=True)
 class Image:
+    """A figure as the HTML page embeds it."""
+
     caption: str
     png: str  # in base 64
 
 
 @dataclass(frozen=True)
 class Section:
+    """What the HTML page shows of one study."""
+
     study: Study
-    opening: list[str]
-    further: list[str]
+    opening: list[str]  # the main findings
+    further: list[str]  # the findings that qualify them
     images: dict[int, list[Image]]  # by their width in columns
     tables: list[TextTable]
-    details: list[TextTable]
-    methods: Methods | None
+    details: list[TextTable]  # the tables that are folded away
+    methods: Methods | None  # None for a study on a subset, which follows the whole study
 
     @property
     def sees_structure(self) -> str:
-        models = ((c.in_prose, c.provenance.model) for c in self.study.conditions)
-        seeing = [name for name, model in models if model and model.sees_structure]
-        return listed(seeing) if seeing and self.methods else ""
+        """The names of the models that are given gold parses, or "" if there is nothing to say."""
+        if self.study.subset:
+            return ""
+        names = []
+        for condition in self.study.conditions:
+            model = condition.provenance.model
+            if model and model.sees_structure:
+                names.append(condition.in_prose)
+        return listed(names) if names else ""
 
     @property
     def examples(self) -> list[tuple[str, str, Example]]:
-        """From each condition's first seed."""
-        firsts = ((c.name, run) for c in self.study.conditions for run in c.scored[:1])
-        return [
-            (name, split_name(split), row)
-            for name, run in (firsts if self.methods else ())
-            for split in [*self.study.gens, "test"]
-            for row in run.examples.get(split, [])
-        ]
+        """The example rows of each condition's first seed, each with its model's and split's name."""
+        if self.study.subset:
+            return []
+        examples = []
+        for condition in self.study.scored_conditions:
+            for split in [*self.study.gen_splits, "test"]:
+                for example in condition.scored[0].examples.get(split, []):
+                    examples.append((condition.name, split_name(split), example))
+        return examples
 
 
 @dataclass
-class Contents:
-    made: dict[str, bytes] = field(default_factory=dict)
-    taken: Counter[str] = field(default_factory=Counter)
+class ReportFiles:
+    """Collects the report's files, by their path within its folder."""
 
-    def _stem(self, kind: str, name: str) -> str:
-        stem = f"{kind}/" + re.sub(r"\W+", "-", name.lower()).strip("-")
-        self.taken[stem] += 1
-        return stem if self.taken[stem] == 1 else self._stem(kind, f"{name}-{self.taken[stem]}")
+    contents: dict[str, bytes] = field(default_factory=dict)
+    stem_counts: Counter[str] = field(default_factory=Counter)
 
-    def tables(self, *candidates: TextTable) -> list[TextTable]:
-        kept = [table for table in candidates if table.rows]
-        for table in kept:
-            stem = self._stem("tables", table.name)
-            self.made[f"{stem}.csv"] = table.csv().encode()
-            self.made[f"{stem}.md"] = table.markdown().encode()
-            self.made[f"{stem}.tex"] = latex.table(table, Path(stem).name).encode()
-        return kept
+    def _new_stem(self, folder: str, name: str) -> str:
+        """Return a path without a suffix that is safe as a file name and is not yet taken."""
+        safe_name = re.sub(r"\W+", "-", name.lower()).strip("-")
+        stem = f"{folder}/{safe_name}"
+        self.stem_counts[stem] += 1
+        if self.stem_counts[stem] == 1:
+            return stem
+        return self._new_stem(folder, f"{name}-{self.stem_counts[stem]}")
 
-    def image(self, plot: figures.Plot, columns: int) -> Image:
-        stem = self._stem("figures", plot.name + "-column" * (columns == 1))
-        plot.figure.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None})
+    def add_text(self, path: str, text: str) -> None:
+        """Add a text file."""
+        self.contents[path] = text.encode()
+
+    def add_tables(self, candidates: Iterable[TextTable]) -> list[TextTable]:
+        """Add each table that has rows, as CSV, Markdown and LaTeX, and return those tables."""
+        added = [table for table in candidates if table.rows]
+        for table in added:
+            stem = self._new_stem("tables", table.name)
+            self.add_text(f"{stem}.csv", table.csv())
+            self.add_text(f"{stem}.md", table.markdown())
+            self.add_text(f"{stem}.tex", latex.table(table, label=Path(stem).name))
+        return added
+
+    def add_plot(self, plot: figures.Plot, columns: int) -> Image:
+        """Add a figure as PDF, PNG and LaTeX, and return it for the HTML page."""
+        pdf = BytesIO()
+        plot.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         plot.figure.set_layout_engine("none")  # it is laid out now, which is most of the work
-        plot.figure.savefig(png := BytesIO(), format="png", dpi=DPI)
+        png = BytesIO()
+        plot.figure.savefig(png, format="png", dpi=DPI)
+
+        stem = self._new_stem("figures", f"{plot.name}-column" if columns == 1 else plot.name)
+        self.contents[f"{stem}.pdf"] = pdf.getvalue()
+        self.contents[f"{stem}.png"] = png.getvalue()
         source = latex.figure(f"{stem}.pdf", plot.caption, Path(stem).name, wide=columns == 2)
-        self.made |= {f"{stem}.pdf": pdf.getvalue(), f"{stem}.png": png.getvalue()}
-        self.made[f"{stem}.tex"] = source.encode()
+        self.add_text(f"{stem}.tex", source)
         return Image(plot.caption, base64.b64encode(png.getvalue()).decode())
 
-    def section(self, study: Study, by_length: bool) -> Section:
-        images = {n: [self.image(plot, n) for plot in figures.plots(study, n)] for n in (2, 1)}
-        shown = [tables.overview(study)]
-        hidden = [
-            make(study)
-            for make in (inference.over_rows, inference.statistics, inference.comparisons)
-        ]
-        if not study.subset:
-            shown += [tables.constructions(study), tables.doses(study), tables.choices(study)]
-            shown += [tables.lengths(study)] if by_length else []
-            hidden += [tables.test_constructions(study), tables.typical_errors(study)]
-        paragraph = None if study.subset else methods(study)
+    def add_section(self, study: Study, by_length: bool) -> Section:
+        """Add a study's figures and tables, and return its section of the HTML page."""
+        images = {}
+        for columns in (2, 1):
+            plots = figures.plots(study, columns)
+            images[columns] = [self.add_plot(plot, columns) for plot in plots]
+        opening, further = findings(study)
         return Section(
-            study, *findings(study), images, self.tables(*shown), self.tables(*hidden), paragraph
+            study=study,
+            opening=opening,
+            further=further,
+            images=images,
+            tables=self.add_tables(_main_tables(study, by_length)),
+            details=self.add_tables(_detailed_tables(study)),
+            methods=None if study.subset else methods(study),
         )
 
-    def texts(self, sections: list[Section]) -> str:
-        """Returns the BibTeX."""
-        paragraphs = [section.methods for section in sections if section.methods]
-        cited = dict.fromkeys(work.entry for paragraph in paragraphs for work in paragraph.cited)
-        floats = [name.removesuffix(".tex") for name in self.made if name.endswith(".tex")]
-        texts = {
-            "methods.md": [markdown_text(paragraph.text()) + "\n" for paragraph in paragraphs],
-            "methods.tex": [paragraph.latex() for paragraph in paragraphs],
-            "references.bib": [f"{entry}\n" for entry in cited],
-            "preview.tex": [latex.document(["methods", *floats])],
-        }
-        self.made |= {name: "\n".join(parts).encode() for name, parts in texts.items()}
-        return "\n".join(texts["references.bib"])
+    def add_methods(self, paragraphs: Sequence[Methods]) -> None:
+        """Add the methods paragraphs, as Markdown and as LaTeX."""
+        in_markdown = [markdown_text(paragraph.text()) + "\n" for paragraph in paragraphs]
+        self.add_text("methods.md", "\n".join(in_markdown))
+        self.add_text("methods.tex", "\n".join(paragraph.latex() for paragraph in paragraphs))
+
+    def add_preview(self) -> None:
+        """Add a LaTeX document with the methods, and with every table and figure added so far."""
+        floats = [path for path in self.contents if path.endswith(".tex") and "/" in path]
+        inputs = ["methods", *(path.removesuffix(".tex") for path in floats)]
+        self.add_text("preview.tex", latex.document(inputs))
 
 
-def _untitled(caption: str, title: str) -> str:
-    """A caption must name its study in a paper, but not under the study's own heading."""
+def _main_tables(study: Study, by_length: bool) -> list[TextTable]:
+    if study.subset:
+        return [tables.overview(study)]
+    main = [
+        tables.overview(study),
+        tables.constructions(study),
+        tables.doses(study),
+        tables.choices(study),
+    ]
+    if by_length:
+        main.append(tables.lengths(study))
+    return main
+
+
+def _detailed_tables(study: Study) -> list[TextTable]:
+    detailed = [
+        inference.over_rows(study),
+        inference.statistics(study),
+        inference.comparisons(study),
+    ]
+    if not study.subset:
+        detailed += [tables.test_constructions(study), tables.typical_errors(study)]
+    return detailed
+
+
+def _all_tasks_tables(studies: Sequence[Study]) -> list[TextTable]:
+    """Return the table of all tasks, if there is more than one task."""
+    if len({study.task for study in studies}) > 1:
+        return [tables.all_tasks(studies)]
+    return []
+
+
+def _paper_tables(studies: Sequence[Study]) -> list[TextTable]:
+    found = []
+    for paper in papers():
+        found.append(verdicts.verdicts(paper, studies))
+        found += verdicts.beside(paper, studies)
+    return found
+
+
+def _without_title(caption: str, title: str) -> str:
+    """Drop the study's title, which a caption needs in a paper but not under the study's heading."""
     rest = caption.removeprefix(title)
     return rest[0].upper() + rest[1:]
 
 
-def contents(results: Results) -> tuple[dict[str, bytes], list[Section]]:
-    files, runs = Contents(), results.found.runs
-    sections = [files.section(study, results.by_length) for study in results.studies]
-    whole = [study for study in results.studies if not study.subset]
-    beside = [
-        t for p in papers() for t in (verdicts.verdicts(p, whole), *verdicts.beside(p, whole))
-    ]
-    about_runs = (
-        appendix.unfinished(runs),
-        appendix.warnings(whole),
-        appendix.grid_choices(runs),
-        appendix.provenance(runs),
-    )
+def _page_template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["untitled"] = _untitled
-    page = environment.get_template("page.html.jinja").render(
+    environment.filters["untitled"] = _without_title
+    return environment.get_template("page.html.jinja")
+
+
+def render_report(results: Results) -> tuple[dict[str, bytes], list[Section]]:
+    """Return the content of each file of the report by its path, and the page's sections."""
+    runs = results.found.runs
+    whole_studies = [study for study in results.studies if not study.subset]
+    files = ReportFiles()
+    sections = [files.add_section(study, results.by_length) for study in results.studies]
+    all_tasks_tables = files.add_tables(_all_tasks_tables(whole_studies))
+    paper_tables = files.add_tables(_paper_tables(whole_studies))
+    appendix_tables = files.add_tables(appendix.all_tables(runs, whole_studies))
+
+    paragraphs = [section.methods for section in sections if section.methods]
+    references = bibtex(work for paragraph in paragraphs for work in paragraph.cited)
+    files.add_methods(paragraphs)
+    files.add_text("references.bib", references)
+    files.add_preview()
+
+    page = _page_template().render(
         title=", ".join(folder.resolve().name for folder in results.found.folders),
         slice=slice,
         statuses=Counter(run.status for run in runs),
         problems=results.found.problems,
-        fast=any(study.recipe == "fast" for study in whole),
-        brief=files.tables(tables.brief(whole)) if len({s.task for s in whole}) > 1 else [],
+        fast=any(study.recipe == "fast" for study in whole_studies),
         sections=sections,
-        papers=files.tables(*beside),
-        appendix=files.tables(*about_runs),
-        bibtex=files.texts(sections),
+        all_tasks=all_tasks_tables,
+        papers=paper_tables,
+        appendix=appendix_tables,
+        bibtex=references,
     )
-    return files.made | {"index.html": page.encode()}, sections
+    files.add_text("index.html", page)
+    return files.contents, sections

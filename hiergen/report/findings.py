@@ -1,260 +1,311 @@
-"""What a study found, in plain sentences. docs/report.md gives the thresholds."""
+"""What a study found, in plain sentences. docs/report.md gives the thresholds.
+
+Each kind of finding has a function that returns its sentences, and none if there is nothing to say.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from hiergen.eval.intervals import wilson
-from hiergen.eval.statistics import LEVEL, Difference, fewest_seeds, least_p, seeds_to_settle
+from hiergen.eval.statistics import wilson
 from hiergen.grammars.task import OTHER, UNDECIDABLE
-from hiergen.report.markup import decimals_for, percent
-from hiergen.report.names import listed, measure_name, split_name
-from hiergen.report.studies import Condition, Study
+from hiergen.report.clauses import (
+    SCORES,
+    Predicate,
+    Statement,
+    names_in_prose,
+    percent_range,
+    sentence,
+)
+from hiergen.report.conditions import Condition
+from hiergen.report.names import count_range, listed, measure_name, split_name, subset_of
+from hiergen.report.significance import significance
+from hiergen.report.studies import Study
 from hiergen.results.listing import TRANSFORMED, Measure
 from hiergen.results.summary import LEARNED
 
-FOLLOWS, MAJORITY = 0.8, 0.5
-GAP, NOTABLE = 0.15, 0.05  # to be worth a sentence: between a model's scores, and between models
-LEAST_ROWS, MOST_NAMED = 10, 4
-CONTROLLED = "gen-controlled"
+FOLLOWS = 0.8  # a model follows a rule that has this share of GEN
+MAJORITY = 0.5  # and leans to one that has more than this
+GAP = 0.15  # two scores of one model that are this far apart are worth a sentence
+LEAST_ROWS = 10  # a subset with fewer is not compared with others
 
 
-class Predicate(NamedTuple):
-    one: str  # the verb, for one model and for several
-    many: str
-    rest: str  # {} is the span of their scores
-    measure: Measure | None = None  # of those, where a single run should have its interval
+def findings(study: Study) -> tuple[list[str], list[str]]:
+    """Return the opening sentences on a study, and the further ones that qualify them."""
+    if not study.gen_splits:
+        return _learning(study), []
+    outcome = _rules_followed(study) if study.gen_has_categories else _accuracy_kept(study)
+    # The whole study, which comes just before one on a subset, has said who learned the task.
+    opening = outcome[:1] if study.subset and outcome else _learning(study) + outcome[:1]
+    further = [
+        *outcome[1:],
+        *_controlled_split(study),
+        *_construction_gap(study),
+        *_divided_seeds(study),
+        *_missing_categories(study),
+        *_row_counts(study),
+        *significance(study),
+    ]
+    return opening, further
 
 
-Groups = Mapping[Predicate, Sequence[tuple[Condition, float]]]
-
-
-def _span(*shares: float) -> str:
-    ends = (percent(share, decimals_for(shares)) for share in (min(shares), max(shares)))
-    return "–".join(dict.fromkeys(ends)) + "%"
-
-
-def _with_interval(condition: Condition, share: float, measure: Measure | None) -> str:
-    run, *others = condition.scored
-    if others or not measure or run.scores[measure] != share or not (ends := run.interval(measure)):
-        return _span(share)
-    return f"{_span(share)}, with a 95% interval over rows of {_span(*ends)}"
-
-
-def _sentence(groups: Groups, study: Study, opening: str = "") -> Iterator[str]:
-    """A clause for each group. The largest comes last, where it may need no names."""
-    unnamed = [condition for condition in study.conditions if condition.scored]
-    clauses, every = list[str](), "all" if opening else "All"
-    for said, members in sorted(groups.items(), key=lambda item: len(item[1])):
-        conditions, scores = zip(*members, strict=True)
-        subject, count = listed(c.in_prose for c in conditions), len(conditions)
-        unnamed = [condition for condition in unnamed if condition not in conditions]
-        if count > 2 and not unnamed:
-            subject = f"the other {count}" if clauses else f"{every} {count} models"
-        elif count > max(MOST_NAMED, len(unnamed)) and len(groups) == 1:
-            subject = f"{every} but {listed(c.in_prose for c in unnamed)}"
-        figure = _span(*scores) if count > 1 else _with_interval(*members[0], said.measure)
-        rest = figure.join(said.rest.rsplit("{}", 1))
-        clauses.append(f"{subject} {said.many if count > 1 else said.one} {rest}")
-    if clauses:
-        yield f"{opening}{'; '.join(clauses)}."
-
-
-def _tested(condition: Condition) -> float | None:
+def _test_score(condition: Condition) -> float | None:
+    """Return the median TEST score, or None if TEST was not scored."""
     scores = [run.tested for run in condition.scored if run.tested is not None]
     return median(scores) if scores else None
 
 
-def _able(study: Study) -> list[Condition]:
-    """Those with a GEN score, and no sign that they failed to learn the task."""
-    scores = ((c, _tested(c)) for c in study.conditions if study.gens_of(c))
-    return [condition for condition, score in scores if score is None or score >= LEARNED]
+def _learners(study: Study) -> list[Condition]:
+    """Return the conditions with a GEN score, and no sign that they failed to learn the task."""
+    learners = []
+    for condition in study.conditions:
+        test_score = _test_score(condition)
+        if study.gen_splits_of(condition) and (test_score is None or test_score >= LEARNED):
+            learners.append(condition)
+    return learners
 
 
-def _decided(condition: Condition, measure: Measure) -> float | None:
-    """A category's median share of the rows that tell the rules apart."""
-    runs = (run.scores for run in condition.runs if measure in run.scores)
-    pairs = ((own[measure], 1 - own.get((measure[0], UNDECIDABLE), 0)) for own in runs)
-    shares = [min(1, share / decidable) for share, decidable in pairs if decidable > 1e-5]
+def _decidable_share(condition: Condition, measure: Measure) -> float | None:
+    """Return a category's median share of those rows that tell the rules apart, if there are any."""
+    split, _ = measure
+    shares = []
+    for run in condition.runs:
+        decidable = 1 - run.scores.get((split, UNDECIDABLE), 0)
+        if measure in run.scores and decidable > 1e-5:  # stored scores are rounded
+            shares.append(min(1, run.scores[measure] / decidable))
     return median(shares) if shares else None
 
 
-def learning(study: Study) -> Iterator[str]:
-    scores = [(c, _tested(c)) for c in study.conditions if c.scored]
-    learned = [(c, score) for c, score in scores if score is not None and score >= LEARNED]
-    runs = [run for condition, _ in learned for run in condition.scored]
-    weak = sum(not run.learned for run in runs)
-    but = f", though {weak} of {len(runs)} runs stayed under 95%" * bool(weak)
-    groups = defaultdict(list)
-    for condition, score in scores:
-        narrow = condition.values(("test", TRANSFORMED))
-        figure = "{} of TEST's transformed rows" if narrow else "TEST {}"
-        if score is None:
-            said = Predicate("has", "have", "no TEST score to show that the task was learned")
-        elif score >= LEARNED:
-            said = Predicate("learned", "learned", f"the task ({figure}{but})")
+def _learning(study: Study) -> list[str]:
+    """Say which models learned the task, by their TEST scores."""
+    reservation = _weak_seeds(study)
+    statements = []
+    for condition in study.scored_conditions:
+        score = _test_score(condition)
+        if condition.values(("test", TRANSFORMED)):
+            evidence = f"{SCORES} of TEST's transformed rows"
         else:
-            rest = f"to learn the task ({figure}), so GEN says little there"
-            said = Predicate("failed", "failed", rest)
-        groups[said].append((condition, score or 0.0))
-    yield from _sentence(groups, study)
+            evidence = f"TEST {SCORES}"
+
+        if score is None:
+            predicate = Predicate("has", "have", "no TEST score to show that the task was learned")
+        elif score >= LEARNED:
+            predicate = Predicate("learned", "learned", f"the task ({evidence}{reservation})")
+        else:
+            complement = f"to learn the task ({evidence}), so GEN says little there"
+            predicate = Predicate("failed", "failed", complement)
+        statements.append(Statement(condition, predicate, score or 0.0))
+    return [sentence(statements, study)]
 
 
-def _rule_of(condition: Condition, study: Study, split: str) -> tuple[Predicate, float]:
-    found = {category: _decided(condition, (split, category)) for category in study.categories}
-    shares, target = {k: v for k, v in found.items() if v is not None}, study.categories[0]
-    if not shares:
-        return Predicate("has", "have", "no row that tells the rules apart"), 0
-    if shares[rule := max(shares, key=shares.__getitem__)] <= MAJORITY:
-        return Predicate("follows", "follow", f"no one rule ({target} {{}})"), shares[target]
-    if rule == OTHER:
-        return Predicate("follows", "follow", "none of the rules (other outputs {})"), shares[rule]
-    verb = ("follows", "follow") if shares[rule] >= FOLLOWS else ("leans to", "lean to")
-    rest = f"{'the target rule, ' * (rule == target)}{rule} ({{}})"
-    return Predicate(*verb, rest, (split, rule)), shares[rule]
-
-
-def rules(study: Study) -> Iterator[str]:
-    able, target = _able(study), study.categories[0]
-    for split in dict.fromkeys(study.gens_of(condition)[0] for condition in able):
-        groups, own = defaultdict(list), [c for c in able if study.gens_of(c)[0] == split]
-        for condition in own:
-            predicate, share = _rule_of(condition, study, split)
-            groups[predicate].append((condition, share))
-        rows = "the decidable rows of " * (0 < study.highest((split, UNDECIDABLE)) < 1)
-        yield from _sentence(groups, study, f"On {rows}{split_name(split)}, ")
-        high = [c for c in own if (_decided(c, (split, target)) or 0) > MAJORITY]
-        if hidden := [r for r in study.categories if any(c.hides((split, r)) for c in high)]:
-            yield f"The rows of {split_name(split)} cannot tell {target} from {listed(hidden, 'or')}."
-
-
-def doubts(study: Study) -> Iterator[str]:
-    """What the sentence on the rules would otherwise pass over."""
-    split, metric = measure = study.headline(study.gens[0])
-    divided = [
-        f"{condition.in_prose} ({_span(*shares)})"
-        for condition in _able(study)
-        if (
-            shares := [
-                r.scores[measure] for r in condition.scored if r.learned and measure in r.scores
-            ]
-        )
-        and min(shares) + GAP <= MAJORITY <= max(shares) - GAP
-    ]
-    if divided:
-        yield f"The seeds disagree on {measure_name(measure)} for {listed(divided)}."
-    if unparsed := [
-        c for c in study.conditions if c.values((split, study.overall)) and not c.values(measure)
-    ]:
-        names = listed(condition.in_prose for condition in unparsed)
-        yield f"There is no {metric} score for {names}, whose rows the grammar does not cover."
-    sizes = sorted({int(n) for c in study.conditions for n in c.values((split, "n"))})
-    if sizes[1:] or (sizes and study.subset):
-        rows = " to ".join(f"{n:,}" for n in sorted({sizes[0], sizes[-1]}))
-        unlike = ", and so not all over the same ones" * bool(sizes[1:])
-        yield f"The scores are over {rows} rows of {split_name(split)}{unlike}."
-
-
-def reach(study: Study) -> Iterator[str]:
-    """Where there are no categories: how far each model stays right."""
-    groups = defaultdict(list)
-    for condition in _able(study):
-        scores = ((s, condition.median(study.headline(s))) for s in study.gens_of(condition))
-        split, score = next(((s, score) for s, score in scores if score < LEARNED), ("", 1))
-        falls = Predicate("falls", "fall", f"to {{}} on {split_name(split)}")
-        keeps = Predicate("keeps", "keep", "95% or more on every GEN split")
-        groups[falls if split else keeps].append((condition, score))
-    yield from _sentence(groups, study)
-
-
-def controls(study: Study) -> Iterator[str]:
-    """By seed, since a median can hide the few that look hierarchical."""
-    main, control = (
-        study.headline("/".join(filter(None, [s, study.subset]))) for s in ("gen", CONTROLLED)
-    )
-    falls, holds = [], []
+def _weak_seeds(study: Study) -> str:
+    """Return a clause on the runs that failed although their median learned the task, or ""."""
+    runs = []
     for condition in study.conditions:
-        runs = [run for run in condition.scored if run.learned and control in run.scores]
-        if high := [run for run in runs if run.scores.get(main, 0) > MAJORITY]:
-            before, after = (median(run.scores[m] for run in high) for m in (main, control))
-            which = f" in {len(high)} of {len(runs)} seeds" * (len(high) < len(runs))
-            if before - after >= GAP:
-                falls.append(f"{condition.in_prose}{which}, from {_span(before)} to {_span(after)}")
-            else:
-                holds.append(condition.in_prose + which)
-    where = split_name(control[0])
-    if falls:
-        yield f"GEN scores above 50% fall on {where}: {'; '.join(falls)}."
-    if holds:
-        yield f"GEN scores above 50% hold on {where}, to within 15 points: {'; '.join(holds)}."
+        score = _test_score(condition)
+        if score is not None and score >= LEARNED:
+            runs += condition.scored
+    weak = sum(not run.learned for run in runs)
+    return f", though {weak} of {len(runs)} runs stayed under 95%" if weak else ""
 
 
-def gaps(study: Study) -> Iterator[str]:
-    found = []
-    for condition in _able(study):
-        shares = sorted(
-            (share, split.partition("/")[2], wilson(round(share * rows), rows))
-            for split, metric in study.constructions
-            if (rows := int(min(condition.values((split, "n")), default=0))) >= LEAST_ROWS
-            and (share := _decided(condition, (split, metric))) is not None
+def _rules_followed(study: Study) -> list[str]:
+    """Say which rule each model follows, on the first GEN split that it was scored on."""
+    by_split = defaultdict(list)
+    for condition in _learners(study):
+        by_split[study.gen_splits_of(condition)[0]].append(condition)
+
+    sentences = []
+    for split, conditions in by_split.items():
+        if 0 < study.highest((split, UNDECIDABLE)) < 1:
+            opening = f"On the decidable rows of {split_name(split)}, "
+        else:
+            opening = f"On {split_name(split)}, "
+        statements = [_rule_statement(study, condition, split) for condition in conditions]
+        sentences.append(sentence(statements, study, opening))
+        sentences += _indistinguishable_rules(study, conditions, split)
+    return sentences
+
+
+def _rule_statement(study: Study, condition: Condition, split: str) -> Statement:
+    """Return what can be said of the rule that one model follows."""
+    shares = {}
+    for category in study.categories:
+        share = _decidable_share(condition, (split, category))
+        if share is not None:
+            shares[category] = share
+    if not shares:
+        return Statement(
+            condition, Predicate("has", "have", "no row that tells the rules apart"), 0
         )
-        if not shares:
+
+    rule = max(shares, key=lambda category: shares[category])
+    if shares[rule] <= MAJORITY:
+        predicate = Predicate("follows", "follow", f"no one rule ({study.target} {SCORES})")
+        return Statement(condition, predicate, shares[study.target])
+    if rule == OTHER:
+        predicate = Predicate("follows", "follow", f"none of the rules (other outputs {SCORES})")
+        return Statement(condition, predicate, shares[rule])
+
+    name = f"the target rule, {rule}" if rule == study.target else rule
+    if shares[rule] >= FOLLOWS:
+        predicate = Predicate("follows", "follow", f"{name} ({SCORES})", (split, rule))
+    else:
+        predicate = Predicate("leans to", "lean to", f"{name} ({SCORES})", (split, rule))
+    return Statement(condition, predicate, shares[rule])
+
+
+def _indistinguishable_rules(
+    study: Study, conditions: Sequence[Condition], split: str
+) -> list[str]:
+    """Name the rules that a model which seems to follow the target could be following instead."""
+    followers = []
+    for condition in conditions:
+        share = _decidable_share(condition, (split, study.target))
+        if share is not None and share > MAJORITY:
+            followers.append(condition)
+    rules = []
+    for rule in study.categories:
+        if any(condition.is_indistinguishable((split, rule)) for condition in followers):
+            rules.append(rule)
+    if not rules:
+        return []
+    return [
+        f"The rows of {split_name(split)} cannot tell {study.target} from {listed(rules, 'or')}."
+    ]
+
+
+def _accuracy_kept(study: Study) -> list[str]:
+    """Say how far each model stays right, where outputs have no categories."""
+    statements = [_accuracy_statement(study, condition) for condition in _learners(study)]
+    return [sentence(statements, study)] if statements else []
+
+
+def _accuracy_statement(study: Study, condition: Condition) -> Statement:
+    """Return the first GEN split on which one model falls under 95%, or that there is none."""
+    for split in study.gen_splits_of(condition):
+        score = condition.median(study.headline(split))
+        if score < LEARNED:
+            predicate = Predicate("falls", "fall", f"to {SCORES} on {split_name(split)}")
+            return Statement(condition, predicate, score)
+    return Statement(condition, Predicate("keeps", "keep", "95% or more on every GEN split"), 1)
+
+
+def _controlled_split(study: Study) -> list[str]:
+    """Say whether high GEN scores fall or hold on GEN-controlled.
+
+    This goes by seed, since a median can hide the few seeds that look hierarchical.
+    """
+    suffix = f"/{study.subset}" if study.subset else ""
+    gen = study.headline(f"gen{suffix}")
+    controlled_split = f"gen-controlled{suffix}"
+    controlled = study.headline(controlled_split)
+    falling = []
+    holding = []
+    for condition in study.conditions:
+        runs = [run for run in condition.scored if run.learned and controlled in run.scores]
+        high_runs = [run for run in runs if run.scores.get(gen, 0) > MAJORITY]
+        if not high_runs:
             continue
-        (low, worst, (_, below)), (high, best, (above, _)) = shares[0], shares[-1]
-        if (gap := high - low) >= GAP and above > below:
-            ends = f"{_span(high)} on {best} rows", f"{_span(low)} on {worst} rows"
-            found.append(
-                (gap, f"for {condition.in_prose}, {study.constructions[0][1]} is {listed(ends)}")
-            )
-    if found:
-        most = f" for {len(found)} models, and most of all" * (len(found) > 1)
-        yield f"The construction matters{most}: {max(found)[1]}."
+        name = condition.in_prose
+        if len(high_runs) < len(runs):
+            name = f"{name} in {len(high_runs)} of {len(runs)} seeds"
+        before = median(run.scores[gen] for run in high_runs)
+        after = median(run.scores[controlled] for run in high_runs)
+        if before - after >= GAP:
+            falling.append(f"{name}, from {percent_range(before)} to {percent_range(after)}")
+        else:
+            holding.append(name)
 
-
-def support(study: Study) -> Iterator[str]:
-    measure = study.headline(study.gens[0])
-    seeds = {c.label: values for c in study.conditions if (values := c.values(measure))}
-    tests = sorted(study.differences, key=lambda test: -abs(test.of_medians))
-    what, needed = measure_name(measure), fewest_seeds(len(tests) or 1)
-
-    def described(test: Difference) -> str:
-        names = [study.condition(label).in_prose for label in (test.first, test.second)]
-        higher, lower = names if test.of_medians >= 0 else names[::-1]
-        return f"{higher} over {lower}, by {100 * abs(test.of_medians):.1f} points"
-
-    def sizes(test: Difference) -> tuple[int, int]:
-        return len(seeds[test.first]), len(seeds[test.second])
-
-    if held := [test for test in tests if test.corrected < LEVEL]:
-        which = f"{len(held)} of {len(tests)} differences" if tests[1:] else "the difference"
-        case = f"{'the largest is ' * (len(held) > 1)}{described(held[0])}"
-        case += f" (corrected p = {held[0].corrected:.2g})"
-        slight = abs(held[0].of_medians) < 0.01
-        yield f"The seeds support {which} in {what}: {'under 1 point in the median' if slight else case}."
-    elif tests:
-        first, second = min(map(sizes, tests), key=lambda pair: least_p(*pair))
-        corrected = f" once it is corrected for {len(tests)} tests" * (len(tests) > 1)
-        yield (
-            f"The seeds support no difference in {what}."
-            if least_p(first, second) * len(tests) < LEVEL
-            else f"The seeds are too few to support a difference in {what}: {first} against "
-            f"{second} can never reach p < 0.05{corrected}, which takes at least {needed} on each side."
+    sentences = []
+    split = split_name(controlled_split)
+    if falling:
+        sentences.append(f"GEN scores above 50% fall on {split}: {'; '.join(falling)}.")
+    if holding:
+        sentences.append(
+            f"GEN scores above 50% hold on {split}, to within 15 points: {'; '.join(holding)}."
         )
-    elif len(seeds) > 1 and min(map(len, seeds.values())) == 1:
-        yield f"One run cannot show that models differ: that takes at least {needed} seeds on each side."
-    for test in [t for t in tests if t not in held and abs(t.of_medians) >= NOTABLE][:1]:
-        if enough := seeds_to_settle(seeds[test.first], seeds[test.second], len(tests)):
-            enough = max(enough, min(sizes(test)) + 1)
-            settle = f"About {enough} seeds on each side would settle the largest open difference"
-            yield f"{settle}: {described(test)}."
+    return sentences
 
 
-def findings(study: Study) -> tuple[list[str], list[str]]:
-    """The opening sentences, and those that qualify them."""
-    if not study.gens:
-        return [*learning(study)], []
-    parsed = study.headline(study.gens[0])[1] in study.categories
-    outcome = [*(rules(study) if parsed else reach(study))]
-    further = [*outcome[1:], *controls(study), *gaps(study), *doubts(study), *support(study)]
-    return [*([] if study.subset and outcome else learning(study)), *outcome[:1]], further
+class SubsetScore(NamedTuple):
+    """A model's headline score on one subset of GEN, with the ends of its interval over rows."""
+
+    share: float
+    subset: str
+    low: float
+    high: float
+
+
+def _subset_scores(study: Study, condition: Condition) -> list[SubsetScore]:
+    """Return a model's score on each subset that has enough rows."""
+    scores = []
+    for split, metric in study.subset_measures:
+        rows = int(min(condition.values((split, "n")), default=0))
+        share = _decidable_share(condition, (split, metric))
+        if rows >= LEAST_ROWS and share is not None:
+            low, high = wilson(round(share * rows), rows)
+            scores.append(SubsetScore(share, subset_of(split), low, high))
+    return scores
+
+
+def _construction_gap(study: Study) -> list[str]:
+    """Describe the widest gap between a model's best and worst subset, if chance cannot explain it."""
+    gaps = []  # the size and description of each
+    for condition in _learners(study):
+        scores = _subset_scores(study, condition)
+        if not scores:
+            continue
+        worst = min(scores)
+        best = max(scores)
+        if best.share - worst.share >= GAP and best.low > worst.high:
+            _, metric = study.subset_measures[0]
+            description = (
+                f"for {condition.in_prose}, {metric} is {percent_range(best.share)} on "
+                f"{best.subset} rows and {percent_range(worst.share)} on {worst.subset} rows"
+            )
+            gaps.append((best.share - worst.share, description))
+    if not gaps:
+        return []
+    _, widest = max(gaps)
+    if len(gaps) == 1:
+        return [f"The construction matters: {widest}."]
+    return [f"The construction matters for {len(gaps)} models, and most of all: {widest}."]
+
+
+def _divided_seeds(study: Study) -> list[str]:
+    """Name the models that have seeds well on either side of 50% on GEN."""
+    measure = study.gen_measure
+    divided = []
+    for condition in _learners(study):
+        runs = [run for run in condition.scored if run.learned and measure in run.scores]
+        shares = [run.scores[measure] for run in runs]
+        if shares and min(shares) + GAP <= MAJORITY <= max(shares) - GAP:
+            divided.append(f"{condition.in_prose} ({percent_range(*shares)})")
+    if not divided:
+        return []
+    return [f"The seeds disagree on {measure_name(measure)} for {listed(divided)}."]
+
+
+def _missing_categories(study: Study) -> list[str]:
+    """Name the models whose outputs could not be sorted by rule."""
+    if not study.unparsed_conditions:
+        return []
+    _, metric = study.gen_measure
+    names = names_in_prose(study.unparsed_conditions)
+    return [f"There is no {metric} score for {names}, whose rows the grammar does not cover."]
+
+
+def _row_counts(study: Study) -> list[str]:
+    """Say how many GEN rows there are, if that differs between runs or they are only a subset."""
+    split = study.gen_splits[0]
+    counts = set(study.values((split, "n")))
+    if len(counts) > 1:
+        return [
+            f"The scores are over {count_range(counts)} rows of {split_name(split)}, "
+            "and so not all over the same ones."
+        ]
+    if counts and study.subset:
+        return [f"The scores are over {count_range(counts)} rows of {split_name(split)}."]
+    return []

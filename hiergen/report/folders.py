@@ -8,92 +8,136 @@ from pathlib import Path
 from hiergen.errors import InputError
 from hiergen.results.listing import Details, ListedRun, read_listing, read_result
 
-MARKS = ("results.csv", "runs.csv", "result.json", "run.json")
+SWEEP_FILES = ("results.csv", "runs.csv")
+RUN_FILES = ("result.json", "run.json")
 
 
 @dataclass
-class Found:
+class FoundRuns:
+    """The runs in the folders that the user named, and what was wrong with those folders."""
+
     runs: list[ListedRun] = field(default_factory=list)
-    folders: list[Path] = field(default_factory=list)  # of those named, the ones that gave runs
+    folders: list[Path] = field(default_factory=list)  # of those named, the ones that had runs
     problems: list[str] = field(default_factory=list)
 
-    def read(self, folder: Path) -> None:
+    def add_folder(self, folder: Path) -> None:
+        """Add the runs of a sweep, of a result folder, or of a folder of either; or note a problem."""
         try:
-            if not folder.is_dir():
-                raise InputError("is not a folder" if folder.exists() else "does not exist", folder)
-            if any((folder / name).exists() for name in MARKS[:2]):
-                self.runs += self._sweep(folder)
-            elif (folder / "result.json").exists():
-                self.runs.append(run := read_result(folder))
-                if not run.scores:
-                    self.problems.append(f"{folder}: has no scores: its status is {run.status}")
-            elif (folder / "run.json").exists():
-                raise InputError("is not finished: it has no result.json", folder)
-            elif inner := sorted(
-                {file.parent for name in MARKS for file in folder.glob(f"*/{name}")}
-            ):
-                for each in inner:
-                    self.read(each)
-            else:
-                raise InputError("holds no results: it has no results.csv or result.json", folder)
+            self._read(folder)
         except InputError as error:
             self.problems.append(str(error))
 
-    def _sweep(self, folder: Path) -> list[ListedRun]:
+    def _read(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError("is not a folder" if folder.exists() else "does not exist", folder)
+        if any((folder / name).exists() for name in SWEEP_FILES):
+            self._read_sweep(folder)
+        elif (folder / "result.json").exists():
+            self._read_result(folder)
+        elif (folder / "run.json").exists():
+            raise InputError("is not finished: it has no result.json", folder)
+        else:
+            self._read_subfolders(folder)
+
+    def _read_result(self, folder: Path) -> None:
+        run = read_result(folder)
+        self.runs.append(run)
+        if not run.scores:
+            self.problems.append(f"{folder}: has no scores: its status is {run.status}")
+
+    def _read_subfolders(self, folder: Path) -> None:
+        subfolders = set()
+        for name in SWEEP_FILES + RUN_FILES:
+            subfolders |= {file.parent for file in folder.glob(f"*/{name}")}
+        if not subfolders:
+            raise InputError("holds no results: it has no results.csv or result.json", folder)
+        for subfolder in sorted(subfolders):
+            self.add_folder(subfolder)
+
+    def _read_sweep(self, folder: Path) -> None:
         runs = read_listing(folder)
         if not runs:
             raise InputError("lists no run", folder)
-        lacking = Counter(run.status for run in runs if run.status in ("missing", "failed"))
-        if cut := sum(run.status == "done" and not run.scores for run in runs):
-            lacking["without scores in results.csv"] = cut
-        if lacking:
-            counts = ", ".join(f"{count} {status}" for status, count in lacking.items())
+        unfinished = _count_unfinished(runs)
+        if unfinished:
+            counts = ", ".join(f"{count} {reason}" for reason, count in unfinished.items())
             self.problems.append(f"{folder}: is not finished: of {len(runs)} runs, {counts}")
-        return [self._detailed(run) if run.scores and run.selected else run for run in runs]
+        self.runs += [self._with_details(run) for run in runs]
 
-    def _detailed(self, run: ListedRun) -> ListedRun:
-        """The CSV files hold the scores; a run's folder, if it was kept, adds lengths and examples."""
+    def _with_details(self, run: ListedRun) -> ListedRun:
+        """Add the lengths and examples from a run's own folder, if the sweep has kept that."""
+        if not (run.scores and run.selected and run.run):
+            return run
         file = run.folder / "runs" / Path(run.run).name / "result.json"
+        if not file.exists():
+            return run
         try:
-            return run.with_details(Details.read(file)) if run.run and file.exists() else run
+            return run.with_details(Details.read(file))
         except InputError as error:
             self.problems.append(f"{error}; its scores are taken from results.csv")
             return run
 
 
-def read_folders(folders: Sequence[str | Path]) -> Found:
+def _count_unfinished(runs: Sequence[ListedRun]) -> Counter[str]:
+    """Count a sweep's unfinished runs by the reason. A run that diverged is finished."""
+    counts = Counter(run.status for run in runs if run.status in ("missing", "failed"))
+    for run in runs:
+        if run.status == "done" and not run.scores:
+            counts["without scores in results.csv"] += 1
+    return counts
+
+
+def read_folders(folders: Sequence[str | Path]) -> FoundRuns:
+    """Read the runs of all the folders. Raise an InputError only if none of them has any."""
     if not folders:
         raise InputError("name at least one sweep folder or result folder")
-    found = Found()
+    found = FoundRuns()
     for folder in map(Path, folders):
-        before = len(found.runs)
-        found.read(folder)
-        found.folders += [folder] * (len(found.runs) > before)
+        runs_before = len(found.runs)
+        found.add_folder(folder)
+        if len(found.runs) > runs_before:
+            found.folders.append(folder)
     if not found.runs:
         raise InputError("\n".join(found.problems))
-    found.runs = _each_once(found.runs, found.problems)
+    found.runs = _without_repeats(found.runs, found.problems)
     return found
 
 
-def _each_once(runs: Sequence[ListedRun], problems: list[str]) -> list[ListedRun]:
-    """Several sweeps may list one run, and a folder may be named twice."""
-    kept: dict[object, ListedRun] = {}
+def _without_repeats(runs: Sequence[ListedRun], problems: list[str]) -> list[ListedRun]:
+    """Return each run once, though several sweeps may list it and a folder may be named twice."""
+    unique: dict[object, ListedRun] = {}
     for run in runs:
-        key = (run.run, run.provenance.task.rules, run.label) if run.run else id(run)
-        kept[key] = one_of(kept.get(key, run), run, problems)
-    return list(kept.values())
+        # Only a sweep's runs have names by which a repeat can be known.
+        identity = (run.run, run.provenance.task.rules, run.label) if run.run else id(run)
+        if identity in unique:
+            unique[identity] = merge_records(unique[identity], run, problems)
+        else:
+            unique[identity] = run
+    return list(unique.values())
 
 
-def one_of(first: ListedRun, second: ListedRun, problems: list[str]) -> ListedRun:
-    """Two records of one seed. If they are of different splits, they make one."""
+def merge_records(first: ListedRun, second: ListedRun, problems: list[str]) -> ListedRun:
+    """Make one run of two records of the same seed, which may be of different splits.
+
+    If their scores conflict, the first is kept, and the conflict is added to `problems`.
+    """
     shared = first.scores.keys() & second.scores.keys()
     if any(first.scores[measure] != second.scores[measure] for measure in shared):
-        model = first.label or first.arch
-        twice = f"has seed {first.seed} of {first.task}, {model} a second time, with other scores"
-        if not (first.signature and second.signature):
-            raise InputError(f"{twice}; report the folders apart", second.folder)
-        problems.append(f"{second.folder} {twice}; those of {first.folder} are reported")
-    elif first.scores and second.scores and first is not second:
-        first = first.joined(second)
-    kept = first if first.scores else second
-    return kept.replace(selected=first.selected or second.selected)
+        problems.append(_describe_conflict(first, second))
+        merged = first
+    elif not first.scores:
+        merged = second
+    elif not second.scores:
+        merged = first
+    else:
+        merged = first.joined(second)
+    return merged.replace(selected=first.selected or second.selected)
+
+
+def _describe_conflict(first: ListedRun, second: ListedRun) -> str:
+    """Return the warning, or raise an InputError if the two may be of different experiments."""
+    model = first.label or first.arch
+    conflict = f"has seed {first.seed} of {first.task}, {model} a second time, with other scores"
+    if not (first.signature and second.signature):
+        raise InputError(f"{conflict}; report the folders apart", second.folder)
+    return f"{second.folder} {conflict}; those of {first.folder} are reported"

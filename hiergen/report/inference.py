@@ -3,21 +3,31 @@
 from string import ascii_lowercase
 
 from hiergen.eval.statistics import spread
-from hiergen.report.markup import Cell, Named, Percents, TextTable
-from hiergen.report.studies import Condition, Study
-from hiergen.report.tables import measure_cell, model_cell, with_subsets
+from hiergen.report.conditions import Condition
+from hiergen.report.markup import Cell, Percents, TextTable
+from hiergen.report.names import measure_name
+from hiergen.report.runs import interval_over_rows
+from hiergen.report.studies import Study
 from hiergen.results.listing import Measure
 
 
 def over_rows(study: Study) -> TextTable:
-    """Where there is one run, and so nothing to say about seeds."""
+    """Tabulate the intervals over rows of each condition that has a single run."""
     rows: list[list[Cell]] = []
-    for condition in (c for c in study.conditions if len(c.scored) == 1):
-        for measure in (study.test, *map(study.headline, study.gens), *study.constructions):
-            if ends := (run := condition.scored[0]).interval(measure):
-                numbers = Percents("{}", [run.scores[measure]]), Percents("{}–{}", ends)
-                count = f"{run.scores[measure[0], 'n']:.0f}"
-                rows.append([model_cell(condition), measure_cell(measure), count, *numbers])
+    for condition in study.conditions:
+        if len(condition.scored) != 1:
+            continue
+        run = condition.scored[0]
+        for measure in (study.test_measure, *study.gen_measures, *study.subset_measures):
+            interval = interval_over_rows(run, measure)
+            if not interval:
+                continue
+            split, _ = measure
+            size = f"{run.scores[split, 'n']:.0f}"
+            score = Percents("{}", [run.scores[measure]])
+            rows.append(
+                [condition.name, measure_name(measure), size, score, Percents("{}–{}", interval)]
+            )
     caption = (
         f"{study.title}: single runs, with Wilson's interval over rows. It says how the model would "
         "do on more such rows, and nothing of another seed"
@@ -26,68 +36,68 @@ def over_rows(study: Study) -> TextTable:
     return TextTable(f"{study.name}-intervals", caption, header, rows, text_columns=2)
 
 
-def _published(condition: Condition, measure: Measure, notes: dict[str, str]) -> Named:
-    """A reader gets a letter, which is added to `notes`; the CSV file gets the note itself."""
-    stored, shown = [], []
-    for paper, value in condition.published(measure):
-        whose = "" if condition.follows(paper) else f", under the recipe of {paper.name}"
-        letter = notes.setdefault(note := value["statistic"] + whose, ascii_lowercase[len(notes)])
-        stored.append(f"{value['value']} ({note})")
-        shown.append(f"{value['value']} [{letter}]")
-    return Named("; ".join(stored), "; ".join(shown))
-
-
 def statistics(study: Study) -> TextTable:
-    shown = [*study.panels[:1], *map(study.headline, study.gens)]
-    rows: dict[bool, list[list[Cell]]] = {True: [], False: []}
-    notes: dict[str, str] = {}
+    """Tabulate the statistics over seeds of TEST and of each GEN split, beside any published value."""
+    measures = dict.fromkeys([study.main_measures[0], *study.gen_measures])
+    footnotes: dict[str, str] = {}
+    rows: list[list[Cell]] = []
     for condition in study.conditions:
-        for measure in dict.fromkeys([*shown, *with_subsets(study)]):
-            if values := condition.values(measure):
-                s = spread(values)
-                rows[measure in shown].append(
-                    [
-                        model_cell(condition),
-                        measure_cell(measure),
-                        str(s.seeds),
-                        *(Percents("{}", [x]) for x in (s.median, s.min, s.max, s.mean, s.sigma)),
-                        Percents("{}–{}", s.interval) if s.interval else "–",
-                        _published(condition, measure, notes if measure in shown else {}),
-                    ]
-                )
-    header = [
-        "model",
-        "measure",
-        "seeds",
-        "median",
-        "min",
-        "max",
-        "mean",
-        "σ",
-        "95% interval",
-        "published",
+        for measure in measures:
+            if condition.values(measure):
+                numbers = _spread_cells(condition.values(measure))
+                published = _published_cell(condition, measure, footnotes)
+                rows.append([condition.name, measure_name(measure), *numbers, published])
+
+    header = ["model", "measure", "seeds", "median", "min", "max", "mean", "σ", "95% interval"]
+    if footnotes:
+        header.append("published")
+    else:
+        rows = [row[:-1] for row in rows]
+    sentences = [
+        f"{study.title}: statistics over seeds, in per cent",
+        "σ is the population's; the interval is a bootstrap of the mean, and too narrow with few seeds",
+        *(f"[{letter}] A {note}" for note, letter in footnotes.items()),
     ]
-    caption = (
-        f"{study.title}: statistics over seeds, in per cent. σ is the population's; "
-        "the interval is a bootstrap of the mean, and too narrow with few seeds"
-    )
-    caption += "".join(f". [{letter}] A {note}" for note, letter in notes.items())
-    unpublished = [len(header) - 1] * (not notes)
-    return TextTable(
-        f"{study.name}-statistics", caption, header, rows[True], 2, unpublished, rows[False]
-    )
+    return TextTable(f"{study.name}-statistics", ". ".join(sentences), header, rows, text_columns=2)
+
+
+def _spread_cells(values: list[float]) -> list[Cell]:
+    """Return the cells from "seeds" to "95% interval"."""
+    summary = spread(values)
+    shares = (summary.median, summary.min, summary.max, summary.mean, summary.sigma)
+    interval = Percents("{}–{}", summary.interval) if summary.interval else "–"
+    return [str(summary.seeds), *(Percents("{}", [share]) for share in shares), interval]
+
+
+def _published_cell(condition: Condition, measure: Measure, footnotes: dict[str, str]) -> str:
+    """Return the published values, each with the letter of a footnote that says what it is.
+
+    `footnotes` has the letter of each note so far, and gains those that are new.
+    """
+    values = []
+    for paper, published in condition.published(measure):
+        if condition.follows(paper):
+            note = published["statistic"]
+        else:
+            note = f"{published['statistic']}, under the recipe of {paper.name}"
+        if note not in footnotes:
+            footnotes[note] = ascii_lowercase[len(footnotes)]
+        values.append(f"{published['value']} [{footnotes[note]}]")
+    return "; ".join(values)
 
 
 def comparisons(study: Study) -> TextTable:
-    rows: list[list[Cell]] = [
+    """Tabulate the tests of differences between conditions."""
+    rows = [
         [
-            *(model_cell(study.condition(label)) for label in (d.first, d.second)),
-            measure_cell(study.headline(study.gens[0])),
-            f"{100 * d.of_medians:+.1f}",
-            f"{d.p:.4f}",
-            f"{d.corrected:.4f}",
+            study.condition(difference.first).name,
+            study.condition(difference.second).name,
+            measure_name(study.gen_measure),
+            f"{100 * difference.of_medians:+.1f}",
+            f"{difference.p:.4f}",
+            f"{difference.corrected:.4f}",
         ]
-        for d in study.differences
+        for difference in study.differences
     ]
     caption = (
         f"{study.title}: differences, in points. Two-sided rank-sum permutation test with seeds as "

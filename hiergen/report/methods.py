@@ -1,23 +1,38 @@
-"""A study's methods paragraph, from its provenance, with the works that it should cite."""
+"""A study's methods paragraph. The facts come from its provenance, the wording from methods.txt.jinja."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from hiergen import files
+import jinja2
+
 from hiergen.options.fields import Values
 from hiergen.options.training import OPTION_OF_SETTING
 from hiergen.provenance import OUTSIDE, DataStage
-from hiergen.report import latex
-from hiergen.report.names import listed, model_name, option_name, split_name
-from hiergen.report.results import BYSTANDERS
-from hiergen.report.studies import Condition, Study
+from hiergen.report import latex, references
+from hiergen.report.clauses import names_in_prose
+from hiergen.report.conditions import Condition
+from hiergen.report.names import (
+    count_range,
+    listed,
+    model_name,
+    option_name,
+    split_name,
+    subset_of,
+    with_details,
+)
+from hiergen.report.references import Reference
+from hiergen.report.results import MINOR_OPTIONS
+from hiergen.report.runs import program_versions
+from hiergen.report.studies import Study
 from hiergen.results.listing import ListedRun, shown
 
-SETTINGS = {  # of fairseq, as the provenance has them
+# The settings of fairseq that the paragraph gives, as the provenance names them.
+SETTING_PHRASES = {
     "optimizer": "the optimiser {}",
     "lr": "learning rate {}",
     "warmup_updates": "{} warm-up updates",
@@ -32,226 +47,301 @@ OPTIMISERS = {"hg_adamw": "AdamW", "hg_sgd": "SGD"}
 
 
 @dataclass(frozen=True)
-class Reference:
-    key: str
-    authors: str  # as a text names them, with the year
-    keywords: frozenset[str]
-    entry: str
+class DataFacts:
+    """Where the data of some models came from."""
+
+    models: str
+    origin: str
+    sizes: Sequence[str]
+    signatures: Sequence[str]
 
 
-Piece = str | list[Reference]
+@dataclass(frozen=True)
+class ModelFacts:
+    """A model with its details, and the works for it that no earlier model has cited."""
+
+    description: str
+    works: list[Reference]
 
 
-@cache
-def references() -> dict[str, Reference]:
-    found, text = {}, files.read_text(Path(__file__).with_name("references.bib"))
-    for entry in re.findall(r"^@.*?^}", text, re.M | re.S):
-        key, fields = re.findall(r"{(\w+),", entry)[0], dict(re.findall(r"(\w+) = {(.*)}", entry))
-        names = [name.partition(",")[0].strip("{}") for name in fields["author"].split(" and ")]
-        authors = f"{names[0]} et al." if names[2:] else listed(names)
-        found[key] = Reference(
-            key,
-            ", ".join(filter(None, [authors, fields.get("year")])),
-            frozenset(fields.get("keywords", "").split(", ")),
-            re.sub(r",\n  keywords = .*", "", entry),
-        )
-    return found
+@dataclass(frozen=True)
+class TrainingFacts:
+    """How the models were trained."""
+
+    recipe_versions: list[str]
+    settings: list[str]
+    searched: list[str]  # the options that a grid search chose
 
 
-def _about(words: Iterable[str]) -> list[Reference]:
-    wanted = set(filter(None, words))
-    return [reference for reference in references().values() if reference.keywords & wanted]
+@dataclass(frozen=True)
+class GroupFacts:
+    """The models that were trained, or else those that were only evaluated."""
+
+    models: list[ModelFacts]
+    shared: list[str]  # the seeds and options that all of them have
+    varied: list[str]  # each option in which they differ, with its values
+    training: TrainingFacts | None = None
 
 
 @dataclass(frozen=True)
 class Methods:
-    pieces: list[Piece]
+    """A methods paragraph, and the works that it cites."""
 
-    @property
-    def cited(self) -> list[Reference]:
-        return [each for piece in self.pieces if isinstance(piece, list) for each in piece]
-
-    def _joined(self, text: Callable[[str], str], cite: Callable[[list[Reference]], str]) -> str:
-        parts = (text(p) if isinstance(p, str) else cite(p) for p in self.pieces if p)
-        return re.sub(r" ([.,;]( |$))", r"\1", " ".join(parts))
+    facts: Mapping[str, Any]  # the variables of the template
+    cited: list[Reference]
 
     def text(self) -> str:
-        return self._joined(str, lambda works: f"({'; '.join(work.authors for work in works)})")
+        """Return the paragraph as plain text."""
+        return self._render(_as_text)
 
     def latex(self) -> str:
-        body = self._joined(
-            lambda text: latex.escaped(text, breakable=True),
-            lambda works: rf"\cite{{{','.join(work.key for work in works)}}}",
-        )
-        return f"\\begin{{sloppypar}}\n{body}\n\\end{{sloppypar}}\n"
+        """Return the paragraph as LaTeX."""
+        return f"\\begin{{sloppypar}}\n{self._render(_as_latex)}\n\\end{{sloppypar}}\n"
+
+    def _render(self, write_value: Callable[[Any], str]) -> str:
+        rendered = _template(write_value).render(self.facts)
+        one_line = " ".join(rendered.split())
+        return re.sub(r" (?=[.,;]( |$))", "", one_line)
 
 
-def _options(options: Values) -> list[str]:
-    return [option_name(key, value) for key, value in options.items()]
-
-
-def _in_brackets(details: Sequence[str]) -> str:
-    return f" ({', '.join(details)})" if details else ""
-
-
-def _version(runs: Sequence[ListedRun], program: str) -> str:
-    found = {v for run in runs for v in re.findall(rf"\b{program}=(\S+)", run.versions)} - {"None"}
-    return f" {listed(sorted(found))}" if found else ""
-
-
-def _origin(condition: Condition) -> str:
-    data, sizes = condition.provenance.data, defaultdict[str, set[int]](set)
-    for run in condition.scored:
-        sizes["train"].update(filter(None, [run.train_rows]))
-        for (split, metric), value in run.scores.items():
-            if metric == "n" and value and "/" not in split:
-                sizes[split].add(int(value))
-    rows = [
-        f"{listed((f'{n:,}' for n in sorted(counts)), 'or')} of {split_name(split)}"
-        for split, counts in sizes.items()
-        if counts
-    ]
-    made = "read from a file" if data.seed is None else f"generated with seed {data.seed}"
-    made = "imported" if data.imported else made if data.text else "not recorded"
-    return f"was {made}" + (f"; the rows used were {listed(rows)}" if rows else "")
-
-
-def _data(study: Study) -> Iterator[str]:
-    users = defaultdict(list)
-    for condition in (condition for condition in study.conditions if condition.scored):
-        users[_origin(condition)].append(condition)
-    said: set[str] = set()
-    for at, (origin, conditions) in enumerate(sorted(users.items(), key=lambda x: -len(x[1]))):
-        whose = f" for {listed(c.in_prose for c in conditions)}" if at else ""
-        signatures: dict[str, None] = {}
-        for run in (
-            run for c in conditions for run in c.scored if run.signature not in {"", *said}
-        ):
-            own = {
-                k: v for k, v in run.provenance.data.options.items() if k not in ("seed", "size")
-            }
-            signatures[run.signature + _in_brackets(_options(own))] = None
-        said.update(run.signature for condition in conditions for run in condition.scored)
-        yield f"The data{whose} {origin}."
-        if signatures:
-            several = len(signatures) > 1
-            yield f"Its signature{'s are' if several else ' is'} {listed(signatures)}."
-
-
-def _seeds(runs: Iterable[ListedRun]) -> str:
-    seeds = sorted({run.seed for run in runs if run.status != "missing"})
-    in_a_row = len(seeds) > 2 and seeds == [*range(seeds[0], seeds[-1] + 1)]
-    text = f"{seeds[0]} to {seeds[-1]}" if in_a_row else listed(map(str, seeds))
-    return f"seed{'s' * (len(seeds) > 1)} {text}"
-
-
-def _shared(conditions: Sequence[Condition]) -> Values:
-    """The options, of the model and of how it was asked, that they all have."""
-    first, *rest = (c.provenance.replace(data=DataStage()).options for c in conditions)
-    return {k: v for k, v in first.items() if all(other.get(k) == v for other in rest)}
-
-
-def _described(family: Sequence[Condition], shared: Values, with_seeds: bool) -> str:
-    """A model, with what its name leaves unsaid."""
-    first, run = family[0], family[0].scored[0]
-    head, *details = Condition({}, first.runs, first.titles, first.names).words
-    if run.arch not in first.titles or run.arch in first.names:
-        details += model_name(run.arch)
-    details += [run.arch.removeprefix("hf:")] * (run.arch.startswith("hf:") and "/" in run.arch)
-    details += _options({k: v for k, v in _shared(family).items() if k not in shared})
-    if sizes := sorted({c.scored[0].parameters or 0 for c in family} - {0}):
-        details.append(f"{' to '.join(f'{n:,}' for n in sorted({sizes[0], sizes[-1]}))} parameters")
-    details += ["; ".join(dict.fromkeys(_seeds(c.runs) for c in family))] * with_seeds
-    return head + _in_brackets([*dict.fromkeys(details)])
-
-
-def _has_settings(conditions: Sequence[Condition]) -> bool:
-    """Format 1 did not keep them."""
-    return all(
-        c.is_a_training and c.provenance.model and c.provenance.model.settings for c in conditions
+@cache
+def _template(write_value: Callable[[Any], str]) -> jinja2.Template:
+    """Return the template, with this function to write the value of each {{ }}."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        finalize=write_value,
     )
+    environment.filters["listed"] = listed
+    return environment.get_template("methods.txt.jinja")
 
 
-def _models(conditions: Sequence[Condition]) -> Iterator[Piece]:
-    families, varied = defaultdict(list), defaultdict[str, dict[str, None]](dict)
-    for condition in conditions:
-        families[tuple(condition.titles)].append(condition)
-        for key in dict.fromkeys(key for other in conditions for key in other.setting):
-            varied[key.replace("_", " ")][shown(condition.setting.get(key)) or "default"] = None
-    shared, seeds = _shared(conditions), {_seeds(condition.runs) for condition in conditions}
-    cited: list[Reference] = []
-    for at, family in enumerate(families.values()):
-        joint = "" if not at else "and " if at == len(families) - 1 else ", "
-        yield joint + _described(family, shared, with_seeds=len(seeds) > 1)
-        words = family[0].arch.split("_") if family[0].arch.startswith("hg_") else []
-        yield (works := [work for work in _about(words) if work not in cited])
-        cited += works
-    told = [
-        *BYSTANDERS,
-        *(OPTION_OF_SETTING.get(key) for key in SETTINGS if _has_settings(conditions)),
-    ]
-    common = [*(seeds if len(seeds) == 1 else ())]
-    common += _options({key: value for key, value in shared.items() if key not in told})
-    yield f", with {listed(common)}." if common else "."
-    if axes := [
-        f"{key} ({'; '.join(values)})" for key, values in varied.items() if len(values) > 1
-    ]:
-        yield f"The conditions differ in {listed(axes)}."
+def _as_text(value: str | list[Reference]) -> str:
+    if isinstance(value, str):
+        return value
+    return f"({'; '.join(work.in_text for work in value)})" if value else ""
 
 
-def _settings(conditions: Sequence[Condition]) -> Iterator[str]:
-    known = [(c, c.provenance.model.settings) for c in conditions if c.provenance.model]
-    for key, phrase in SETTINGS.items() if _has_settings(conditions) else ():
-        users = defaultdict(list)
-        for condition, settings in known:
-            value = (settings or {}).get(key, "").strip("[]")
-            users[OPTIMISERS.get(value, value)].append(condition.in_prose)
-        usual, *others = sorted(users, key=lambda value: -len(users[value]))
-        exceptions = "; ".join(f"{value or 'not'} for {listed(users[value])}" for value in others)
-        if usual:
-            yield phrase.format(usual) + f" ({exceptions})" * bool(others)
-        else:
-            yield from (f"{phrase.format(value)} for {listed(users[value])}" for value in others)
-
-
-def _training(study: Study, conditions: Sequence[Condition]) -> Iterator[Piece]:
-    runs = [run for condition in conditions for run in condition.scored]
-    yield "We trained"
-    yield from _models(conditions)
-    yield f"Training used fairseq{_version(runs, 'fairseq')} and PyTorch{_version(runs, 'torch')}"
-    yield [references()["paszke2019pytorch"]]
-    versions = listed(
-        sorted({str(r.provenance.model.recipe_version) for r in runs if r.provenance.model})
-    )
-    settings = list(_settings(conditions))
-    yield f", under hiergen's {study.recipe} recipe (version {versions})" + (
-        f": {listed(settings)}." if settings else "."
-    )
-    if searched := sorted({key for run in runs for key in run.grid.split()}):
-        yield f"A grid search on the first seed chose {listed(searched)} by the loss on valid."
+def _as_latex(value: str | list[Reference]) -> str:
+    if isinstance(value, str):
+        return latex.escape(value)
+    return rf"\cite{{{','.join(work.key for work in value)}}}" if value else ""
 
 
 def methods(study: Study) -> Methods:
-    task, scored = study.runs[0].provenance.task, [c for c in study.conditions if c.scored]
-    pieces: list[Piece] = [
-        f"We used hiergen{_version(study.runs, 'hiergen')}",
-        [references()["hiergen"]],
-        f"with the task {study.task}",
-        _about([study.task] * task.built_in),
-        ".",
-        *_data(study),
-    ]
-    if trained := [condition for condition in scored if condition.is_a_training]:
-        pieces += _training(study, trained)
-    if asked := [c for c in scored if c.provenance.asking]:
-        pieces += ["With no further training, we evaluated", *_models(asked)]
-    if outside := [
-        condition.in_prose for condition in scored if condition.runs[0].recipe == OUTSIDE
-    ]:
-        pieces.append(f"The predictions of {listed(outside)} were made outside hiergen.")
-    if study.differences:
-        pieces.append(
-            "Differences are tested by a two-sided rank-sum permutation test with the seed as the "
-            "unit, under Holm's correction."
-        )
-    return Methods(pieces)
+    """Return the methods paragraph of a study."""
+    conditions = study.scored_conditions
+    trained = [condition for condition in conditions if condition.is_a_training]
+    evaluated = [condition for condition in conditions if condition.provenance.asking]
+    outside = [condition for condition in conditions if condition.runs[0].recipe == OUTSIDE]
+    groups = []
+    if trained:
+        groups.append(replace(_group_facts(trained), training=_training_facts(trained)))
+    if evaluated:
+        groups.append(_group_facts(evaluated))
+
+    is_built_in = study.runs[0].provenance.task.built_in
+    task_works = references.of_task(study.task) if is_built_in else []
+    hiergen_works = [references.references()["hiergen"]]
+    pytorch_works = [references.references()["paszke2019pytorch"]] if trained else []
+    model_works = [work for group in groups for model in group.models for work in model.works]
+    facts = {
+        "task": study.task,
+        "recipe": study.recipe,
+        "versions": {
+            "hiergen": _versions(study.runs, "hiergen"),
+            "fairseq": _versions(_scored_runs(trained), "fairseq"),
+            "torch": _versions(_scored_runs(trained), "torch"),
+        },
+        "hiergen_works": hiergen_works,
+        "task_works": task_works,
+        "pytorch_works": pytorch_works,
+        "datasets": _data_facts(conditions),
+        "groups": groups,
+        "outside": [condition.in_prose for condition in outside],
+        "has_tests": bool(study.differences),
+    }
+    return Methods(facts, cited=hiergen_works + task_works + model_works + pytorch_works)
+
+
+def _scored_runs(conditions: Iterable[Condition]) -> list[ListedRun]:
+    return [run for condition in conditions for run in condition.scored]
+
+
+def _versions(runs: Iterable[ListedRun], program: str) -> str:
+    """Return the versions of a program that made these runs, or "" if none was recorded."""
+    versions = {program_versions(run).get(program, "None") for run in runs} - {"None"}
+    return listed(sorted(versions)) if versions else ""
+
+
+def _option_phrases(options: Values, left_out: Container[str | None]) -> list[str]:
+    return [option_name(name, value) for name, value in options.items() if name not in left_out]
+
+
+def _data_facts(conditions: Sequence[Condition]) -> list[DataFacts]:
+    """Describe each kind of data that the conditions used, the commonest first."""
+    groups = defaultdict(list)
+    for condition in conditions:
+        groups[_origin(condition.provenance.data), _sizes(condition)].append(condition)
+
+    facts = []
+    mentioned: set[str] = set()  # the signatures of the earlier groups
+    for origin, sizes in sorted(groups, key=lambda key: len(groups[key]), reverse=True):
+        group = groups[origin, sizes]
+        runs = [
+            run for run in _scored_runs(group) if run.signature and run.signature not in mentioned
+        ]
+        signatures = list(dict.fromkeys(map(_signature_with_options, runs)))
+        mentioned |= {run.signature for run in runs}
+        facts.append(DataFacts(names_in_prose(group), origin, sizes, signatures))
+    return facts
+
+
+def _origin(data: DataStage) -> str:
+    """Return the words that complete "The data was"."""
+    if data.imported:
+        return "imported"
+    if not data.text:
+        return "not recorded"
+    if data.seed is None:
+        return "read from a file"
+    return f"generated with seed {data.seed}"
+
+
+def _sizes(condition: Condition) -> tuple[str, ...]:
+    """Return the rows of each split, as in "1,000 of TEST"."""
+    counts: dict[str, set[int]] = defaultdict(set)
+    counts["train"] = {run.train_rows for run in condition.scored if run.train_rows}
+    for run in condition.scored:
+        for (split, metric), value in run.scores.items():
+            if metric == "n" and value > 0 and not subset_of(split):
+                counts[split].add(int(value))
+    sizes = []
+    for split in counts:
+        if counts[split]:
+            numbers = listed((f"{count:,}" for count in sorted(counts[split])), "or")
+            sizes.append(f"{numbers} of {split_name(split)}")
+    return tuple(sizes)
+
+
+def _signature_with_options(run: ListedRun) -> str:
+    # The paragraph has given the seed and the sizes already.
+    options = _option_phrases(run.provenance.data.options, left_out=("seed", "size"))
+    return with_details(run.signature, options)
+
+
+def _seeds(condition: Condition) -> str:
+    """Return "seed 1", "seeds 1 and 3" or "seeds 1 to 10"."""
+    seeds = sorted({run.seed for run in condition.runs if run.status != "missing"})
+    if len(seeds) == 1:
+        return f"seed {seeds[0]}"
+    if len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1)):
+        return f"seeds {seeds[0]} to {seeds[-1]}"
+    return f"seeds {listed(map(str, seeds))}"
+
+
+def _shared_options(conditions: Sequence[Condition]) -> Values:
+    """Return the options, of the model and of how it was asked, that all these conditions have."""
+    without_data = [condition.provenance.replace(data=DataStage()) for condition in conditions]
+    first, *others = [provenance.options for provenance in without_data]
+    shared = {}
+    for name, value in first.items():
+        if all(other.get(name) == value for other in others):
+            shared[name] = value
+    return shared
+
+
+def _group_facts(conditions: Sequence[Condition]) -> GroupFacts:
+    """Describe the models of these conditions, with what they share and what they differ in."""
+    shared_options = _shared_options(conditions)
+    have_same_seeds = len({_seeds(condition) for condition in conditions}) == 1
+    by_model = defaultdict(list)
+    for condition in conditions:
+        by_model[tuple(condition.titles)].append(condition)
+
+    models = []
+    cited: list[Reference] = []
+    for variants in by_model.values():
+        description = _describe_model(variants, shared_options, with_seeds=not have_same_seeds)
+        works = [work for work in references.of_architecture(variants[0].arch) if work not in cited]
+        models.append(ModelFacts(description, works))
+        cited += works
+
+    left_out: list[str | None] = list(MINOR_OPTIONS)
+    if _have_settings(conditions):  # the sentence on training then gives these
+        left_out += [OPTION_OF_SETTING.get(setting) for setting in SETTING_PHRASES]
+    shared = _option_phrases(shared_options, left_out)
+    if have_same_seeds:
+        shared.insert(0, _seeds(conditions[0]))
+    return GroupFacts(models, shared, _varied_options(conditions))
+
+
+def _describe_model(variants: Sequence[Condition], shared_options: Values, with_seeds: bool) -> str:
+    """Return the name of the model that these conditions have, with what the name leaves unsaid."""
+    model = replace(variants[0], setting={})
+    name, *details = model.name_parts
+    if model.arch not in model.titles or model.arch in model.names:  # the name is the user's
+        details += model_name(model.arch)
+    if model.arch.startswith("hf:") and "/" in model.arch:
+        details.append(model.arch.removeprefix("hf:"))
+    details += _option_phrases(_shared_options(variants), left_out=shared_options)
+    first_runs = [variant.scored[0] for variant in variants]
+    parameters = [run.parameters for run in first_runs if run.parameters]
+    if parameters:
+        details.append(f"{count_range(parameters)} parameters")
+    if with_seeds:
+        details.append("; ".join(dict.fromkeys(map(_seeds, variants))))
+    return with_details(name, list(dict.fromkeys(details)))
+
+
+def _varied_options(conditions: Sequence[Condition]) -> list[str]:
+    """Return each option in which the conditions differ, as in "dose (default; 50)"."""
+    varied = []
+    for option in dict.fromkeys(name for condition in conditions for name in condition.setting):
+        values = [shown(condition.setting.get(option)) or "default" for condition in conditions]
+        if len(set(values)) > 1:
+            varied.append(f"{option.replace('_', ' ')} ({'; '.join(dict.fromkeys(values))})")
+    return varied
+
+
+def _fairseq_settings(condition: Condition) -> Values:
+    """Return the settings with which a condition was trained. Format 1 did not keep them."""
+    model = condition.provenance.model
+    if condition.is_a_training and model and model.settings:
+        return model.settings
+    return {}
+
+
+def _have_settings(conditions: Sequence[Condition]) -> bool:
+    return all(_fairseq_settings(condition) for condition in conditions)
+
+
+def _training_facts(conditions: Sequence[Condition]) -> TrainingFacts:
+    runs = _scored_runs(conditions)
+    versions = {str(run.provenance.model.recipe_version) for run in runs if run.provenance.model}
+    searched = {option for run in runs for option in run.grid.split()}
+    settings = []
+    if _have_settings(conditions):
+        for setting in SETTING_PHRASES:
+            settings += _setting_phrases(setting, conditions)
+    return TrainingFacts(sorted(versions), settings, sorted(searched))
+
+
+def _setting_phrases(setting: str, conditions: Sequence[Condition]) -> list[str]:
+    """Give a setting's commonest value with its exceptions, as in "batches of 32 (16 for GRU)".
+
+    If most conditions do without the setting, there is a phrase for each value that the others have.
+    """
+    by_value = defaultdict(list)  # "" is for the conditions that do without it
+    for condition in conditions:
+        value = _fairseq_settings(condition).get(setting, "").strip("[]")  # fairseq's lr is a list
+        by_value[OPTIMISERS.get(value, value)].append(condition)
+    commonest, *others = sorted(by_value, key=lambda value: len(by_value[value]), reverse=True)
+
+    phrase = SETTING_PHRASES[setting]
+    if not commonest:
+        return [f"{phrase.format(value)} for {names_in_prose(by_value[value])}" for value in others]
+    if not others:
+        return [phrase.format(commonest)]
+    exceptions = [f"{value or 'not'} for {names_in_prose(by_value[value])}" for value in others]
+    return [f"{phrase.format(commonest)} ({'; '.join(exceptions)})"]

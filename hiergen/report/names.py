@@ -1,25 +1,15 @@
 """What a reader calls an architecture, an option, a split or a measure."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePath
 
+from hiergen.architectures import BUILT_IN
 from hiergen.results.listing import Measure, shown
 
-# In order, on the name of one of our architectures, less hg_ and with spaces for underscores.
-SPELLINGS = {
-    r"^encoder (\w+)": r"\1 encoder",
-    r"\bon lstm\b": "ON-LSTM",
-    r" (additive|multiplicative|location)\b": r", \1 attention",
-    r" (\d+)x(\d+)\b": r", \1 layers, \2 heads",
-    r" right branching\b": " GRU, right-branching",
-    r"\blm\b": "language model",
-    r"\bgru\b": "GRU",
-    r"\blstm\b": "LSTM",
-    r"\bpretrained\b": "pre-trained",
-}
-PATHS = ("init_from", "with", "grammar", "prompt", "pretrained")
-PHRASES = {
+PATH_OPTIONS = ("init_from", "with", "grammar", "prompt", "pretrained")
+# The phrase for an option with one particular value. Nothing after "=" means that it is empty.
+VALUE_PHRASES = {
     "positions=none": "no positions",
     "positions=alibi": "ALiBi positions",
     "objective=seq2seq": "encoder-decoder",
@@ -30,6 +20,9 @@ PHRASES = {
     "init_from=": "from scratch",
     "layers=1": "1 layer",
     "heads=1": "1 head",
+}
+# The phrase for an option with any other value.
+OPTION_PHRASES = {
     "positions": "{} positions",
     "layers": "{} layers",
     "heads": "{} heads",
@@ -46,44 +39,80 @@ PHRASES = {
 
 
 def model_name(arch: str) -> list[str]:
-    """The name, then what qualifies it. A user's own name stays as they wrote it."""
+    """Return a model's name, followed by what qualifies it: ["GRU", "additive attention"].
+
+    The name of a user's own architecture stays as they wrote it.
+    """
+    if arch in BUILT_IN:
+        return BUILT_IN[arch].title.split(", ")
     if arch.startswith("hf:"):
-        return [re.sub("^gpt2", "GPT-2", PurePath(arch.removeprefix("hf:")).name)]
-    if not arch.startswith("hg_"):
-        return [arch]
-    name = arch.removeprefix("hg_").replace("_", " ")
-    for pattern, spelling in SPELLINGS.items():
-        name = re.sub(pattern, spelling, name)
-    return (name[:1].upper() + name[1:]).split(", ")
+        name = PurePath(arch.removeprefix("hf:")).name
+        return [re.sub("^gpt2", "GPT-2", name)]
+    return [arch]
 
 
-def option_name(key: str, value: object) -> str:
-    words, text = key.replace("_", " "), shown(value)
-    if isinstance(value, list) and value:
-        text = listed(map(shown, value))
-    if key in PATHS:
-        text = PurePath(text).name
+def option_name(option: str, value: object) -> str:
+    """Return a phrase for an option and its value, such as "learning rate 0.01"."""
+    words = option.replace("_", " ")
     if value in ("", {}):
-        return PHRASES.get(f"{key}=", f"no {words}")
+        return VALUE_PHRASES.get(f"{option}=", f"no {words}")
     if isinstance(value, bool):
         return words if value else f"no {words}"
-    phrase = PHRASES.get(f"{key}={text}") or PHRASES.get(key)
-    return phrase.format(text) if phrase else f"{words} {text}"
+
+    text = listed(map(shown, value)) if isinstance(value, list) and value else shown(value)
+    if option in PATH_OPTIONS:
+        text = PurePath(text).name
+    if f"{option}={text}" in VALUE_PHRASES:
+        return VALUE_PHRASES[f"{option}={text}"]
+    if option in OPTION_PHRASES:
+        return OPTION_PHRASES[option].format(text)
+    return f"{words} {text}"
+
+
+def whole_split(split: str) -> str:
+    """Return the split without its subset: "gen" for "gen/object-gap"."""
+    return split.partition("/")[0]
+
+
+def subset_of(split: str) -> str:
+    """Return "object-gap" for "gen/object-gap", and "" for a whole split."""
+    return split.partition("/")[2]
 
 
 def split_name(split: str) -> str:
-    whole, _, subset = split.partition("/")
-    return re.sub(r"^(test|gen)\b", lambda m: m[0].upper(), whole) + f" ({subset})" * bool(subset)
+    """Return a split's name as the papers write it: "GEN (object-gap)" for "gen/object-gap"."""
+    name = re.sub(r"^(test|gen)\b", lambda match: match[0].upper(), whole_split(split))
+    subset = subset_of(split)
+    return f"{name} ({subset})" if subset else name
 
 
 def metric_name(metric: str) -> str:
+    """Return a metric's name in words."""
     return metric.replace("_", " ").replace("transformed/exact match", "exact match, transformed")
 
 
 def measure_name(measure: Measure) -> str:
-    return f"{split_name(measure[0])} {metric_name(measure[1])}"
+    """Return the name of a split's metric, such as "TEST exact match"."""
+    split, metric = measure
+    return f"{split_name(split)} {metric_name(metric)}"
 
 
-def listed(items: Iterable[str], last: str = "and") -> str:
-    *most, final = items
-    return f"{', '.join(most)} {last} {final}" if most else final
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
+    """Join one or more items as a sentence does: "a, b and c"."""
+    *others, last = items
+    if not others:
+        return last
+    return f"{', '.join(others)} {conjunction} {last}"
+
+
+def with_details(name: str, details: Sequence[str]) -> str:
+    """Return the name, followed in brackets by its details if it has any."""
+    if not details:
+        return name
+    return f"{name} ({', '.join(details)})"
+
+
+def count_range(counts: Collection[float], separator: str = " to ") -> str:
+    """Return the least and the greatest count, as in "900 to 1,000", or one if they are equal."""
+    ends = sorted({min(counts), max(counts)})
+    return separator.join(f"{end:,.0f}" for end in ends)

@@ -10,19 +10,23 @@ from pathlib import Path
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.records import StoredRecord
-from hiergen.report.contents import contents
+from hiergen.report.contents import render_report
 from hiergen.report.results import Results
 
 log = logging.getLogger(__name__)
-LISTING = "report.json"
+FILE_LIST = "report.json"
 
 
-class Written(StoredRecord):
+class FileList(StoredRecord):
+    """The files that a report wrote, which are the only ones that a later report may replace."""
+
     files: list[str] = []
 
 
 @dataclass(frozen=True)
 class Report:
+    """Where a report was written, what it found, and what was wrong with its folders."""
+
     page: Path
     findings: dict[str, list[str]]  # by the title of a study
     problems: list[str]
@@ -51,27 +55,36 @@ def write_report(
     by: str | Iterable[str],
     names: Mapping[str, str] | None,
 ) -> Report:
+    """Write the report as `report` does, and return its findings and problems with its path."""
     results = Results.of(folders, by, names)
     out = Path(out) if out else results.found.folders[0] / "report"
-    made, sections = contents(results)
-    _write(out, made)
-    found = {section.study.title: section.opening + section.further for section in sections}
-    return Report(out / "index.html", found, results.found.problems)
+    contents, sections = render_report(results)
+    _replace_files(out, contents)
+    findings = {section.study.title: section.opening + section.further for section in sections}
+    return Report(out / "index.html", findings, results.found.problems)
 
 
-def _write(out: Path, made: dict[str, bytes]) -> None:
-    """Replace an earlier report's files, and no others; if one cannot be written, replace none."""
+def _replace_files(out: Path, contents: Mapping[str, bytes]) -> None:
+    """Replace an earlier report's files, and no others. If one cannot be written, replace none."""
     present = files.contents(out)
-    listed = Written.read(out / LISTING).files if LISTING in present else []
-    earlier = {name for name in listed if not (out / name).is_symlink()}
-    if clashes := [name for name in made.keys() - earlier if os.path.lexists(out / name)]:
-        raise InputError(
-            "was not written by an earlier report; choose another --out", out / min(clashes)
-        )
+    listed = FileList.read(out / FILE_LIST).files if FILE_LIST in present else []
+    replaceable = {name for name in listed if not (out / name).is_symlink()}
+    for name in sorted(contents.keys() - replaceable):
+        if os.path.lexists(out / name):
+            raise InputError(
+                "was not written by an earlier report; choose another --out", out / name
+            )
+
     with ExitStack() as all_or_none:
-        for name, content in made.items():
-            all_or_none.enter_context(files.whole_file(out / name)).write_bytes(content)
-        Written(format=Written.FORMAT, files=sorted({*made, *earlier})).write(out / LISTING)
-    for name in earlier.intersection(present) - made.keys():
+        for name, content in contents.items():
+            scratch = all_or_none.enter_context(files.whole_file(out / name))
+            scratch.write_bytes(content)
+        # Until the outdated files are gone, the list must name both them and the new ones.
+        _write_file_list(out, {*contents, *replaceable})
+    for name in replaceable.intersection(present) - contents.keys():
         (out / name).unlink()
-    Written(format=Written.FORMAT, files=sorted(made)).write(out / LISTING)
+    _write_file_list(out, contents)
+
+
+def _write_file_list(out: Path, names: Iterable[str]) -> None:
+    FileList(format=FileList.FORMAT, files=sorted(names)).write(out / FILE_LIST)

@@ -8,21 +8,30 @@ from pathlib import Path
 from hiergen.errors import InputError, require_choice
 from hiergen.options.asking import DECODING
 from hiergen.options.fields import Values
-from hiergen.report.folders import Found, one_of, read_folders
-from hiergen.report.studies import Condition, Study
+from hiergen.report.conditions import Condition
+from hiergen.report.folders import FoundRuns, merge_records, read_folders
+from hiergen.report.runs import fixed_options
+from hiergen.report.studies import Study
 from hiergen.results.listing import ListedRun, shown
 
-LENGTH, EVERY_SUBSET = "length", "construction"
-# These name a condition only if nothing else does.
-BYSTANDERS = ("curve_every", "curve_rows", "device", "splits", "split")
-Pool = list[ListedRun]
+# What `--by` takes besides the name of a subset.
+LENGTH = "length"
+EVERY_SUBSET = "construction"
+# These options name a condition only if no other option does.
+MINOR_OPTIONS = ("curve_every", "curve_rows", "device", "splits", "split")
+# If no option does, the first of these that differs is used.
+LAST_RESORTS = ("dataset", "rules", "recipe_version", "run", "folder")
+
+Pool = list[ListedRun]  # the seeds of one condition
 
 
 @dataclass(frozen=True)
 class Results:
-    found: Found
+    """All that a report is about: the runs that were found, and the studies that they form."""
+
+    found: FoundRuns
     studies: list[Study]
-    by_length: bool
+    by_length: bool  # whether the user asked for tables by length
 
     @classmethod
     def of(
@@ -31,129 +40,228 @@ class Results:
         by: str | Iterable[str] = (),
         names: Mapping[str, str] | None = None,
     ) -> "Results":
-        found, names = read_folders(folders), names or {}
-        studies = studies_of(found.runs, names, found.problems)
-        conditions = [condition for study in studies for condition in study.conditions]
-        known = dict.fromkeys(part for c in conditions for part in (c.label, *c.parts))
-        for name in names:
-            require_choice("model or label", name, known)
-        asked = [
-            name.strip()
-            for text in ([by] if isinstance(by, str) else by)
-            for name in text.split(",")
-        ]
-        return cls(found, _broken_down(studies, asked, found.problems), LENGTH in asked)
+        """Read the folders. `by` and `names` are as in `hiergen.report`."""
+        names = names or {}
+        found = read_folders(folders)
+        studies = _studies(found.runs, names, found.problems)
+        _check_names(names, studies)
+        breakdowns = _split_at_commas(by)
+        _check_breakdowns(breakdowns, studies)
+        studies = _with_subset_studies(studies, breakdowns, found.problems)
+        return cls(found, studies, by_length=LENGTH in breakdowns)
 
 
-def _broken_down(studies: list[Study], asked: Sequence[str], problems: list[str]) -> list[Study]:
-    """After each study, the same on the rows of each subset."""
-    subsets = dict.fromkeys(name for study in studies for name in study.subsets)
-    lengths = any(run.lengths for study in studies for run in study.runs)
-    known = [*subsets, *[EVERY_SUBSET] * bool(subsets), *[LENGTH] * lengths]
-    for name in asked:
+def _split_at_commas(texts: str | Iterable[str]) -> list[str]:
+    if isinstance(texts, str):
+        texts = [texts]
+    return [name.strip() for text in texts for name in text.split(",")]
+
+
+def _check_names(names: Iterable[str], studies: Sequence[Study]) -> None:
+    """Refuse to rename something that is not in the results."""
+    keys = []
+    for study in studies:
+        for condition in study.conditions:
+            keys += [condition.key, *condition.key_parts]
+    for name in names:
+        require_choice("model or label", name, dict.fromkeys(keys))
+
+
+def _all_subsets(studies: Sequence[Study]) -> list[str]:
+    return list(dict.fromkeys(subset for study in studies for subset in study.subsets))
+
+
+def _check_breakdowns(breakdowns: Sequence[str], studies: Sequence[Study]) -> None:
+    """Refuse a value of `--by` for which the results have no scores."""
+    choices = _all_subsets(studies)
+    if choices:
+        choices.append(EVERY_SUBSET)
+    if any(run.lengths for study in studies for run in study.runs):
+        choices.append(LENGTH)
+    for name in breakdowns:
         try:
-            require_choice("subset", name, known)
+            require_choice("subset", name, choices)
         except InputError as error:
             raise InputError(
                 f"--by: {error}. Only those with GEN rows in these results count: runs that were "
                 "scored before a subset was defined lack it, and lengths need the run folders"
             ) from None
-    wanted, every = subsets if EVERY_SUBSET in asked else dict.fromkeys(asked), []
-    for study in studies:
-        parts = [
-            Study(study.task, study.recipe, study.conditions, n)
-            for n in wanted
-            if n in study.subsets
-        ]
-        every += [study, *parts]
-        for part in parts:
-            if lacking := [c.name for c in study.conditions if c.scored and not part.gens_of(c)]:
-                problems.append(
-                    f"{study.title}: there is no score on {part.subset} rows for {'; '.join(lacking)}"
-                )
-    return every
 
 
-def studies_of(
-    runs: Iterable[ListedRun],
-    names: Mapping[str, str] | None = None,
-    problems: list[str] | None = None,
+def _with_subset_studies(
+    studies: Sequence[Study], breakdowns: Sequence[str], problems: list[str]
 ) -> list[Study]:
-    """Of a grid search, only the selected runs count. Studies with no score yet are left out.
+    """Follow each study with the same study on the rows of each subset that `--by` names."""
+    subsets = _all_subsets(studies) if EVERY_SUBSET in breakdowns else dict.fromkeys(breakdowns)
+    extended = []
+    for study in studies:
+        extended.append(study)
+        for subset in subsets:
+            if subset in study.subsets:
+                subset_study = replace(study, subset=subset)
+                extended.append(subset_study)
+                lacking = "; ".join(_names_without_gen(subset_study))
+                if lacking:
+                    problems.append(
+                        f"{study.title}: there is no score on {subset} rows for {lacking}"
+                    )
+    return extended
 
-    A model that was not trained has no recipe, and stands in every study of its task.
+
+def _names_without_gen(study: Study) -> list[str]:
+    """Return the names of the conditions that have scores, but none on the study's GEN splits."""
+    conditions = study.scored_conditions
+    return [condition.name for condition in conditions if not study.gen_splits_of(condition)]
+
+
+def _studies(
+    runs: Iterable[ListedRun], names: Mapping[str, str], problems: list[str]
+) -> list[Study]:
+    """Return a study for each task and recipe that has a score.
+
+    Of a grid search, only the selected runs count. A model that hiergen did not train has no
+    recipe. It joins every study of its task, and has a study of its own only if there is no other.
     """
-    grouped: dict[tuple[str, str], list[dict[int, ListedRun]]] = defaultdict(list)
-    for run in (run for run in runs if run.selected):
-        pools = grouped[run.task, run.recipe if run.trained else ""]
-        alike = (p for p in pools if all(run.is_seed_of(other) for other in p.values()))
-        if not (pool := next(alike, {})):
-            pools.append(pool)
-        pool[run.seed] = one_of(pool.get(run.seed, run), run, [] if problems is None else problems)
+    pools: dict[tuple[str, str], list[Pool]] = defaultdict(list)  # by task and recipe
+    for run in runs:
+        if run.selected:
+            recipe = run.recipe if run.trained else ""
+            _add_to_pools(run, pools[run.task, recipe], problems)
+
+    trained_tasks = {task for task, recipe in pools if recipe}
     studies = []
-    for (task, recipe), pools in grouped.items():
-        if recipe or not any(other for own, other in grouped if own == task):
-            every = [
-                [*pool.values()] for pool in pools + grouped.get((task, ""), []) * bool(recipe)
-            ]
-            studies.append(Study(task, recipe, _conditions(every, names or {})))
+    for (task, recipe), study_pools in pools.items():
+        if recipe:
+            untrained = pools.get((task, ""), [])
+            studies.append(Study(task, recipe, _conditions(study_pools + untrained, names)))
+        elif task not in trained_tasks:
+            studies.append(Study(task, recipe, _conditions(study_pools, names)))
     return [study for study in studies if study.runs]
 
 
-def fixed_options(run: ListedRun) -> Values:
-    """Its dataset's too. A grid's choice is a result, not a setting."""
-    options = run.options | run.provenance.options | run.options  # in the file's order and spelling
-    return {k: v for k, v in options.items() if k not in ("recipe", "label", *run.grid.split())}
+def _add_to_pools(run: ListedRun, pools: list[Pool], problems: list[str]) -> None:
+    """Add a run to the pool of which it is a seed, or else start a new pool."""
+    for pool in pools:
+        if not all(run.is_seed_of(other) for other in pool):
+            continue
+        seeds = [other.seed for other in pool]
+        if run.seed in seeds:
+            index = seeds.index(run.seed)
+            pool[index] = merge_records(pool[index], run, problems)
+        else:
+            pool.append(run)
+        return
+    pools.append([run])
 
 
-def _conditions(pools: list[Pool], names: Mapping[str, str]) -> list[Condition]:
-    """A user's label is name enough, unless several conditions have it."""
+def _conditions(pools: Sequence[Pool], names: Mapping[str, str]) -> list[Condition]:
+    """Make a condition of each pool, named so that it differs from the others.
+
+    Options need only tell apart the pools of one family: those with the same label, the
+    evaluations without a label, or the remaining pools.
+    """
     families = defaultdict(list)
     for pool in pools:
-        families[pool[0].label, not pool[0].label and bool(pool[0].provenance.asking)].append(pool)
+        run = pool[0]
+        families[run.label, _is_unlabelled_evaluation(run)].append(pool)
     conditions = []
-    for (label, asked), family in families.items():
-        unnamed = not label or len({pool[0].arch for pool in family}) > 1
-        for setting, pool in zip(_settings([pool[0] for pool in family]), family, strict=True):
-            asking = pool[0].provenance.asking
-            if asked and asking and (pool[0].trained or asking.by != DECODING):
-                setting["by"] = asking.by  # it is then not the measure that a run has
-            titles = dict.fromkeys([label] * bool(label) + [pool[0].arch] * unnamed)
-            conditions.append(Condition(setting, pool, list(titles), names))
-    return _told_apart(conditions)
+    for family in families.values():
+        conditions += _family_conditions(family, names)
+    return _with_unique_names(_with_unique_keys(conditions))
 
 
-def _told_apart(conditions: list[Condition]) -> list[Condition]:
-    """A label may be an architecture's name, and two paths may end alike."""
-    labels = Counter(condition.label for condition in conditions)
-    conditions = [
-        replace(c, setting=c.setting | {"folder": str(c.runs[0].folder)})
-        if labels[c.label] > 1 and c.runs[0].label
-        else c
-        for c in conditions
-    ]
-    names = Counter(condition.name for condition in conditions)
-    return [replace(c, names={c.label: c.label}) if names[c.name] > 1 else c for c in conditions]
+def _is_unlabelled_evaluation(run: ListedRun) -> bool:
+    return not run.label and run.provenance.asking is not None
 
 
-def _settings(firsts: list[ListedRun]) -> list[Values]:
-    """The options that vary; and where those are not enough, what else does."""
-    fixed = list(map(fixed_options, firsts))
-    keys = sorted({k for own in fixed for k in own if len({shown(f.get(k)) for f in fixed}) > 1})
-    keys = [key for key in keys if key not in BYSTANDERS]
-    facts = [run.provenance.options | run.options for run in firsts]
-    settings = [{key: own[key] for key in keys if key in own} for own in facts]
-    for run, own in zip(firsts, facts, strict=True):
-        made = run.provenance
-        own.update(dataset=made.data.text, rules=made.task.rules, run=run.run[-10:])
-        own.update(recipe_version=made.model and made.model.recipe_version, folder=str(run.folder))
-    searched = sorted({key for run in firsts for key in run.grid.split()})
-    for key in (*searched, *BYSTANDERS, "dataset", "rules", "recipe_version", "run", "folder"):
-        namesakes = defaultdict(list)
-        for run, setting, own in zip(firsts, settings, facts, strict=True):
-            namesakes[run.arch, str(setting)].append((setting, own.get(key)))
-        for group in namesakes.values():
-            if any(value != group[0][1] for _, value in group):
-                for setting, value in group:
-                    setting |= {key: value} if value else {}
+def _family_conditions(family: Sequence[Pool], names: Mapping[str, str]) -> list[Condition]:
+    """Make the conditions of one family. A label is name enough, unless several pools have it."""
+    first_runs = [pool[0] for pool in family]
+    has_several_archs = len({run.arch for run in first_runs}) > 1
+    conditions = []
+    for pool, setting in zip(family, _settings(first_runs), strict=True):
+        run = pool[0]
+        asking = run.provenance.asking
+        # Otherwise the evaluation could be taken for the scores that `run` gives.
+        if asking and not run.label and (run.trained or asking.by != DECODING):
+            setting["by"] = asking.by
+        titles = [run.label or run.arch]
+        if has_several_archs and run.arch not in titles:
+            titles.append(run.arch)
+        conditions.append(Condition(setting, pool, titles, names))
+    return conditions
+
+
+def _with_unique_keys(conditions: Sequence[Condition]) -> list[Condition]:
+    """Add its folder to a condition whose label is also another's key, such as an architecture."""
+    counts = Counter(condition.key for condition in conditions)
+    unique = []
+    for condition in conditions:
+        if counts[condition.key] > 1 and condition.user_label:
+            folder = str(condition.runs[0].folder)
+            condition = replace(condition, setting=condition.setting | {"folder": folder})
+        unique.append(condition)
+    return unique
+
+
+def _with_unique_names(conditions: Sequence[Condition]) -> list[Condition]:
+    """Name conditions by their keys where their names are equal, as when two paths end alike."""
+    counts = Counter(condition.name for condition in conditions)
+    unique = []
+    for condition in conditions:
+        if counts[condition.name] > 1:
+            condition = replace(condition, names={condition.key: condition.key})
+        unique.append(condition)
+    return unique
+
+
+def _settings(runs: Sequence[ListedRun]) -> list[Values]:
+    """Return for each run the options that vary among them, and whatever else tells it apart."""
+    varying = _varying_options(runs)
+    settings = []
+    for run in runs:
+        options = run.provenance.options | run.options
+        settings.append({name: options[name] for name in varying if name in options})
+    searched = sorted({name for run in runs for name in run.grid.split()})
+    for name in (*searched, *MINOR_OPTIONS, *LAST_RESORTS):
+        _break_ties(name, runs, settings)
     return settings
+
+
+def _varying_options(runs: Sequence[ListedRun]) -> list[str]:
+    """Return the options that the user set differently for some of these runs, minor ones aside."""
+    all_options = [fixed_options(run) for run in runs]
+    names = {name for options in all_options for name in options} - set(MINOR_OPTIONS)
+    varying = []
+    for name in sorted(names):
+        values = {shown(options.get(name)) for options in all_options}
+        if len(values) > 1:
+            varying.append(name)
+    return varying
+
+
+def _break_ties(name: str, runs: Sequence[ListedRun], settings: Sequence[Values]) -> None:
+    """Add one more fact to the settings of runs that look alike so far, if they differ in it."""
+    ties = defaultdict(list)
+    for run, setting in zip(runs, settings, strict=True):
+        ties[run.arch, str(setting)].append((setting, _facts(run).get(name)))
+    for tie in ties.values():
+        values = [value for _, value in tie]
+        if all(value == values[0] for value in values):
+            continue
+        for setting, value in tie:
+            if value:
+                setting[name] = value
+
+
+def _facts(run: ListedRun) -> Values:
+    """Return all that could tell a run from another: its options, and the `LAST_RESORTS`."""
+    provenance = run.provenance
+    last_resorts = {
+        "dataset": provenance.data.text,
+        "rules": provenance.task.rules,
+        "recipe_version": provenance.model.recipe_version if provenance.model else None,
+        "run": run.run[-10:],  # the hash that ends its name
+        "folder": str(run.folder),
+    }
+    return provenance.options | run.options | last_resorts

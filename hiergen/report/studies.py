@@ -1,26 +1,25 @@
-"""A study is one task and recipe. Its conditions are what is compared, and their runs are seeds."""
+"""A study is all the conditions of one task and recipe. It says which measures are worth showing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from itertools import combinations
-from statistics import median
 
 from hiergen.eval.statistics import Difference, differences
 from hiergen.grammars.task import NUMERIC_KEYS, OTHER, UNDECIDABLE
-from hiergen.options.fields import Values
-from hiergen.papers.paper import Paper, Published, papers
-from hiergen.provenance import Provenance
-from hiergen.report.names import listed, measure_name, model_name, option_name, split_name
+from hiergen.report.conditions import Condition
+from hiergen.report.names import listed, measure_name, split_name, subset_of, whole_split
 from hiergen.results.listing import ListedRun, Measure
 
-NEGLIGIBLE = 0.01  # a share that no run reaches gets no panel
+NEGLIGIBLE = 0.01  # an alternative to the target is not shown unless some run reaches this share
 NOT_CATEGORIES = (*NUMERIC_KEYS, "log_odds", UNDECIDABLE)
 
 
 class Role(Enum):
+    """What a measure says about a model. Each role has its colour in the figures."""
+
     TEST = auto()
     TARGET = auto()
     RIVAL = auto()
@@ -28,245 +27,278 @@ class Role(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True, eq=False)
-class Condition:
-    """Runs that differ in their seed alone."""
-
-    setting: Values  # what tells it from the study's others
-    runs: list[ListedRun]
-    titles: list[str]  # its user's label, its architecture, or both
-    names: Mapping[str, str] = field(default_factory=dict)  # the user's, in place of ours
-
-    @property
-    def arch(self) -> str:
-        return self.runs[0].arch
-
-    @property
-    def provenance(self) -> Provenance:
-        return self.runs[0].provenance
-
-    @property
-    def is_a_training(self) -> bool:
-        """Rather than an evaluation, or outside predictions."""
-        return self.runs[0].trained and not self.provenance.asking
-
-    @cached_property
-    def scored(self) -> list[ListedRun]:
-        return [run for run in self.runs if run.scores]
-
-    @property
-    def parts(self) -> list[str]:
-        return [*self.titles, *(f"{key}={value}" for key, value in self.setting.items())]
-
-    @property
-    def label(self) -> str:
-        """In hiergen's own spelling, as the CSV files have it."""
-        return ", ".join(self.parts)
-
-    @cached_property
-    def words(self) -> list[str]:
-        """The readable name, then what qualifies it."""
-        if self.label in self.names:
-            return [self.names[self.label]]
-        setting, own = dict(self.setting), self.runs[0].label
-        model = self.provenance.options.get("pretrained")
-        if model and self.arch in self.titles and self.arch not in self.names:
-            setting = {"pretrained": f"{model}"} | setting
-        usual = [[title] if title == own else model_name(title) for title in self.titles]
-        usual += [[option_name(key, value)] for key, value in setting.items()]
-        parts = [*self.titles, *(f"{key}={value}" for key, value in setting.items())]
-        chosen = (
-            [self.names[p]] if p in self.names else u for p, u in zip(parts, usual, strict=True)
-        )
-        return [word for words in chosen for word in words]
-
-    @property
-    def name(self) -> str:
-        return ", ".join(self.words)
-
-    @property
-    def in_prose(self) -> str:
-        head, *rest = self.words
-        return f"{head} ({', '.join(rest)})" if rest else head
-
-    def without(self, key: str) -> "Condition":
-        setting = {k: v for k, v in self.setting.items() if k != key}
-        return Condition(setting, self.runs, self.titles, self.names)
-
-    def values(self, measure: Measure) -> list[float]:
-        return [run.scores[measure] for run in self.runs if measure in run.scores]
-
-    def median(self, measure: Measure) -> float:
-        return median(self.values(measure))
-
-    def hides(self, measure: Measure) -> bool:
-        """Whether the split's rows cannot tell this diagnostic from the target."""
-        hidden = 1 in self.values((measure[0], f"indistinguishable/{measure[1]}"))
-        return hidden and not any(self.values(measure))
-
-    @cached_property
-    def _published(self) -> list[tuple[Paper, Published]]:
-        every = ((paper, value) for paper in papers() for value in paper.published)
-        return [
-            own for own in every if self.is_a_training and own[0].is_about(own[1], self.provenance)
-        ]
-
-    def published(self, measure: Measure) -> list[tuple[Paper, Published]]:
-        """The papers' numbers for this task and model. Their recipe may be another: see `follows`."""
-        return [(paper, v) for paper, v in self._published if (v["split"], v["metric"]) == measure]
-
-    def follows(self, paper: Paper) -> bool:
-        return self.is_a_training and paper.is_followed_by(self.provenance)
-
-
 @dataclass(frozen=True)
 class Study:
+    """The conditions that one section of the report compares."""
+
     task: str
     recipe: str  # empty where no model was trained
     conditions: list[Condition]
-    subset: str = ""  # if given, GEN is only its rows
+    subset: str = ""  # if given, GEN is only the rows of this subset
 
     @property
     def name(self) -> str:
-        return "-".join(filter(None, [self.task, self.recipe, self.subset and f"by-{self.subset}"]))
+        """What the names of its files begin with, such as "question-fast"."""
+        parts = [self.task]
+        if self.recipe:
+            parts.append(self.recipe)
+        if self.subset:
+            parts.append(f"by-{self.subset}")
+        return "-".join(parts)
 
     @property
     def title(self) -> str:
-        parts = (
-            self.task,
-            self.recipe and f"{self.recipe} recipe",
-            self.subset and f"{self.subset} rows",
-        )
-        return ", ".join(filter(None, parts))
+        """The heading of its section, such as "question, fast recipe"."""
+        parts = [self.task]
+        if self.recipe:
+            parts.append(f"{self.recipe} recipe")
+        if self.subset:
+            parts.append(f"{self.subset} rows")
+        return ", ".join(parts)
+
+    @cached_property
+    def scored_conditions(self) -> list[Condition]:
+        """The conditions in which at least one run has scores."""
+        return [condition for condition in self.conditions if condition.scored]
+
+    def conditions_with(self, measures: Sequence[Measure]) -> list[Condition]:
+        """Return the conditions that have a score for any of these measures."""
+        return [condition for condition in self.conditions if any(map(condition.values, measures))]
+
+    def condition(self, key: str) -> Condition:
+        """Return the condition that has this key."""
+        return next(condition for condition in self.conditions if condition.key == key)
 
     @cached_property
     def runs(self) -> list[ListedRun]:
+        """The runs of all conditions that have scores."""
         return [run for condition in self.conditions for run in condition.scored]
+
+    def values(self, measure: Measure) -> list[float]:
+        """Return the score of every run that has this measure."""
+        return [run.scores[measure] for run in self.runs if measure in run.scores]
+
+    def highest(self, measure: Measure) -> float:
+        """Return the highest score of any run, or 0 if no run has this measure."""
+        return max(self.values(measure), default=0)
 
     @cached_property
     def measures(self) -> list[Measure]:
+        """Every split and metric for which some run has a score."""
         return list(dict.fromkeys(measure for run in self.runs for measure in run.scores))
 
     @cached_property
-    def overall(self) -> str:
-        return "accuracy" if any(m == "accuracy" for _, m in self.measures) else "exact_match"
+    def splits(self) -> list[str]:
+        """Every split that was scored, with subsets such as "gen/object-gap" among them."""
+        return list(dict.fromkeys(split for split, _ in self.measures))
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """Every metric that was scored, on any split."""
+        return list(dict.fromkeys(metric for _, metric in self.measures))
+
+    @property
+    def accuracy_metric(self) -> str:
+        """The metric for whole outputs: accuracy for a formal language, and else exact match."""
+        return "accuracy" if "accuracy" in self.metrics else "exact_match"
 
     @cached_property
     def categories(self) -> list[str]:
-        """The target's first."""
-        found = dict.fromkeys(
-            m for _, m in self.measures if m not in NOT_CATEGORIES and "/" not in m
-        )
+        """The rules among which outputs are sorted, with the target first and "other" last."""
         targets = {run.target for run in self.runs}
-        return sorted(found, key=lambda category: (category not in targets, category == OTHER))
-
-    @cached_property
-    def gens(self) -> list[str]:
-        """The splits that test generalisation, the main one first."""
-        splits = dict.fromkeys(split for split, _ in self.measures)
-        own = [s for s in splits if s.partition("/")[0] not in ("train", "valid", "test")]
-        own.sort(key=lambda split: (split.partition("/")[0] != "gen", not split.startswith("gen")))
-        return [split for split in own if split.partition("/")[2] == self.subset]
-
-    def gens_of(self, condition: Condition) -> list[str]:
-        return [split for split in self.gens if condition.values(self.headline(split))]
-
-    def headline(self, split: str) -> Measure:
-        parsed = self.categories and (split, self.categories[0]) in self.measures
-        return split, (self.categories[0] if parsed else self.overall)
+        names = [name for name in self.metrics if name not in NOT_CATEGORIES and "/" not in name]
+        return sorted(names, key=lambda name: (name not in targets, name == OTHER))
 
     @property
-    def test(self) -> Measure:
-        return "test", self.overall
+    def target(self) -> str:
+        """The name of the target rule. Only a study with categories has one."""
+        return self.categories[0]
 
     @cached_property
-    def panels(self) -> list[Measure]:
-        """TEST, then the categories of GEN, or else the accuracy of each GEN split."""
-        test = [self.test] * (self.test in self.measures)
-        if self.gens and self.headline(self.gens[0])[1] in self.categories:
-            return [*test, *((self.gens[0], category) for category in self.categories)]
-        return [*test, *map(self.headline, self.gens)] or [("valid", self.overall)]
+    def gen_splits(self) -> list[str]:
+        """The splits that test generalisation, with the main one first."""
+        splits = [
+            split
+            for split in self.splits
+            if whole_split(split) not in ("train", "valid", "test")
+            and subset_of(split) == self.subset
+        ]
+        return sorted(splits, key=_gen_split_order)
+
+    def gen_splits_of(self, condition: Condition) -> list[str]:
+        """Return the GEN splits on which this condition has a headline score."""
+        return [split for split in self.gen_splits if condition.values(self.headline(split))]
+
+    def headline(self, split: str) -> Measure:
+        """Return a split's main measure: the target's share if it has categories, or else accuracy."""
+        if self.categories and (split, self.target) in self.measures:
+            return split, self.target
+        return split, self.accuracy_metric
+
+    @property
+    def test_measure(self) -> Measure:
+        """The accuracy on TEST."""
+        return "test", self.accuracy_metric
+
+    @property
+    def gen_measures(self) -> list[Measure]:
+        """The headline of each GEN split."""
+        return [self.headline(split) for split in self.gen_splits]
+
+    @property
+    def gen_measure(self) -> Measure:
+        """The headline of the main GEN split. Only a study with a GEN split has one."""
+        return self.headline(self.gen_splits[0])
+
+    @property
+    def gen_has_categories(self) -> bool:
+        """Whether there is a main GEN split whose outputs are sorted by the rule that they follow."""
+        if not self.gen_splits:
+            return False
+        _, metric = self.gen_measure
+        return metric in self.categories
+
+    @property
+    def unparsed_conditions(self) -> list[Condition]:
+        """The conditions with accuracy on GEN but no categories, since the grammar lacks their rows."""
+        if not self.gen_splits:
+            return []
+        conditions = self.conditions_with([(self.gen_splits[0], self.accuracy_metric)])
+        return [condition for condition in conditions if not condition.values(self.gen_measure)]
+
+    @cached_property
+    def main_measures(self) -> list[Measure]:
+        """TEST, followed by the categories of GEN, or else by the accuracy of each GEN split."""
+        measures = []
+        if self.test_measure in self.measures:
+            measures.append(self.test_measure)
+        if self.gen_has_categories:
+            measures += [(self.gen_splits[0], category) for category in self.categories]
+        else:
+            measures += self.gen_measures
+        return measures or [("valid", self.accuracy_metric)]
+
+    @property
+    def overview_measures(self) -> list[Measure]:
+        """The main measures, followed by the headline of each further GEN split."""
+        return list(dict.fromkeys(self.main_measures + self.gen_measures))
 
     @cached_property
     def subsets(self) -> list[str]:
-        """Those that have rows in a GEN split."""
-        parts = (split.partition("/") for split, _ in self.measures)
-        return list(dict.fromkeys(name for split, _, name in parts if name and split in self.gens))
+        """The subsets that have rows in a GEN split."""
+        names = [subset_of(split) for split in self.splits if whole_split(split) in self.gen_splits]
+        return list(dict.fromkeys(name for name in names if name))
 
     @cached_property
-    def constructions(self) -> list[Measure]:
-        """The target's share in each subset that is a part of GEN, and not all of it."""
+    def subset_measures(self) -> list[Measure]:
+        """The headline of each subset that has some rows of the main GEN split, but not all."""
+        measures = []
+        for subset in self.subsets:
+            split = f"{self.gen_splits[0]}/{subset}"
+            if any(_is_proper_subset(run, split) for run in self.runs):
+                measures.append(self.headline(split))
+        return measures
 
-        def is_part(split: str, part: str) -> bool:
-            rows = (
-                (run.scores.get((part, "n")), run.scores.get((split, "n"))) for run in self.runs
-            )
-            return any(some and some != every for some, every in rows)
-
-        parts = ((split, f"{split}/{name}") for split in self.gens[:1] for name in self.subsets)
-        return [self.headline(part) for split, part in parts if is_part(split, part)]
+    @cached_property
+    def _rivals(self) -> set[str]:
+        rivals = {name for run in self.runs for name in run.rivals.split()}
+        # Runs of format 1 do not list their rivals, and the first follows the target.
+        return rivals or set(self.categories[1:2])
 
     def role(self, measure: Measure) -> Role:
+        """Return what a measure says about a model. Accuracy on GEN counts as the target."""
         split, metric = measure
-        if split.partition("/")[0] in ("valid", "test"):
+        if whole_split(split) in ("valid", "test"):
             return Role.TEST
         if metric not in self.categories[1:]:
             return Role.TARGET
-        # Runs of format 1 do not list their rivals, and the first follows the target.
-        rivals = {name for run in self.runs for name in run.rivals.split()} or self.categories[1:2]
-        return (
-            Role.OTHER if metric == OTHER else Role.RIVAL if metric in rivals else Role.DIAGNOSTIC
-        )
+        if metric == OTHER:
+            return Role.OTHER
+        return Role.RIVAL if metric in self._rivals else Role.DIAGNOSTIC
 
-    def highest(self, measure: Measure) -> float:
-        return max((run.scores.get(measure, 0) for run in self.runs), default=0)
+    def is_alternative(self, measure: Measure) -> bool:
+        """Return whether the measure is the share of a category other than the target."""
+        return self.role(measure) not in (Role.TEST, Role.TARGET)
 
-    def is_worth_a_panel(self, measure: Measure) -> bool:
-        """That the target is hardly ever produced is a finding; of a diagnostic, it is none."""
-        chief = self.role(measure) in (Role.TEST, Role.TARGET)
-        return self.highest(measure) > 0 if chief else self.highest(measure) >= NEGLIGIBLE
+    def is_negligible(self, measure: Measure) -> bool:
+        """Return whether every run's score is too near to zero to be worth showing.
 
-    def left_out(self, measures: Sequence[Measure]) -> Iterator[str]:
-        """Why these have no panel or column."""
-        hidden = [m for m in measures if any(c.hides(m) for c in self.conditions)]
-        if hidden:
-            rules, split = listed((metric for _, metric in hidden), "or"), split_name(hidden[0][0])
-            yield f"The rows of {split} cannot tell {rules} from {self.categories[0]}"
-        if rare := [measure for measure in measures if measure not in hidden]:
-            bound = "under 1%" if any(map(self.highest, rare)) else "zero"
-            yield f"Left out, as {bound} in every run: {listed(map(measure_name, rare))}"
+        That the target is produced at all, however seldom, is worth showing.
+        """
+        if self.is_alternative(measure):
+            return self.highest(measure) < NEGLIGIBLE
+        return self.highest(measure) <= 0
+
+    def notes_on_omitted(self, omitted: Sequence[Measure]) -> list[str]:
+        """Return the sentences of a caption that say why these measures are not shown."""
+        indistinguishable = []
+        rare = []
+        for measure in omitted:
+            if any(condition.is_indistinguishable(measure) for condition in self.conditions):
+                indistinguishable.append(measure)
+            else:
+                rare.append(measure)
+
+        notes = []
+        if indistinguishable:
+            split, _ = indistinguishable[0]
+            rules = listed((rule for _, rule in indistinguishable), "or")
+            notes.append(f"The rows of {split_name(split)} cannot tell {rules} from {self.target}")
+        if rare:
+            amount = "under 1%" if any(map(self.highest, rare)) else "zero"
+            notes.append(f"Left out, as {amount} in every run: {listed(map(measure_name, rare))}")
+        return notes
 
     @cached_property
     def dose_series(self) -> list[tuple[Condition, dict[int, Condition]]]:
-        """Each model that was tried at several doses, with its condition at each."""
-        series: dict[str, dict[int, Condition]] = defaultdict(dict)
-        for condition in self.conditions:
-            if self.gens and condition.values(self.headline(self.gens[0])):
-                series[condition.without("dose").label][int(condition.setting.get("dose", 0))] = (
-                    condition
-                )
-        several = (dict(sorted(doses.items())) for doses in series.values() if len(doses) > 1)
-        return [(doses[min(doses)].without("dose"), doses) for doses in several]
+        """Each model that was tried at several doses, with its condition at each, in order of dose."""
+        if not self.gen_splits:
+            return []
+        by_model: dict[str, dict[int, Condition]] = defaultdict(dict)
+        for condition in self.conditions_with([self.gen_measure]):
+            dose = int(condition.setting.get("dose", 0))
+            by_model[condition.without("dose").key][dose] = condition
 
-    def _pairs(self) -> Iterator[tuple[str, str]]:
-        for first, second in combinations(self.conditions, 2):
-            keys = first.setting | second.setting
-            apart = sum(first.setting.get(key) != second.setting.get(key) for key in keys)
-            of_two_kinds = len({(c.runs[0].label, c.is_a_training) for c in (first, second)}) > 1
-            if (
-                of_two_kinds
-                or apart + (first.arch != second.arch) == 1
-                or len(self.conditions) == 2
-            ):
-                yield first.label, second.label
+        series = []
+        for by_dose in by_model.values():
+            if len(by_dose) > 1:
+                model = by_dose[min(by_dose)].without("dose")
+                series.append((model, dict(sorted(by_dose.items()))))
+        return series
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """On GEN, between conditions that differ in one thing: the label, the model or one option."""
-        if not self.gens:
+        """The tests on GEN between those conditions that can be compared."""
+        if not self.gen_splits:
             return []
-        measure = self.headline(self.gens[0])
-        return differences({c.label: c.values(measure) for c in self.conditions}, self._pairs())
+        pairs = []
+        for first, second in combinations(self.conditions, 2):
+            if len(self.conditions) == 2 or _are_comparable(first, second):
+                pairs.append((first.key, second.key))
+        measure = self.gen_measure
+        scores = {condition.key: condition.values(measure) for condition in self.conditions}
+        return differences(scores, pairs)
 
-    def condition(self, label: str) -> Condition:
-        return next(condition for condition in self.conditions if condition.label == label)
+
+def _gen_split_order(split: str) -> int:
+    """Put GEN first, then its relatives such as GEN-deep, and then a user's further splits."""
+    if whole_split(split) == "gen":
+        return 0
+    return 1 if split.startswith("gen") else 2
+
+
+def _is_proper_subset(run: ListedRun, split: str) -> bool:
+    """Return whether a subset such as "gen/object-gap" has some of its split's rows, but not all."""
+    rows = run.scores.get((split, "n"))
+    return bool(rows) and rows != run.scores.get((whole_split(split), "n"))
+
+
+def _are_comparable(first: Condition, second: Condition) -> bool:
+    """Return whether two conditions differ in their label or kind, or else in exactly one thing."""
+    if first.user_label != second.user_label or first.is_a_training != second.is_a_training:
+        return True
+    options = first.setting.keys() | second.setting.keys()
+    differing = [name for name in options if first.setting.get(name) != second.setting.get(name)]
+    if first.arch != second.arch:
+        differing.append("arch")
+    return len(differing) == 1

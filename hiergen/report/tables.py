@@ -1,208 +1,246 @@
-"""A study's tables. Scores are in per cent."""
+"""A study's tables of scores, which are in per cent."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
 from hiergen.eval.statistics import turning_dose
-from hiergen.report.markup import Cell, Named, Percents, TextTable
-from hiergen.report.names import listed, measure_name, split_name
-from hiergen.report.studies import Condition, Role, Study
-from hiergen.results.listing import TRANSFORMED, Measure
+from hiergen.report.conditions import Condition
+from hiergen.report.markup import Cell, Percents, TextTable
+from hiergen.report.names import (
+    count_range,
+    listed,
+    measure_name,
+    split_name,
+    subset_of,
+    whole_split,
+    with_details,
+)
+from hiergen.report.studies import Study
+from hiergen.results.listing import TRANSFORMED, Example, ListedRun, Measure
 
-
-def model_cell(condition: Condition) -> Named:
-    return Named(condition.label, condition.name)
-
-
-def measure_cell(measure: Measure) -> Named:
-    split, metric = measure
-    stored = f"{split.upper() if split in ('test', 'gen') else split} {metric.replace('_', ' ')}"
-    return Named(stored, measure_name(measure))
+NO_SCORE = "–"
+UNLEARNED_NOTE = "† Under 95% on TEST"
 
 
 def median_and_range(values: Sequence[float]) -> Cell:
-    if len(values) < 2:
-        return Percents("{}", values) if values else "–"
+    """Return a cell with the median and range of several seeds, or with the score of a single one."""
+    if not values:
+        return NO_SCORE
+    if len(values) == 1:
+        return Percents("{}", values)
     return Percents("{} ({}–{})", (median(values), min(values), max(values)))
 
 
-def _score(condition: Condition, measure: Measure) -> Cell:
-    return "n/a" if condition.hides(measure) else median_and_range(condition.values(measure))
+def seeds_cell(condition: Condition) -> str:
+    """Account for every seed that was planned, as in "3 (1†, 1 diverged)".
 
-
-def seeds_of(condition: Condition) -> Named:
-    """Every seed that was planned is accounted for."""
+    That is three seeds with scores, of which one did not learn the task, and a fourth without.
+    """
+    scored = len(condition.scored)
     unlearned = sum(not run.learned for run in condition.scored)
     unscored = Counter(run.status for run in condition.runs if not run.scores)
+    if scored == 1 and unlearned and not unscored:
+        return "1†"
+    notes = []
+    if unlearned:
+        notes.append(f"{unlearned}†" if scored > 1 else "†")
+    notes += [f"{count} {status}" for status, count in unscored.items()]
+    return with_details(str(scored), notes)
 
-    def text(weak: str) -> str:
-        notes = [weak] * bool(unlearned) + [f"{n} {status}" for status, n in unscored.items()]
-        return f"{len(condition.scored)}" + f" ({', '.join(notes)})" * bool(notes)
 
-    marked = f"{unlearned}†" if len(condition.scored) > 1 else "†"
-    return Named(text(f"{unlearned} of them under 95% on TEST"), text(marked).replace(" (†)", "†"))
+def _score_cell(condition: Condition, measure: Measure) -> Cell:
+    if condition.is_indistinguishable(measure):
+        return "n/a"
+    return median_and_range(condition.values(measure))
 
 
-def _medians(
-    study: Study, name: str, about: str, shown: Sequence[Measure], stored: Sequence[Measure] = ()
+def _labelled_percents(shares: Mapping[str, float]) -> Percents:
+    """Return a cell in which each share follows its label."""
+    labels = [label.replace("{", "{{").replace("}", "}}") for label in shares]
+    return Percents("; ".join(label + " {}" for label in labels), list(shares.values()))
+
+
+def _score_table(
+    study: Study,
+    name: str,
+    subject: str,
+    conditions: Sequence[Condition],
+    headings: Mapping[Measure, str],
 ) -> TextTable:
-    measures = list(dict.fromkeys([*stored, *shown]))
-    chief = (Role.TEST, Role.TARGET)
-    zeros = [m for m in shown if study.role(m) not in chief and not study.is_worth_a_panel(m)]
-    conditions = [c for c in study.conditions if stored or any(map(c.values, measures))]
-    rows = [[model_cell(c), seeds_of(c), *(_score(c, m) for m in measures)] for c in conditions]
-    several = any(len(condition.scored) > 1 for condition in conditions)
-    notes = [f"{study.title}: {about}, in per cent" + ", as median (range) over seeds" * several]
-    notes += ["† Under 95% on TEST"] * any(not r.learned for c in conditions for r in c.scored)
-    return TextTable(
-        name,
-        ". ".join([*notes, *study.left_out(zeros)]),
-        ["model", "seeds", *map(measure_cell, measures)],
-        rows,
-        csv_only=[at for at, m in enumerate(measures, 2) if m in zeros or m not in shown],
-    )
+    """Tabulate a row for each condition, and a column for each measure that has a heading.
 
+    A negligible alternative to the target gets a note in the caption in place of its column.
+    """
+    alternatives = [measure for measure in headings if study.is_alternative(measure)]
+    omitted = [measure for measure in alternatives if study.is_negligible(measure)]
+    measures = [measure for measure in headings if measure not in omitted]
+    header = ["model", "seeds", *(headings[measure] for measure in measures)]
+    rows = []
+    for condition in conditions:
+        scores = [_score_cell(condition, measure) for measure in measures]
+        rows.append([condition.name, seeds_cell(condition), *scores])
 
-def with_subsets(study: Study) -> list[Measure]:
-    """The headline of each GEN split, and of each of their subsets."""
-    splits = dict.fromkeys(split for split, _ in study.measures)
-    own = [s for s in splits if s in study.gens or s.partition("/")[0] in study.gens]
-    return list(map(study.headline, own))
-
-
-def _test_subsets(study: Study) -> list[Measure]:
-    return [m for m in study.measures if m[0].startswith("test/") and m[1] == study.overall]
+    if any(len(condition.scored) > 1 for condition in conditions):
+        sentences = [f"{study.title}: {subject}, in per cent, as median (range) over seeds"]
+    else:
+        sentences = [f"{study.title}: {subject}, in per cent"]
+    if not all(run.learned for condition in conditions for run in condition.scored):
+        sentences.append(UNLEARNED_NOTE)
+    sentences += study.notes_on_omitted(omitted)
+    return TextTable(name, ". ".join(sentences), header, rows)
 
 
 def overview(study: Study) -> TextTable:
-    shown = list(dict.fromkeys([*study.panels, *map(study.headline, study.gens)]))
-    stored = [*study.panels, *with_subsets(study), *([] if study.subset else _test_subsets(study))]
+    """Tabulate each condition's scores on TEST and on the GEN splits."""
+    measures = study.overview_measures
     if ("test", TRANSFORMED) in study.measures:
-        shown.append(("test", TRANSFORMED))
-    for split in study.gens[:1]:
-        if not all(
-            c.values(study.headline(split))
-            for c in study.conditions
-            if c.values((split, study.overall))
-        ):
-            shown.append((split, study.overall))
-    return _medians(study, study.name, "scores", shown, stored)
+        measures.append(("test", TRANSFORMED))
+    if study.unparsed_conditions:
+        measures.append((study.gen_splits[0], study.accuracy_metric))
+    headings = {measure: measure_name(measure) for measure in measures}
+    return _score_table(study, study.name, "scores", study.conditions, headings)
 
 
-def brief(studies: Sequence[Study]) -> TextTable:
-    """Several tasks in one table: the target's share of GEN, with a row for each model."""
-    cells: dict[Named, dict[int, Cell]] = {}
-    for at, study in enumerate(studies := [study for study in studies if study.gens]):
+def all_tasks(studies: Sequence[Study]) -> TextTable:
+    """Tabulate the main GEN score, with a row for each model and a column for each study."""
+    studies = [study for study in studies if study.gen_splits]
+    recipes = list(dict.fromkeys(study.recipe for study in studies if study.recipe))
+    header = ["model"]
+    cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)  # by model, then by column
+    for column, study in enumerate(studies):
+        title = study.title if len(recipes) > 1 else study.task
+        header.append(f"{title}: {measure_name(study.gen_measure)}")
         for condition in study.conditions:
-            cell = median_and_range(condition.values(study.headline(study.gens[0])))
-            if isinstance(cell, Percents) and not all(run.learned for run in condition.scored):
-                cell = replace(cell, template=cell.template + "†")
-            cells.setdefault(model_cell(condition), {})[at] = cell
-    recipes = listed(dict.fromkeys(study.recipe for study in studies if study.recipe) or ["no"])
-    titles = (study.title if " and " in recipes else study.task for study in studies)
-    header = [
-        f"{t}: {measure_name(s.headline(s.gens[0]))}" for t, s in zip(titles, studies, strict=True)
-    ]
-    rows = [
-        [model, *(own.get(at, "–") for at in range(len(header)))] for model, own in cells.items()
-    ]
-    caption = f"All tasks, {recipes} recipe: in per cent, as median (range) over seeds"
+            cells[condition.key, condition.name][column] = _marked_score(
+                condition, study.gen_measure
+            )
+
+    rows = []
+    for (_, name), by_column in cells.items():
+        rows.append([name, *(by_column.get(column, NO_SCORE) for column in range(len(studies)))])
+    recipe_names = listed(recipes) if recipes else "no"
+    caption = f"All tasks, {recipe_names} recipe: in per cent, as median (range) over seeds"
     if not all(run.learned for study in studies for run in study.runs):
         caption += ". † Some seed is under 95% on TEST"
-    return TextTable("tasks", caption, ["model", *header], rows)
+    return TextTable("tasks", caption, header, rows)
 
 
-def _by_construction(study: Study, name: str, measures: Sequence[Measure]) -> TextTable:
-    if not measures:
-        return TextTable(name, "", [], [])
-    whole = measure_name((measures[0][0].partition("/")[0], measures[0][1]))
-    table = _medians(study, f"{study.name}-{name}", f"{whole} by construction", measures)
-    header, sizes = [*table.header[:2]], []
-    for measure in measures:
-        subset = measure[0].partition("/")[2]
-        header.append(replace(measure_cell(measure), text=subset))
-        rows = sorted({n for c in study.conditions for n in c.values((measure[0], "n"))})
-        sizes += [f"{subset} " + "–".join(f"{n:,.0f}" for n in rows[:1] + rows[1:][-1:])] * bool(
-            rows
-        )
-    return replace(table, header=header, caption=f"{table.caption}. Rows: {', '.join(sizes)}")
+def _marked_score(condition: Condition, measure: Measure) -> Cell:
+    """Return the median and range, with a dagger if some seed did not learn the task."""
+    cell = median_and_range(condition.values(measure))
+    if isinstance(cell, Percents) and not all(run.learned for run in condition.scored):
+        return replace(cell, template=cell.template + "†")
+    return cell
 
 
 def constructions(study: Study) -> TextTable:
-    return _by_construction(study, "constructions", study.constructions)
+    """Tabulate the main GEN score on each subset of the rows."""
+    return _subset_table(study, f"{study.name}-constructions", study.subset_measures)
 
 
 def test_constructions(study: Study) -> TextTable:
-    """A model can miss every row of a rare construction, and still look good."""
-    return _by_construction(study, "test-constructions", _test_subsets(study))
+    """Tabulate TEST on each subset, since a model can miss a rare construction and still look good."""
+    measures = [
+        (split, metric)
+        for split, metric in study.measures
+        if split.startswith("test/") and metric == study.accuracy_metric
+    ]
+    return _subset_table(study, f"{study.name}-test-constructions", measures)
+
+
+def _subset_table(study: Study, name: str, measures: Sequence[Measure]) -> TextTable:
+    """Tabulate one metric on subsets of one split. The caption gives the size of each subset."""
+    if not measures:
+        return TextTable(name, caption="", header=[], rows=[])
+    first_split, first_metric = measures[0]
+    subject = f"{measure_name((whole_split(first_split), first_metric))} by construction"
+    headings = {(split, metric): subset_of(split) for split, metric in measures}
+    table = _score_table(study, name, subject, study.conditions_with(measures), headings)
+
+    sizes = []
+    for split, _ in measures:
+        counts = study.values((split, "n"))
+        if counts:
+            sizes.append(f"{subset_of(split)} {count_range(counts, '–')}")
+    return replace(table, caption=f"{table.caption}. Rows: {', '.join(sizes)}")
 
 
 def lengths(study: Study) -> TextTable:
-    measures = [m for m in study.panels if m[0] in study.gens and study.highest(m)]
-    measures = measures or list(map(study.headline, study.gens[:1]))
-    metrics, rows = list(dict.fromkeys(metric for _, metric in measures)), list[list[Cell]]()
+    """Tabulate the GEN scores at each length of the source."""
+    measures = [
+        (split, metric)
+        for split, metric in study.main_measures
+        if split in study.gen_splits and study.highest((split, metric)) > 0
+    ]
+    if not measures:
+        measures = study.gen_measures[:1]
+    splits = list(dict.fromkeys(split for split, _ in measures))
+    metrics = list(dict.fromkeys(metric for _, metric in measures))
+    rows: list[list[Cell]] = []
     for condition in study.conditions:
-        for split in dict.fromkeys(split for split, _ in measures):
-            for length in sorted({length for run in condition.runs for length in run.lengths}):
-                own = [
-                    s
-                    for run in condition.runs
-                    if (split, "n") in (s := run.lengths.get(length, {}))
-                ]
-                if own:
-                    found = ([s[split, m] for s in own if (split, m) in s] for m in metrics)
-                    start: list[Cell] = [
-                        model_cell(condition),
-                        Named(split, split_name(split)),
-                        str(length),
-                    ]
-                    rows.append(
-                        [*start, f"{own[0][split, 'n']:.0f}", *map(median_and_range, found)]
-                    )
+        for split in splits:
+            rows += _length_rows(condition, split, metrics)
     caption = f"{study.title}: GEN by length, in per cent, as median (range) over seeds"
     header = ["model", "split", "length", "rows", *metrics]
     return TextTable(f"{study.name}-lengths", caption, header, rows, text_columns=2)
 
 
+def _length_rows(condition: Condition, split: str, metrics: Sequence[str]) -> Iterator[list[Cell]]:
+    """Yield a row for each length that the split has."""
+    by_length = defaultdict(list)  # the scores of each seed
+    for run in condition.runs:
+        for length, scores in run.lengths.items():
+            if (split, "n") in scores:
+                by_length[length].append(scores)
+    for length in sorted(by_length):
+        seeds = by_length[length]
+        size = f"{seeds[0][split, 'n']:.0f}"
+        row: list[Cell] = [condition.name, split_name(split), str(length), size]
+        for metric in metrics:
+            values = [scores[split, metric] for scores in seeds if (split, metric) in scores]
+            row.append(median_and_range(values))
+        yield row
+
+
 def choices(study: Study) -> TextTable:
-    """Of models that were asked to choose. Several candidates may fall into one category."""
+    """Tabulate the candidates that were chosen, by the models that were asked to choose."""
     rows: list[list[Cell]] = []
-    for condition, split in ((c, split) for c in study.conditions for split in study.gens):
-        if odds := condition.values((split, "log_odds")):
-            chosen = {
-                metric.removeprefix("chosen/"): condition.median((split, metric))
-                for own, metric in condition.scored[0].scores
-                if own == split and metric.startswith("chosen/")
-            }
-            names = (name.replace("{", "{{").replace("}", "}}") for name in chosen)
-            shares = Percents("; ".join(f"{name} {{}}" for name in names), [*chosen.values()])
-            rows.append(
-                [
-                    model_cell(condition),
-                    Named(split, split_name(split)),
-                    shares,
-                    f"{median(odds):+.2f}",
-                ]
-            )
+    for condition in study.conditions:
+        for split in study.gen_splits:
+            log_odds = condition.values((split, "log_odds"))
+            if log_odds:
+                chosen = _labelled_percents(_chosen_shares(condition, split))
+                rows.append([condition.name, split_name(split), chosen, f"{median(log_odds):+.2f}"])
     caption = (
         f"{study.title}: the candidates chosen, in per cent, and the mean log odds of the target "
         "over its first rival, in nats. Medians over seeds"
     )
-    return TextTable(
-        f"{study.name}-choices", caption, ["model", "split", "chosen", "log odds"], rows, 3
-    )
+    header = ["model", "split", "chosen", "log odds"]
+    return TextTable(f"{study.name}-choices", caption, header, rows, text_columns=3)
+
+
+def _chosen_shares(condition: Condition, split: str) -> dict[str, float]:
+    """Return for each candidate the median share of the rows on which it was chosen."""
+    shares = {}
+    for scored_split, metric in condition.scored[0].scores:
+        if scored_split == split and metric.startswith("chosen/"):
+            shares[metric.removeprefix("chosen/")] = condition.median((split, metric))
+    return shares
 
 
 def doses(study: Study) -> TextTable:
-    rows: list[list[Cell]] = []
-    for model, series in study.dose_series:
-        medians = {dose: c.median(study.headline(study.gens[0])) for dose, c in series.items()}
-        turns = (turning_dose(medians, level) for level in (0.5, 0.9))
-        tried = Percents("; ".join(f"{dose}: {{}}" for dose in medians), [*medians.values()])
-        reached = ("not reached" if dose is None else str(dose) for dose in turns)
-        rows.append([model_cell(model), tried, *reached])
+    """Tabulate the dose of disambiguating rows at which each model turns hierarchical."""
+    rows = []
+    for model, by_dose in study.dose_series:
+        medians = {dose: condition.median(study.gen_measure) for dose, condition in by_dose.items()}
+        labelled = {f"{dose}:": share for dose, share in medians.items()}
+        row: list[Cell] = [model.name, _labelled_percents(labelled)]
+        for threshold in (0.5, 0.9):
+            dose = turning_dose(medians, threshold)
+            row.append("not reached" if dose is None else str(dose))
+        rows.append(row)
     caption = (
         f"{study.title}: the least dose tried from which on the median hierarchical "
         "share of GEN stays above a level"
@@ -212,16 +250,23 @@ def doses(study: Study) -> TextTable:
 
 
 def typical_errors(study: Study) -> TextTable:
-    """Empty without the run folders: the CSV files hold no sentences."""
-    rows: list[list[Cell]] = []
-    for condition in (condition for condition in study.conditions if condition.scored):
-        run = condition.scored[0]
-        for split in study.gens_of(condition)[:1]:
-            if wrong := [row for row in run.examples.get(split, []) if not row.correct]:
-                row = max(wrong, key=lambda row: run.scores.get((split, row.category), 0))
-                rows.append(
-                    [model_cell(condition), row.category, row.source, row.target, row.prediction]
-                )
+    """Tabulate an error of each model. This needs the run folders: the CSV files hold no sentences."""
+    rows = []
+    for condition in study.scored_conditions:
+        splits = study.gen_splits_of(condition)
+        if not splits:
+            continue
+        error = _typical_error(condition.scored[0], splits[0])
+        if error:
+            rows.append(
+                [condition.name, error.category, error.source, error.target, error.prediction]
+            )
     caption = f"{study.title}: from each model's first seed, a GEN error of the commonest kind"
     header = ["model", "category", "source", "gold", "prediction"]
     return TextTable(f"{study.name}-errors", caption, header, rows, text_columns=5)
+
+
+def _typical_error(run: ListedRun, split: str) -> Example | None:
+    """Return a wrong example from the commonest category, if the run has kept any."""
+    errors = [example for example in run.examples.get(split, []) if not example.correct]
+    return max(errors, key=lambda error: run.scores.get((split, error.category), 0), default=None)

@@ -1,107 +1,174 @@
 """A paper's numbers beside ours, and the verdict on its claims from the runs that follow it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from statistics import fmean, pstdev
 
-from hiergen.papers.claims import LEVEL, Bound, Cell, Seeds
+from hiergen.papers import claims
 from hiergen.papers.paper import Paper, Published
-from hiergen.report import markup
-from hiergen.report.markup import Named, Percents, TextTable
-from hiergen.report.names import model_name, option_name
-from hiergen.report.results import fixed_options
-from hiergen.report.studies import Condition, Study
-from hiergen.report.tables import measure_cell, median_and_range, seeds_of
+from hiergen.report.conditions import Condition
+from hiergen.report.markup import Cell, Percents, TextTable, percent
+from hiergen.report.names import count_range, measure_name, model_name, option_name
+from hiergen.report.runs import fixed_options
+from hiergen.report.studies import Study
+from hiergen.report.tables import UNLEARNED_NOTE, median_and_range, seeds_cell
+
+OTHER_RECIPE_NOTE = (
+    "‡ Not the recipe and data of the published value: another experiment, "
+    "which can neither confirm nor refute it"
+)
 
 
-def _conditions(paper: Paper, studies: Sequence[Study]) -> dict[tuple[str, str], Condition]:
-    """By task and model, as claims name them. Of two that fit, the one with more seeds."""
-    found = {}
-    every = (condition for study in studies for condition in study.conditions)
-    for condition in sorted(every, key=lambda condition: len(condition.runs)):
-        if condition.follows(paper):
-            made = condition.provenance
-            fixed = {
-                k: v for k, v in fixed_options(condition.runs[0]).items() if k in paper.searched
-            }
-            own = (f"{key}={value}" for key, value in (paper.departures(made) | fixed).items())
-            found[made.task.name, ", ".join([condition.arch, *own])] = condition
-    return found
+@dataclass(frozen=True)
+class Reproduction:
+    """Our conditions that follow a paper, by their task and model as its claims name those."""
+
+    conditions: Mapping[tuple[str, str], Condition]
+
+    @classmethod
+    def of(cls, paper: Paper, studies: Sequence[Study]) -> "Reproduction":
+        """Find them among the studies. Of two conditions for one model, that with more seeds counts."""
+        every = [condition for study in studies for condition in study.conditions]
+        conditions = {}
+        for condition in sorted(every, key=lambda condition: len(condition.runs)):
+            if condition.follows(paper):
+                task = condition.provenance.task.name
+                conditions[task, _model_key(condition, paper)] = condition
+        return cls(conditions)
+
+    def scores(self, cell: claims.Cell) -> list[float]:
+        """Return a cell's score for each of our seeds."""
+        condition = self.conditions.get((cell.task, cell.model))
+        return condition.values((cell.split, cell.metric)) if condition else []
+
+    def count_diverged(self, cells: Sequence[claims.Cell]) -> int:
+        """Return how many runs for these cells diverged, and so have no score."""
+        models = {(cell.task, cell.model) for cell in cells} & self.conditions.keys()
+        runs = [run for model in models for run in self.conditions[model].runs]
+        return sum(run.status == "diverged" for run in runs)
 
 
-def _model(stored: str) -> Named:
-    arch, *options = stored.split(", ")
-    words = [*model_name(arch), *(option_name(*option.split("=")) for option in options)]
-    return Named(stored, ", ".join(words))
+def _model_key(condition: Condition, paper: Paper) -> str:
+    """Return a condition's model as a claim would name it, such as "hg_transformer, lr=0.03"."""
+    options = paper.departures(condition.provenance)
+    for option, value in fixed_options(condition.runs[0]).items():
+        if option in paper.searched:
+            options[option] = value
+    return ", ".join([condition.arch, *(f"{option}={value}" for option, value in options.items())])
 
 
-def _evidence(bound: Bound, seeds: Seeds) -> str:
-    cell, least = bound.cell, -100 if bound.less else 0
-    low, high = (min(100, max(least, end)) for end in bound.interval(seeds, LEVEL))
-    what = "σ " if bound.of_spread else "difference " if bound.less else ""
-    model = _model(cell.model).text
-    return f"{cell.task}, {model}: {what}{bound.estimate(seeds):.1f} ({low:.1f}…{high:.1f})"
+def _readable_model(model_key: str) -> str:
+    """Return "Transformer, learning rate 0.03" for "hg_transformer, lr=0.03"."""
+    arch, *options = model_key.split(", ")
+    phrases = [option_name(*option.split("=")) for option in options]
+    return ", ".join([*model_name(arch), *phrases])
 
 
 def verdicts(paper: Paper, studies: Sequence[Study]) -> TextTable:
-    """Without rows, if no run follows the paper."""
-    conditions, rows = _conditions(paper, studies), []
-
-    def seeds(cell: Cell) -> list[float]:
-        condition = conditions.get((cell.task, cell.model))
-        return [100 * value for value in condition.values(cell[2:])] if condition else []
-
-    for claim in paper.claims if conditions else []:
-        verdict, bound = claim.verdict(seeds)
-        used = {cell[:2] for each in claim.bounds for cell in each.cells} & conditions.keys()
-        diverged = sum(run.status == "diverged" for key in used for run in conditions[key].runs)
-        evidence = [_evidence(bound, seeds)] if bound else []
-        rows.append(
-            [claim.text, verdict, "; ".join(evidence + [f"{diverged} diverged"] * bool(diverged))]
-        )
+    """Tabulate the verdict on each of a paper's claims. There are no rows if no run follows it."""
+    reproduction = Reproduction.of(paper, studies)
+    rows = []
+    if reproduction.conditions:
+        rows = [_claim_row(claim, reproduction) for claim in paper.claims]
     caption = (
-        f"{paper.name}: its claims, with the mean and 90% interval of the cell that fits worst"
+        f"{paper.name}: its claims, with our figure for the cell that fits worst. "
+        "A verdict is settled only where a test at 5% supports it"
     )
-    return TextTable(f"{paper.name} claims", caption, ["claim", "verdict", "worst cell"], rows, 3)
+    header = ["claim", "verdict", "seeds", "worst cell"]
+    return TextTable(f"{paper.name} claims", caption, header, rows, text_columns=4)
 
 
-def _ours(values: Sequence[float], statistic: str) -> markup.Cell:
+def _claim_row(claim: claims.Claim, reproduction: Reproduction) -> list[str]:
+    verdict = claim.verdict(reproduction.scores)
+    outcome = f"{verdict.outcome}, settled" if verdict.settled else str(verdict.outcome)
+    seeds = count_range([len(reproduction.scores(cell)) for cell in claim.cells], "–")
+    evidence = []
+    if verdict.worst:
+        evidence.append(_describe_figure(verdict.worst, reproduction))
+    diverged = reproduction.count_diverged(claim.cells)
+    if diverged:
+        evidence.append(f"{diverged} diverged")
+    return [claim.text, outcome, seeds, "; ".join(evidence)]
+
+
+def _describe_figure(bound: claims.Bound, reproduction: Reproduction) -> str:
+    """Return a bound's cell with our figure for it, such as "anaphora, LSTM: median 62.5"."""
+    cell = f"{bound.cell.task}, {_readable_model(bound.cell.model)}"
+    figure = bound.figure(reproduction.scores)
+    size = percent(abs(figure) / 100)
+    if not bound.baseline:
+        return f"{cell}: {bound.statistic} {size}"
+    sign = "-" if figure < -claims.ROUNDING else "+"
+    return f"{cell}: difference of {bound.statistic}s {sign}{size}"
+
+
+def beside(paper: Paper, studies: Sequence[Study]) -> list[TextTable]:
+    """Set our numbers beside each of the paper's tables for which we have run some cell."""
+    tables = []
+    for source, group in groupby(paper.published, key=itemgetter("source")):
+        numbers = list(group)
+        if any(_counterparts(published, studies) for published in numbers):
+            tables.append(_comparison_table(paper, source, numbers, studies))
+    return tables
+
+
+def _counterparts(published: Published, studies: Sequence[Study]) -> list[tuple[Study, Condition]]:
+    """Return our conditions that have a score for a published number, under any recipe."""
+    measure = (published["split"], published["metric"])
+    found = []
+    for study in studies:
+        for condition in study.conditions_with([measure]):
+            if any(number is published for _, number in condition.published(measure)):
+                found.append((study, condition))
+    return found
+
+
+def _comparison_table(
+    paper: Paper, source: str, numbers: Sequence[Published], studies: Sequence[Study]
+) -> TextTable:
+    """Tabulate each published number beside each of our counterparts to it."""
+    rows: list[list[Cell]] = []
+    compared = []
+    for published in numbers:
+        measure = (published["split"], published["metric"])
+        labels = [published["task"], _published_model(published), measure_name(measure)]
+        theirs = _their_figure(published)
+        counterparts = _counterparts(published, studies)
+        if not counterparts:
+            rows.append([*labels, "", "0", "not run", theirs])
+        for study, condition in counterparts:
+            recipe = study.recipe if condition.follows(paper) else f"{study.recipe} ‡"
+            ours = _our_figure(condition.values(measure), published["statistic"])
+            rows.append([*labels, recipe, seeds_cell(condition), ours, theirs])
+            compared.append(condition)
+
+    statistic = numbers[0]["statistic"].replace("median", "median (range)")
+    sentences = [f"{source}: {statistic} over seeds, in per cent"]
+    if not all(run.learned for condition in compared for run in condition.scored):
+        sentences.append(UNLEARNED_NOTE)
+    if not all(condition.follows(paper) for condition in compared):
+        sentences.append(OTHER_RECIPE_NOTE)
+    header = ["task", "model", "measure", "recipe", "seeds", "ours", "published"]
+    return TextTable(source, ". ".join(sentences), header, rows, text_columns=4)
+
+
+def _published_model(published: Published) -> str:
+    parts = model_name(published["arch"])
+    if published["positions"]:
+        parts.append(option_name("positions", published["positions"]))
+    return ", ".join(parts)
+
+
+def _their_figure(published: Published) -> str:
+    if published["max"]:
+        return f"{published['value']} (max={published['max']}, σ={published['sigma']})"
+    return published["value"]
+
+
+def _our_figure(values: Sequence[float], statistic: str) -> Cell:
+    """Sum up our seeds in the way that the paper sums up its own."""
     if statistic == "median" or len(values) == 1:
         return median_and_range(values)
     return Percents("{} (max={}, σ={})", (fmean(values), max(values), pstdev(values)))
-
-
-def _beside(value: Published, studies: Sequence[Study]) -> Iterator[tuple[list[markup.Cell], bool]]:
-    """A row for each of our conditions that has the cell, with whether its recipe is the paper's."""
-    measure = value["split"], value["metric"]
-    model = value["arch"] + f", positions={value['positions']}" * bool(value["positions"])
-    start: list[markup.Cell] = [value["task"], _model(model), measure_cell(measure)]
-    theirs = value["value"] + f" (max={value['max']}, σ={value['sigma']})" * bool(value["max"])
-    found = False
-    for study, condition in ((s, c) for s in studies for c in s.conditions if c.values(measure)):
-        for paper in (paper for paper, own in condition.published(measure) if own is value):
-            found, follows = True, condition.follows(paper)
-            recipe = Named(study.recipe, study.recipe + " ‡" * (not follows))
-            ours = _ours(condition.values(measure), value["statistic"])
-            yield [*start, recipe, seeds_of(condition), ours, theirs], follows
-    if not found:
-        yield [*start, "", "0", "not run", theirs], True
-
-
-def beside(paper: Paper, studies: Sequence[Study]) -> Iterator[TextTable]:
-    """One table for each of the paper's for which the runs have a cell."""
-    for source, group in groupby(paper.published, lambda value: value["source"]):
-        values = list(group)
-        rows, follows = zip(*(row for v in values for row in _beside(v, studies)), strict=True)
-        if any(row[3] for row in rows):
-            statistic = values[0]["statistic"].replace("median", "median (range)")
-            caption = f"{source}: {statistic} over seeds, in per cent"
-            if any(isinstance(row[4], Named) and "†" in row[4].text for row in rows):
-                caption += ". † Under 95% on TEST"
-            if not all(follows):
-                caption += (
-                    ". ‡ Not the recipe and data of the published value: another experiment, "
-                    "which can neither confirm nor refute it"
-                )
-            header = ["task", "model", "measure", "recipe", "seeds", "ours", "published"]
-            yield TextTable(source, caption, header, rows, text_columns=4)

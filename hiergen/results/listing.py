@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from hiergen.errors import InputError
-from hiergen.eval.intervals import wilson
 from hiergen.options.fields import Values
 from hiergen.preprocess.dataset import MANIFEST, Manifest
 from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED, Provenance
@@ -106,17 +105,6 @@ class ListedRun(Record):
     def is_seed_of(self, other: "ListedRun") -> bool:
         """A label can keep runs apart, but never pools them."""
         return self.label == other.label and self.provenance.is_seed_of(other.provenance)
-
-    def interval(self, measure: Measure) -> list[float] | None:
-        """Over rows. Where it was not kept, only if the share is known to be of all the rows."""
-        (split, metric), data = measure, self.provenance.data
-        generated = split.startswith("gen") and data.seed is not None and not data.imported
-        rows = int(self.scores.get((split, "n"), 0))
-        known = (
-            measure in self.scores and rows and (generated or metric in ("exact_match", "accuracy"))
-        )
-        computed = wilson(round(self.scores[measure] * rows), rows) if known else None
-        return self.intervals.get(measure, computed)
 
     @property
     def finished(self) -> bool:

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 import hiergen
 from hiergen import InputError
-from hiergen.eval.intervals import wilson
+from hiergen.eval.statistics import wilson
 from hiergen.results.folder import ResultFolder
 
 from fixtures.files import TINY, lines, pairs, write
