@@ -1,8 +1,7 @@
-"""An architecture, as the rest of hiergen knows it: ours, a user's, or one of fairseq's."""
+"""The architectures that fairseq has registered: ours, a user's, and fairseq's own."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,59 +9,71 @@ from fairseq import models
 from fairseq.models.lstm import LSTMModel
 from fairseq.tasks import TASK_REGISTRY
 
+from hiergen import architectures
 from hiergen.errors import InputError, did_you_mean
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, SENTENCES, TRANSDUCE
+from hiergen.grammars.language import SENTENCES
 
 Flags = dict[str, Any]  # of fairseq-train
-TRANSLATING = {SENTENCES: "hg_translation", TRANSDUCE: "hg_translation"}
-RECOGNISING = {CLASSIFY: "hg_classify", NEXT_SYMBOL: "hg_next_symbol"}
 
 
-@dataclass(frozen=True)
-class Architecture:
-    name: str
-    tasks: Mapping[str, str] = field(default_factory=lambda: TRANSLATING)  # fairseq's, by setup
-    fast: Mapping[str, Any] = field(default_factory=dict)  # what it changes in that recipe
-    gains_by_bf16: bool = False
-    sees_structure: bool = False
-    version: int = 1  # raised when its results change
+class Architecture(architectures.Architecture):
+    """An architecture's declaration, together with what fairseq's registries say of it."""
 
     @property
     def model(self) -> Any:
+        """The class of its models."""
         return models.ARCH_MODEL_REGISTRY[self.name]
 
     @cached_property
-    def flags(self) -> dict[str, Sequence[str] | None]:
-        """Its options, with their choices."""
+    def flags(self) -> dict[str, Iterable[str] | None]:
+        """The flags of its model and its fairseq tasks, each with its choices if it has any."""
         parser = ArgumentParser(conflict_handler="resolve")
-        for declaring in (*(TASK_REGISTRY[task] for task in self.tasks.values()), self.model):
-            declaring.add_args(parser)
-        return {action.dest: action.choices for action in parser._actions}  # type: ignore[misc]
+        for task in self.tasks.values():
+            TASK_REGISTRY[task].add_args(parser)
+        self.model.add_args(parser)
+        return {action.dest: action.choices for action in parser._actions}
 
     @cached_property
     def preset(self) -> Flags:
-        """The values that its name stands for."""
-        models.ARCH_CONFIG_REGISTRY[self.name](values := Namespace())
+        """The values of the model's flags that its name stands for."""
+        values = Namespace()
+        fill_in_defaults = models.ARCH_CONFIG_REGISTRY[self.name]
+        fill_in_defaults(values)
         return vars(values)
 
     def task_for(self, setup: str) -> str:
-        if setup not in self.tasks:
-            kind = "an encoder-decoder" if SENTENCES in self.tasks else "encoder-only"
-            takes = " or ".join(s if s == SENTENCES else f"--setup {s}" for s in self.tasks)
-            other = next(name for name, other in DECLARED.items() if setup in other.tasks)
-            raise InputError(f"{self.name} is {kind}, and takes {takes}; for {setup}, try {other}")
-        return self.tasks[setup]
+        """Return the fairseq task that trains it in this setup, or refuse the setup."""
+        if setup in self.tasks:
+            return self.tasks[setup]
+        kind = "an encoder-decoder" if SENTENCES in self.tasks else "encoder-only"
+        setups = " or ".join(map(_describe_setup, self.tasks))
+        suitable = next(name for name, other in DECLARED.items() if setup in other.tasks)
+        raise InputError(f"{self.name} is {kind}, and takes {setups}; for {setup}, try {suitable}")
 
 
-DECLARED: dict[str, Architecture] = {}
+def _describe_setup(setup: str) -> str:
+    return setup if setup == SENTENCES else f"--setup {setup}"
+
+
+DECLARED: dict[str, Architecture] = {}  # ours, and those of the user's plugin folder
+
+
+def declare(declaration: architectures.Architecture) -> None:
+    """Add an architecture to `DECLARED`."""
+    DECLARED[declaration.name] = Architecture(**vars(declaration))
 
 
 def find_architecture(name: str) -> Architecture:
-    """A plain fairseq model declares nothing, and is taken for an encoder-decoder."""
+    """Return the architecture that `--arch` names.
+
+    A plain fairseq model declares nothing, and is taken for an encoder-decoder.
+    """
     if name not in models.ARCH_MODEL_REGISTRY:
         raise InputError(
             f'unknown architecture "{name}"{did_you_mean(name, models.ARCH_MODEL_REGISTRY)}. '
             f"Name the folder of your own with --user-dir. Known: {', '.join(sorted(DECLARED))}"
         )
-    recurrent = issubclass(models.ARCH_MODEL_REGISTRY[name], LSTMModel)
-    return DECLARED.get(name) or Architecture(name, fast={"lr": 1e-3 if recurrent else 3e-4})
+    if name in DECLARED:
+        return DECLARED[name]
+    is_lstm = issubclass(models.ARCH_MODEL_REGISTRY[name], LSTMModel)
+    return Architecture(name, title=name, fast={"lr": 1e-3 if is_lstm else 3e-4})

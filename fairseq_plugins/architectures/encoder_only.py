@@ -7,8 +7,8 @@ import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import RECOGNISING, Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import Maps
 from hiergen.fairseq_plugins.architectures.layers import Stack, StackConfig
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag, preset
@@ -119,7 +119,15 @@ class EncoderLSTM(EncoderOnly):
         return states
 
 
-for _name, _layers, _heads in (("", 1, 1), ("_2x4", 2, 4)):
-    _declared = Architecture(f"hg_encoder_transformer{_name}", RECOGNISING)
-    preset(EncoderTransformer, _declared, layers=_layers, heads=_heads, width=32, dropout=0.0)
-preset(EncoderLSTM, Architecture("hg_encoder_lstm", RECOGNISING))
+preset(
+    EncoderTransformer, BUILT_IN["hg_encoder_transformer"], layers=1, heads=1, width=32, dropout=0.0
+)
+preset(
+    EncoderTransformer,
+    BUILT_IN["hg_encoder_transformer_2x4"],
+    layers=2,
+    heads=4,
+    width=32,
+    dropout=0.0,
+)
+preset(EncoderLSTM, BUILT_IN["hg_encoder_lstm"])

@@ -11,8 +11,8 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
     Encoder,
@@ -105,4 +105,4 @@ class LocationAttention(EncoderDecoder):
         self.join(LocationEncoder(config, source), LocationDecoder(config, target))
 
 
-preset(LocationAttention, Architecture("hg_gru_location", fast={"lr": 3e-3}))
+preset(LocationAttention, BUILT_IN["hg_gru_location"])

@@ -12,8 +12,8 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import EncoderDecoderConfig, State
 from hiergen.fairseq_plugins.architectures.language_model import LanguageModel, Reader
 from hiergen.fairseq_plugins.architectures.model import flag, preset
@@ -115,4 +115,4 @@ class Mamba(LanguageModel):
     Config, Reader = MambaConfig, Blocks
 
 
-preset(Mamba, Architecture("hg_mamba_lm", fast={"lr": 1e-2}))
+preset(Mamba, BUILT_IN["hg_mamba_lm"])

@@ -11,9 +11,10 @@ from typing import Any, ClassVar
 import torch
 from fairseq.models import MODEL_REGISTRY, BaseFairseqModel, register_model_architecture
 
+from hiergen.architectures import Architecture
 from hiergen.environment import fairseq_problem
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import DECLARED, Architecture
+from hiergen.fairseq_plugins.architectures.catalog import declare
 from hiergen.fairseq_plugins.objectives.flags import refuse
 from hiergen.files import fingerprint
 
@@ -97,7 +98,8 @@ class Model(BaseFairseqModel):
 
 def preset(model: type[Model], architecture: Architecture, **settings: Any) -> None:
     """Register an `--arch`: a registered model with these settings, which flags may override."""
-    config, DECLARED[architecture.name] = model.Config(**settings), architecture
+    config = model.Config(**settings)
+    declare(architecture)
     model_name = next(name for name, known in MODEL_REGISTRY.items() if known is model)
 
     @register_model_architecture(model_name, architecture.name)

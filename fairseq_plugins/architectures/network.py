@@ -9,7 +9,7 @@ import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from hiergen.fairseq_plugins.architectures.catalog import RECOGNISING, TRANSLATING, Architecture
+from hiergen.architectures import RECOGNITION_TASKS, TRANSLATION_TASKS, Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
     Encoder,
@@ -41,8 +41,8 @@ def architecture(name: str, fast: Mapping[str, Any] | None = None) -> Callable[[
             "__module__": network.__module__,
         }
         model = type(name, (_Translator if decodes else _Recogniser,), members)
-        tasks = TRANSLATING if decodes else RECOGNISING
-        preset(register_model(name)(model), Architecture(name, tasks, fast or {}))
+        tasks = TRANSLATION_TASKS if decodes else RECOGNITION_TASKS
+        preset(register_model(name)(model), Architecture(name, name, (), tasks, fast or {}))
         return network
 
     return register

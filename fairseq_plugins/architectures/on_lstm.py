@@ -11,7 +11,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
     Encoder,
@@ -99,5 +99,4 @@ class OrderedNeurons(EncoderDecoder):
         self.join(OrderedEncoder(config, source), OrderedDecoder(config, target))
 
 
-_fast = {"lr": 4e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
-preset(OrderedNeurons, Architecture("hg_on_lstm", fast=_fast))
+preset(OrderedNeurons, BUILT_IN["hg_on_lstm"])

@@ -18,8 +18,8 @@ from fairseq.tasks import register_task
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import TRANSLATING, Architecture
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, preset
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
 from hiergen.fairseq_plugins.objectives.flags import refuse, warn_of_no_effect
@@ -183,12 +183,4 @@ class Pretrained(Model):
         return sample["net_input"]["labels"]
 
 
-_FAST = {
-    "batch_size": 16,
-    "warmup_updates": 10,
-    "validate_interval_updates": 50,
-    "average_weights": None,
-}
-preset(
-    Pretrained, Architecture("hg_pretrained", dict.fromkeys(TRANSLATING, "hg_pretrained"), _FAST)
-)
+preset(Pretrained, BUILT_IN["hg_pretrained"])

@@ -8,8 +8,8 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
     Encoder,
@@ -25,18 +25,13 @@ from hiergen.fairseq_plugins.kernels.recurrence import Recurrence, run_plainly
 from hiergen.fairseq_plugins.kernels.recurrence_tuned import run_tuned
 
 CELLS = ("gru", "lstm")
-FAST_BY_ATTENTION: dict[str, dict[str, float]] = {
-    # With no attention the whole sentence must survive in the state, which takes longest.
-    "none": {"lr": 2e-3, "memory_bias": 2.5, "validate_interval_updates": 250},
-    "additive": {"lr": 3e-3},
-    "multiplicative": {"lr": 8e-4},  # unscaled scores saturate at higher rates
-}
+ATTENTIONS = ("none", "additive", "multiplicative")
 
 
 @dataclass(frozen=True)
 class RecurrentConfig(EncoderDecoderConfig):
     cell: str = flag("gru", "the recurrent unit", CELLS)
-    attention: str = flag("none", "how the decoder attends to the source", (*FAST_BY_ATTENTION,))
+    attention: str = flag("none", "how the decoder attends to the source", ATTENTIONS)
     width: int = flag(256, "size of the embeddings and the hidden state")
     memory_bias: float = flag(0.0, "added at the start to the bias of the forget or update gate")
     layers: int = flag(1, "layers in the encoder, and in the decoder")
@@ -235,8 +230,9 @@ class Recurrent(EncoderDecoder):
         self.join(encoder, RecurrentDecoder(config, task.target_dictionary, encoder.attention))
 
 
-for _cell in CELLS:
-    for _attention, _fast in FAST_BY_ATTENTION.items():
-        _name = f"hg_{_cell}_{_attention}".removesuffix("_none")
-        _declared = Architecture(_name, fast=_fast, gains_by_bf16=True)
-        preset(Recurrent, _declared, cell=_cell, attention=_attention)
+preset(Recurrent, BUILT_IN["hg_gru"], cell="gru", attention="none")
+preset(Recurrent, BUILT_IN["hg_gru_additive"], cell="gru", attention="additive")
+preset(Recurrent, BUILT_IN["hg_gru_multiplicative"], cell="gru", attention="multiplicative")
+preset(Recurrent, BUILT_IN["hg_lstm"], cell="lstm", attention="none")
+preset(Recurrent, BUILT_IN["hg_lstm_additive"], cell="lstm", attention="additive")
+preset(Recurrent, BUILT_IN["hg_lstm_multiplicative"], cell="lstm", attention="multiplicative")

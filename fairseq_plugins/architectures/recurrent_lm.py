@@ -6,7 +6,7 @@ from typing import Any
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.encoder_decoder import EncoderDecoderConfig, State
 from hiergen.fairseq_plugins.architectures.language_model import LanguageModel, Reader
 from hiergen.fairseq_plugins.architectures.model import flag, preset
@@ -52,6 +52,5 @@ class RecurrentLM(LanguageModel):
     Config, Reader = RecurrentLMConfig, Cells
 
 
-for _cell in CELLS:
-    _fast = {"lr": 3e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
-    preset(RecurrentLM, Architecture(f"hg_{_cell}_lm", fast=_fast, gains_by_bf16=True), cell=_cell)
+preset(RecurrentLM, BUILT_IN["hg_gru_lm"], cell="gru")
+preset(RecurrentLM, BUILT_IN["hg_lstm_lm"], cell="lstm")

@@ -5,9 +5,9 @@ from typing import Any
 from fairseq.models import register_model
 from torch import Tensor
 
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.model import preset
-from hiergen.fairseq_plugins.architectures.tree_gru import TASKS, Forest, TreeGRU, lengths_of
+from hiergen.fairseq_plugins.architectures.tree_gru import Forest, TreeGRU, lengths_of
 from hiergen.fairseq_plugins.objectives.trees import forest
 
 
@@ -24,5 +24,4 @@ class RightBranching(TreeGRU):
         return super().forward(src_tokens, *map(right_branching, (source_trees, target_trees)))
 
 
-_declared = Architecture("hg_tree_right_branching", TASKS, {"lr": 2e-3}, sees_structure=True)
-preset(RightBranching, _declared)
+preset(RightBranching, BUILT_IN["hg_tree_right_branching"])

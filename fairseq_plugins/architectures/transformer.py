@@ -12,8 +12,8 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
     Encoder,
@@ -167,7 +167,6 @@ class Transformer(EncoderDecoder):
         return torch.cat([following(line, pad), target], 1)
 
 
-for _objective in OBJECTIVES:
-    _name = f"hg_transformer_{_objective}".removesuffix("_seq2seq").replace("-", "_")
-    _declared = Architecture(_name, fast={"dropout": 0.0}, gains_by_bf16=True)
-    preset(Transformer, _declared, objective=_objective)
+preset(Transformer, BUILT_IN["hg_transformer"], objective=SEQ2SEQ)
+preset(Transformer, BUILT_IN["hg_transformer_lm"], objective=LM)
+preset(Transformer, BUILT_IN["hg_transformer_prefix_lm"], objective=PREFIX_LM)

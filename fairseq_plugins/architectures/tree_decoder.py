@@ -6,10 +6,10 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor
 
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.recurrent import RecurrentConfig, RecurrentEncoder
-from hiergen.fairseq_plugins.architectures.tree_gru import TASKS, Forest, TreeGRU, TreeGRUConfig
+from hiergen.fairseq_plugins.architectures.tree_gru import Forest, TreeGRU, TreeGRUConfig
 
 
 @dataclass(frozen=True)
@@ -28,5 +28,4 @@ class SequenceToTree(TreeGRU):
         return self.reader(src_tokens)["hidden0"]
 
 
-_fast = {"lr": 4e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
-preset(SequenceToTree, Architecture("hg_tree_decoder", TASKS, _fast, sees_structure=True))
+preset(SequenceToTree, BUILT_IN["hg_tree_decoder"])

@@ -7,7 +7,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
+from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Encoder,
     EncoderDecoder,
@@ -18,7 +18,6 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.recurrent import RecurrentConfig, RecurrentDecoder
 from hiergen.fairseq_plugins.architectures.tree_gru import Forest, Merge, require_task
-from hiergen.grammars.language import SENTENCES
 
 TASK = "hg_source_tree"
 
@@ -57,7 +56,4 @@ class TreeToSequence(EncoderDecoder):
         return []
 
 
-_fast = {"lr": 4e-3, "memory_bias": 2.5, "validate_interval_updates": 250}
-preset(
-    TreeToSequence, Architecture("hg_tree_encoder", {SENTENCES: TASK}, _fast, sees_structure=True)
-)
+preset(TreeToSequence, BUILT_IN["hg_tree_encoder"])

@@ -12,13 +12,11 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.catalog import Architecture
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag, preset
-from hiergen.grammars.language import SENTENCES
 
 Forest = dict[str, Tensor]  # see objectives.trees.forest
-TASKS = {SENTENCES: "hg_tree"}
 
 
 def require_task(task: Any, name: str) -> None:
@@ -78,7 +76,7 @@ class TreeGRU(Model):
     Config = TreeGRUConfig
 
     def __init__(self, config: TreeGRUConfig, task: Any) -> None:
-        require_task(task, TASKS[SENTENCES])
+        require_task(task, "hg_tree")
         super().__init__(config, task)
         self.pad = task.source_dictionary.pad()
         self.add_encoder(task.source_dictionary)
@@ -120,4 +118,4 @@ class TreeGRU(Model):
         return net_output[0].log_softmax(2) if log_probs else net_output[0].softmax(2)
 
 
-preset(TreeGRU, Architecture("hg_tree_gru", TASKS, sees_structure=True))
+preset(TreeGRU, BUILT_IN["hg_tree_gru"])

@@ -1,0 +1,216 @@
+"""What is known of each built-in architecture without building it.
+
+This module imports neither torch nor fairseq, so a report can name and cite a model without them.
+The models themselves are in fairseq_plugins/architectures.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, SENTENCES, TRANSDUCE
+
+# Each of these gives the fairseq task that trains a model in each setup.
+TRANSLATION_TASKS = {SENTENCES: "hg_translation", TRANSDUCE: "hg_translation"}
+RECOGNITION_TASKS = {CLASSIFY: "hg_classify", NEXT_SYMBOL: "hg_next_symbol"}
+PRETRAINED_TASKS = {SENTENCES: "hg_pretrained", TRANSDUCE: "hg_pretrained"}
+TREE_TASKS = {SENTENCES: "hg_tree"}
+SOURCE_TREE_TASKS = {SENTENCES: "hg_source_tree"}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """One value of `--arch`: what it is called, what it can be trained on, and how."""
+
+    name: str
+    title: str  # what a report calls it; anything after a comma qualifies the first part
+    citations: tuple[str, ...] = ()  # keys in report/references.bib
+    tasks: Mapping[str, str] = field(default_factory=lambda: TRANSLATION_TASKS)  # by setup
+    fast: Mapping[str, Any] = field(default_factory=dict)  # its changes to the `fast` recipe
+    gains_by_bf16: bool = False  # whether bf16 trains it faster, on a CPU that has bf16
+    sees_structure: bool = False  # whether it is given gold trees
+    version: int = 1  # raised when its results change
+
+
+# Without attention the whole sentence must survive in the state, which takes longest to learn.
+_WITHOUT_ATTENTION = {"memory_bias": 2.5, "validate_interval_updates": 250}
+
+_RECURRENT = [
+    Architecture(
+        name="hg_gru",
+        title="GRU",
+        fast={"lr": 2e-3, **_WITHOUT_ATTENTION},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_gru_additive",
+        title="GRU, additive attention",
+        citations=("bahdanau2016neural",),
+        fast={"lr": 3e-3},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_gru_multiplicative",
+        title="GRU, multiplicative attention",
+        citations=("luong2015effective",),
+        fast={"lr": 8e-4},  # unscaled scores saturate at higher rates
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_gru_location",
+        title="GRU, location attention",
+        citations=("mccoy2020syntax",),
+        fast={"lr": 3e-3},
+    ),
+    Architecture(
+        name="hg_lstm",
+        title="LSTM",
+        citations=("hochreiter1997long",),
+        fast={"lr": 2e-3, **_WITHOUT_ATTENTION},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_lstm_additive",
+        title="LSTM, additive attention",
+        citations=("hochreiter1997long", "bahdanau2016neural"),
+        fast={"lr": 3e-3},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_lstm_multiplicative",
+        title="LSTM, multiplicative attention",
+        citations=("hochreiter1997long", "luong2015effective"),
+        fast={"lr": 8e-4},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_on_lstm",
+        title="ON-LSTM",
+        citations=("hochreiter1997long", "shen2018ordered"),
+        fast={"lr": 4e-3, **_WITHOUT_ATTENTION},
+    ),
+]
+
+_TRANSFORMERS = [
+    Architecture(
+        name="hg_transformer",
+        title="Transformer",
+        citations=("vaswani2017attention",),
+        fast={"dropout": 0.0},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_transformer_lm",
+        title="Transformer language model",
+        citations=("vaswani2017attention",),
+        fast={"dropout": 0.0},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_transformer_prefix_lm",
+        title="Transformer prefix language model",
+        citations=("vaswani2017attention",),
+        fast={"dropout": 0.0},
+        gains_by_bf16=True,
+    ),
+]
+
+_RECURRENT_LANGUAGE_MODELS = [
+    Architecture(
+        name="hg_gru_lm",
+        title="GRU language model",
+        fast={"lr": 3e-3, **_WITHOUT_ATTENTION},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_lstm_lm",
+        title="LSTM language model",
+        citations=("hochreiter1997long",),
+        fast={"lr": 3e-3, **_WITHOUT_ATTENTION},
+        gains_by_bf16=True,
+    ),
+    Architecture(
+        name="hg_mamba_lm",
+        title="Mamba language model",
+        fast={"lr": 1e-2},
+    ),
+]
+
+_TREE_MODELS = [
+    Architecture(
+        name="hg_tree_gru",
+        title="Tree GRU",
+        citations=("mccoy2020syntax",),
+        tasks=TREE_TASKS,
+        sees_structure=True,
+    ),
+    Architecture(
+        name="hg_tree_right_branching",
+        title="Tree GRU, right-branching",
+        citations=("mccoy2020syntax",),
+        tasks=TREE_TASKS,
+        fast={"lr": 2e-3},
+        sees_structure=True,
+    ),
+    Architecture(
+        name="hg_tree_decoder",
+        title="Tree decoder",
+        citations=("mccoy2020syntax",),
+        tasks=TREE_TASKS,
+        fast={"lr": 4e-3, **_WITHOUT_ATTENTION},
+        sees_structure=True,
+    ),
+    Architecture(
+        name="hg_tree_encoder",
+        title="Tree encoder",
+        citations=("mccoy2020syntax",),
+        tasks=SOURCE_TREE_TASKS,
+        fast={"lr": 4e-3, **_WITHOUT_ATTENTION},
+        sees_structure=True,
+    ),
+]
+
+_ENCODER_ONLY = [
+    Architecture(
+        name="hg_encoder_transformer",
+        title="Transformer encoder",
+        citations=("vaswani2017attention",),
+        tasks=RECOGNITION_TASKS,
+    ),
+    Architecture(
+        name="hg_encoder_transformer_2x4",
+        title="Transformer encoder, 2 layers, 4 heads",
+        citations=("vaswani2017attention",),
+        tasks=RECOGNITION_TASKS,
+    ),
+    Architecture(
+        name="hg_encoder_lstm",
+        title="LSTM encoder",
+        citations=("hochreiter1997long",),
+        tasks=RECOGNITION_TASKS,
+    ),
+]
+
+_PRETRAINED = Architecture(
+    name="hg_pretrained",
+    title="Pre-trained",
+    tasks=PRETRAINED_TASKS,
+    fast={
+        "batch_size": 16,
+        "warmup_updates": 10,
+        "validate_interval_updates": 50,
+        "average_weights": None,
+    },
+)
+
+BUILT_IN: dict[str, Architecture] = {
+    architecture.name: architecture
+    for architecture in [
+        *_RECURRENT,
+        *_TRANSFORMERS,
+        *_RECURRENT_LANGUAGE_MODELS,
+        *_TREE_MODELS,
+        *_ENCODER_ONLY,
+        _PRETRAINED,
+    ]
+}
