@@ -222,7 +222,9 @@ def table(folders, name, tmp_path):
 
 
 def conditions(folders, name, tmp_path):
-    return {row["model"]: row["seeds"].split()[0] for row in table(folders, name, tmp_path)}
+    return {
+        row["model"]: row["seeds"].split()[0].rstrip("†") for row in table(folders, name, tmp_path)
+    }
 
 
 def test_runs_on_different_datasets_are_not_seeds_of_one_condition(sweep, data, tmp_path):
@@ -233,7 +235,7 @@ def test_runs_on_different_datasets_are_not_seeds_of_one_condition(sweep, data, 
         sweep(f"tasks = {json.dumps([str(folder)])}\nseeds = [{seed}]\n{QUICK}", f"s{seed}")
     found = conditions(["s0", "s1", "s2", "s3"], "question-fast", tmp_path)
     assert list(found.values()) == ["2", "1", "1"]
-    assert ["dose=20" in label for label in found] == [False, True, False]
+    assert ["dose 20" in label for label in found] == [False, True, False]
 
 
 def test_a_grids_winner_is_pooled_only_with_runs_at_its_own_rate(sweep, tmp_path):
@@ -242,8 +244,8 @@ def test_a_grids_winner_is_pooled_only_with_runs_at_its_own_rate(sweep, tmp_path
     sweep(ANBN.replace("1, 2", "3"), "same")  # 0.01 is the recipe's rate
     sweep(ANBN.replace("1, 2", "4") + "grid = { lr = [0.5] }", "other")
     assert conditions(["grid", "same", "other"], "anbn-fast", tmp_path) == {
-        "hg_encoder_lstm, lr=0.01": "3",
-        "hg_encoder_lstm, lr=0.5": "1",
+        "LSTM encoder, learning rate 0.01": "3",
+        "LSTM encoder, learning rate 0.5": "1",
     }
 
 
@@ -272,7 +274,7 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
             (
                 "plain",
                 "curve_every = 1",
-                "32.9 (median, under the recipe of Petty and Frank (2021))",
+                "32.9 [a]",
             ),
             ("dosed", "", ""),
             ("question.py", "", ""),
@@ -285,7 +287,11 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
             f"s{number}",
         )
         (study,) = Results.of([tmp_path / f"s{number}"]).studies
-        assert statistics(study).rows[1][-1].stored == expected, (task, more)
+        found = statistics(study)
+        gen = dict(zip(found.header, found.rows[1], strict=True))
+        assert gen.get("published", "") == expected, (task, more)
+        note = "[a] A median, under the recipe of Petty and Frank (2021)"
+        assert (note in found.caption) == bool(expected)
 
 
 def test_a_sweep_over_precision_can_be_reported(sweep, tmp_path):

@@ -74,7 +74,7 @@ def _draw_panel(
     panel: Axes, conditions: Sequence[Condition], measure: Measure, colour: str
 ) -> dict[str, Line2D]:
     """Draw one measure for all conditions, and return the entries that the legend needs for it."""
-    legend = {}
+    legend: dict[str, Line2D] = {}
     dots = []
     ranges = {}  # the scores in each row that has several seeds
     for row, condition in enumerate(conditions):

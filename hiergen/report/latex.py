@@ -49,12 +49,12 @@ LONGEST_UNBROKEN_WORD = 15
 WORD_PIECE = re.compile(r"[\W_]?(?:[^\W_]|\.(?=\d)){1,14}[\W_]?|.")
 
 # What fits in \footnotesize, with some to spare. Widths are in characters.
-PAGE_WIDTH = 92
+PAGE_WIDTH = 98
 COLUMN_WIDTH = 44
 GAP = 2  # between a table's columns
-PAGE_LINES = 42
+PAGE_LINES = 32  # few, since wide letters take more lines than we count
 # A column of long texts claims at least the first width, and at most the second.
-NARROWEST_TEXT = 16
+NARROWEST_TEXT = 12
 WIDEST_TEXT = 60
 FLOATS_PER_FLUSH = 12  # LaTeX can keep only so many floats waiting for a place
 

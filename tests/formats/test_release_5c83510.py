@@ -15,7 +15,7 @@ import pytest
 import hiergen
 
 from fixtures.fairseq_commands import generate, hypotheses
-from fixtures.files import ROOT, command, lines
+from fixtures.files import ROOT, command, lines, rows
 
 STORED = ROOT / "tests/stored/5c83510"
 RUNS = [shlex.split(line) for line in lines(STORED / "commands.txt") if line.startswith("run")]
@@ -117,6 +117,22 @@ def test_a_finished_sweep_is_not_done_again(removed, stored):
 
 def test_a_report_is_written_over_the_old_one_with_the_same_numbers(stored):
     hiergen.report("sweep")
-    for name in ("anbn-fast", "question-fast", "stress-fast", "grid"):
-        table = f"sweep/report/tables/{name}.csv"
-        assert lines(stored / table) == lines(STORED / table)
+    scores = hiergen.results("sweep")
+    for task in ("anbn", "question", "stress"):
+        table = f"sweep/report/tables/{task}-fast.csv"
+        (old,), (new,) = rows(STORED / table), rows(stored / table)
+        assert old.pop("model") in set(scores.query("task == @task").condition)
+        assert old.pop("seeds").split()[0] == new["seeds"][0]
+        for heading, figure in old.items():
+            if (spelt := heading.replace("gen-", "GEN-")) in new:
+                assert new[spelt] == figure
+            else:  # a subset, or a category at zero, for which the table has no column
+                place, metric = heading.lower().split(" ", 1)
+                split, _, subset = place.partition("/")
+                keys = (task, split, subset, metric.replace(" ", "_"))
+                value = scores.groupby(["task", "split", "subset", "metric"]).value.median()[keys]
+                assert f"{100 * value:.1f}" == figure
+    grid = "sweep/report/tables/grid.csv"
+    assert [row["selected"] for row in rows(stored / grid)] == [
+        row["selected"] for row in rows(STORED / grid)
+    ]

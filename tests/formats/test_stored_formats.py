@@ -7,7 +7,7 @@ import pytest
 
 import hiergen
 
-from fixtures.files import ROOT, lines
+from fixtures.files import ROOT, lines, rows
 
 
 @pytest.fixture(params=sorted(ROOT.glob("tests/stored/format-*")), ids=lambda folder: folder.name)
@@ -39,5 +39,5 @@ def test_dataset_still_trains(stored, tmp_path):
 def test_experiment_file_and_sweep_folder_open(stored):
     archs = ["hg_gru_additive", "hg_transformer"]
     assert list(hiergen.sweep(stored / "experiment.toml", dry_run=True)["arch"]) == archs
-    table = lines(hiergen.report(stored / "sweep").parent / "tables/mine-fast.csv")
-    assert [row.split(",")[0] for row in table[1:]] == archs
+    table = rows(hiergen.report(stored / "sweep").parent / "tables/mine-fast.csv")
+    assert [row["model"] for row in table] == ["GRU, additive attention", "Transformer"]

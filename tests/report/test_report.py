@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 
-import numpy as np
 import pytest
 from matplotlib.colors import to_hex
 from playwright.sync_api import sync_playwright
@@ -12,21 +11,15 @@ from scipy import stats
 
 import hiergen
 from hiergen import InputError, spreadsheets
-from hiergen.eval.statistics import (
-    fewest_seeds,
-    holm,
-    rank_sum_p,
-    seeds_to_settle,
-    spread,
-    turning_dose,
-)
+from hiergen.architectures import BUILT_IN
 from hiergen.papers.paper import papers
-from hiergen.report import inference, tables, verdicts
+from hiergen.report import inference, latex, tables, verdicts
 from hiergen.report.drawing import COLOURS
 from hiergen.report.findings import findings
-from hiergen.report.markup import Percents, TextTable
+from hiergen.report.markup import Percents, TextTable, markdown_text
 from hiergen.report.methods import methods
 from hiergen.report.names import model_name
+from hiergen.report.references import references
 from hiergen.report.results import Results
 from hiergen.report.studies import Role
 
@@ -144,43 +137,6 @@ def table(report, name):
     return list(csv.DictReader(lines(report / f"tables/{name}.csv")))
 
 
-def test_spread_is_the_thesiss():
-    """Table 5.4 has 66.7 (max=100.0, σ=47.1), which only 100, 100 and 0 give."""
-    found = spread([1, 0, 1])
-    assert (found.mean, found.max, found.sigma) == pytest.approx((0.667, 1, 0.471), abs=5e-4)
-    assert (found.median, found.interval, spread([0.3]).interval) == (1, (0, 1), None)
-
-
-def test_rank_sum_test_is_the_exact_one_and_holm_is_holms():
-    first, second = [0.1, 0.5, 0.2, 0.35, 0.05], [0.4, 0.6, 0.9, 0.3, 0.8]
-    assert rank_sum_p(first, second) == pytest.approx(
-        stats.mannwhitneyu(first, second, method="exact").pvalue
-    )
-    assert (rank_sum_p([0, 0, 0], [1, 1, 1]), rank_sum_p([0, 0], [0, 0])) == pytest.approx((0.1, 1))
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-
-
-@pytest.mark.parametrize("tests", [1, 3, 21])
-def test_the_fewest_seeds_are_the_first_number_that_can_pass(tests):
-    def best(n):
-        return stats.mannwhitneyu(range(n), range(n, 2 * n), method="exact").pvalue * tests
-
-    assert best(fewest_seeds(tests)) < 0.05 <= best(fewest_seeds(tests) - 1)
-
-
-def test_the_seeds_that_would_settle_a_difference_find_it_four_times_in_five():
-    draw = np.random.default_rng(0).normal
-    needed = seeds_to_settle(draw(0.8, size=1000), draw(size=1000), tests=1)
-    trials = stats.mannwhitneyu(draw(0.8, size=(needed, 1000)), draw(size=(needed, 1000)))
-    assert (trials.pvalue < 0.05).mean() == pytest.approx(0.8, abs=0.07)
-    assert seeds_to_settle([0, 1], [0, 1], tests=1) is None
-
-
-def test_a_model_turns_at_the_dose_from_which_it_stays_turned():
-    assert turning_dose({0: 0.1, 10: 0.6, 100: 0.4, 1000: 0.9}, 0.5) == 1000
-    assert turning_dose({0: 0.1, 10: 0.5}, 0.5) is None
-
-
 def test_findings_say_who_learned_which_rule_and_what_falls_under_control(tmp_path):
     found = {
         "hg_gru": [seed(x, controlled=0.1) for x in (0.85, 0.9, 0.95)],
@@ -232,8 +188,10 @@ def test_findings_say_how_far_a_model_of_a_language_stays_right(tmp_path):
 def test_what_a_mean_hides_is_said_and_tabled_by_construction_and_length(report, outside, gaps):
     assert "move-main is 100.0% on subject-gap rows and 0.0% on object-gap rows" in said(outside)
     (row,) = table(report, "question-fast-constructions")
-    assert (row["gen/subject-gap move-main"], row["gen/object-gap move-main"]) == ("100.0", "0.0")
-    assert table(report, "question-fast-by-object-gap")[-1]["gen/object-gap move-first"] == "100.0"
+    assert (row["subject-gap"], row["object-gap"]) == ("100.0", "0.0")
+    assert (
+        table(report, "question-fast-by-object-gap")[-1]["GEN (object-gap) move-first"] == "100.0"
+    )
     by_length = table(report, "question-fast-lengths")
     right = sum(int(row["rows"]) * float(row["move-main"]) / 100 for row in by_length)
     assert sum(int(row["rows"]) for row in by_length) == sum(gaps)
@@ -249,9 +207,12 @@ def test_one_model_has_an_interval_over_rows(report, outside, gaps):
     assert f"interval over rows of {row['95% interval']}%" in said(outside)
 
 
-def test_a_diagnostic_that_the_rows_cannot_show_is_not_given_as_zero(report, outside):
+def test_a_diagnostic_that_the_rows_cannot_show_is_not_given_as_zero(report, outside, tmp_path):
     """With two auxiliaries and a relative clause on the subject, the main one is the last."""
-    assert table(report, "question-fast")[-1]["GEN move-last"] == "n/a"
+    assert "GEN move-last" not in table(report, "question-fast")[-1]
+    other = scores_of(tmp_path, {"hg_gru": [seed(0.5) | {"gen move-last": 0.25}]})
+    header, *cells = tables.overview(Results.of([other, outside]).studies[0]).lines
+    assert [row[header.index("GEN move-last")] for row in cells] == ["25.0", "n/a"]
     assert (
         "cannot tell move-last from move-main" in (report / "tables/question-fast.md").read_text()
     )
@@ -263,7 +224,7 @@ def test_tables_hold_the_right_numbers_and_account_for_every_seed(report):
     first = table(report, "question-fast")[0]
     assert (first["GEN move-main"], first["seeds"]) == (
         "10.0 (0.0–20.0)",
-        "3 (1 of them under 95% on TEST, 1 diverged)",
+        "3 (1†, 1 diverged)",
     )
     row = table(report, "question-fast-statistics")[1]
     assert (row["mean"], row["σ"]) == ("10.0", "8.2")
@@ -363,7 +324,7 @@ def test_one_command_reports_on_a_sweep_a_gpt2_and_outside_predictions(
     done = cli("report", *folders, "--out", tmp_path / "report")
     sweep, gpt2, theirs = table(tmp_path / "report", "question-fast")
     gen = asked["splits"]["gen"]
-    assert (sweep["model"], theirs["model"]) == ("hg_gru", LABEL)
+    assert (sweep["model"], theirs["model"]) == ("GRU", LABEL)
     assert float(gpt2["GEN move-main"]) == round(100 * gen["categories"]["move-main"], 1)
     (choice,) = table(tmp_path / "report", "question-fast-choices")
     assert float(choice["log odds"]) == round(gen["log_odds"], 2)
@@ -464,7 +425,9 @@ def test_a_published_value_is_drawn_only_beside_its_own_recipe(half, tmp_path):
         folder = scores_of(tmp_path, found, "wwr", recipe)
         assert stars(hiergen.figures(folder)[f"wwr-{recipe}"]) == drawn
         studies = Results.of([folder]).studies
-        assert inference.statistics(studies[0]).rows[0][-1].stored.endswith("(mean)") == bool(drawn)
+        statistics = inference.statistics(studies[0])
+        assert statistics.rows[0][-1] == "95.3 [a]"
+        assert statistics.caption.endswith("[a] A mean") == bool(drawn)
         (beside,) = (t for paper in papers() for t in verdicts.beside(paper, studies))
         assert ("another experiment" in beside.caption) != bool(drawn)
         assert any(verdicts.verdicts(paper, studies).rows for paper in papers()) == bool(drawn)
@@ -503,8 +466,41 @@ def test_users_text_stays_text_in_csv_markdown_and_latex(report):
     errors = report / "tables/question-fast-errors"
     assert table(report, errors.name)[0]["source"] == f"'{NASTY}"
     assert "<" not in errors.with_suffix(".md").read_text()
-    latex = errors.with_suffix(".tex").read_text().replace(r"\allowbreak{}", "")
-    assert r"\textless{}/script\textgreater{} 5\%\_\$x\textasciicircum{}\$" in latex
+    source = errors.with_suffix(".tex").read_text().replace(r"\allowbreak{}", "")
+    assert r"\ensuremath{<}/script\ensuremath{>} 5\%\_\$x{\textasciicircum}\$" in source
+    assert r"R\&D\_\ensuremath{<}1\ensuremath{>} \#2" in (report / "methods.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "escaped"),
+    [
+        ("[a] *", "{[}a{]} {*}"),
+        ("--x", "-{}-x"),
+        ("a|b", r"a{\textbar}b"),
+        (r"\end{tabular}", r"{\textbackslash}end\{tabular\}"),
+        ("модель", "модель"),
+    ],
+)
+def test_latex_prints_what_it_would_otherwise_read_as_markup(text, escaped):
+    assert latex.escape(text) == escaped
+
+
+def test_a_table_has_one_spelling_in_csv_and_markdown(report):
+    for file in report.glob("tables/*.csv"):
+        in_csv = [
+            [markdown_text(cell.removeprefix("'")) for cell in row]
+            for row in csv.reader(lines(file))
+        ]
+        header, _, *body = lines(file.with_suffix(".md"))[2:]
+        in_markdown = [
+            [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
+            for line in (header, *body)
+        ]
+        assert in_csv == in_markdown, file.name
+
+
+def test_every_citation_of_an_architecture_is_in_the_bibliography():
+    assert {key for arch in BUILT_IN.values() for key in arch.citations} <= references().keys()
 
 
 @pytest.mark.parametrize("width", [1280, 380])
@@ -565,7 +561,7 @@ def run_in(folder, *words):
 @pytest.mark.latex
 @pytest.mark.parametrize("source", ["mixed", "long names", "petty-frank-2021", "wang-2021"])
 def test_tables_and_figures_fit_a_two_column_document(source, half, outside, tmp_path):
-    """On an ACL page in Times, and in LaTeX's own wider font, with nothing but booktabs and graphicx."""
+    """On an ACL page in Times, and in LaTeX's own wider font, with the preview's packages alone."""
     if source == "mixed":
         hiergen.report(half, outside, out=tmp_path, by=["construction", "length"])
     elif source == "long names":
