@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hiergen.errors import InputError
-from hiergen.eval.intervals import wilson
 from hiergen.eval.overlap import Overlap
 from hiergen.eval.predictions.checks import capped, signs_of_mismatch
 from hiergen.eval.predictions.reading import Predictions
+from hiergen.eval.statistics import wilson
 from hiergen.grammars.reading import Reading, blame, call
 from hiergen.grammars.task import UNDECIDABLE, Table, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation

@@ -13,7 +13,7 @@ from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.readers.layouts import read_raw
 from hiergen.preprocess.readers.spelling import Changes, Spelling
 from hiergen.preprocess.rows import Row
-from hiergen.provenance import DataStage, Provenance
+from hiergen.provenance import DataProvenance, DataStage
 from hiergen.records import Json
 
 if TYPE_CHECKING:
@@ -63,16 +63,20 @@ class Corpus(ABC):
         return {}
 
     @cached_property
-    def provenance(self) -> Provenance:
+    def provenance(self) -> DataProvenance:
+        """What made the rows, with the task as it stands now."""
         if self.dataset:
             return self.dataset.provenance_under(self.task)
         task = self.task.provenance.replace(grammar=self.grammar.hash)
         data = DataStage(text=fingerprint(self.rows), options=self.task.options.for_provenance())
-        return Provenance(task=task, data=data)
+        return DataProvenance(task=task, data=data)
 
     @property
     def signature(self) -> str:
-        return self.provenance.signature + f"|split:{self.file.stem}" * bool(self.dataset)
+        """The line to quote with a score on these rows."""
+        if self.dataset:
+            return f"{self.provenance.signature}|split:{self.file.stem}"
+        return self.provenance.signature
 
     def place(self, index: int) -> str:
         """Return where a row stands, as FILE:LINE."""
@@ -84,10 +88,19 @@ class Corpus(ABC):
         lines = [self.lines[index] for index in indices]
         return replace(self, rows=rows, lines=lines)
 
+    def head(self, count: int | None) -> Self:
+        """Return a corpus of the first so many rows, or of all of them if `count` is None."""
+        return self.part(range(len(self.rows))[:count])
 
-def corpus_of_file(file: Path, task: ConfiguredTask[Any]) -> Corpus:
-    """Read a file of sources and targets, in any layout that hiergen knows, as the task's rows."""
-    raw = read_raw(file, task)
+
+def corpus_of_file(file: Path, task: ConfiguredTask[Any], needs_targets: bool = True) -> Corpus:
+    """Read a file in any layout that hiergen knows as the task's rows.
+
+    Unless it `needs_targets`, the file may hold sources alone, and the task supplies the gold outputs.
+    """
+    raw = read_raw(file, task, needs_targets)
+    if not raw.has_targets:
+        return task.with_gold(raw)
     return task.read(
         raw,
         file=raw.file,

@@ -165,7 +165,7 @@ class Dataset:
             if not self._has_grammar_of(task):
                 return False
             rows = [row for split in self.splits for row in self.rows(split)[:TRIAL_ROWS]]
-            return task.evidence_from(rows).contradiction is None
+            return task.check_joined_rows(rows).contradiction is None
         except InputError:  # it lacks the dataset's variant or setup
             return False
 

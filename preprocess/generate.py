@@ -10,9 +10,9 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.writing import NewDataset, check_destination
 from hiergen.preprocess.joining import judge_joined, open_other, parts_to_join
 from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.writing import NewDataset, check_destination
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from hiergen.options.data import LAYOUT, READING, WRITING, DataOptions
 from hiergen.preprocess.auditing import File
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.writing import LEFT_OUT, NewDataset, check_destination
 from hiergen.preprocess.kinds import configure
 from hiergen.preprocess.rows import Row, laid_out, stable_share, unpunctuated
+from hiergen.preprocess.writing import LEFT_OUT, NewDataset, check_destination
 
 log = logging.getLogger(__name__)
 TEST_SHARE = 0.1

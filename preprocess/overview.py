@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from hiergen.grammars.catalog import TaskLike, load_task, task_names
-from hiergen.options.data import READING, DataOptions
+from hiergen.options.data import DataOptions
 from hiergen.preprocess.kinds import kind_of
 from hiergen.preprocess.loading import task_for_files
 from hiergen.records import Json

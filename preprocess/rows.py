@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.errors import InputError
+from hiergen.grammars.trees import Tokens, without_punctuation
 
 IN_DISTRIBUTION = ("train", "valid", "test")
 

@@ -4,7 +4,6 @@ import json
 import logging
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ from hiergen.options import asking
 from hiergen.options.asking import ACCEPTABILITY, CHOICE, DECODING, AskOptions, ModelName
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.dataset import MANIFEST, Dataset
-from hiergen.preprocess.loading import corpora_at
+from hiergen.preprocess.loading import open_splits
 from hiergen.preprocess.rows import marker_of
 from hiergen.records import Json
 
@@ -62,8 +60,9 @@ def export(
     data = Path(data)
     out = Path(out)
     reading, wanted = _options_for(format, options)
-    wanted = _with_one_split(wanted, data)
-    ((split, corpus),) = corpora_at(data, task, reading, wanted).items()
+    corpora = open_splits(data, task, reading, wanted.split, default="gen", needs_targets=False)
+    ((split, corpus),) = corpora.items()
+    corpus = corpus.head(wanted.limit)
     prompts = Prompts(corpus.task, corpus.setup, wanted, [corpus])
     name = re.sub(r"[^\w-]", "_", f"hiergen_{corpus.task.name}_{split}")
 
@@ -100,20 +99,11 @@ def _options_for(format: str, options: dict[str, Any]) -> tuple[DataOptions, Ask
     reading, wanted = asking.split_options(options | {"by": by})
     if wanted.by not in ways:
         raise InputError(f"--format {format} is for --by {' or '.join(ways)}")
-    wanted = wanted.within(GROUPS, "is for evaluate").fitted(ModelName(asking.HUB))
-    return reading, wanted
-
-
-def _with_one_split(options: AskOptions, data: Path) -> AskOptions:
-    """Refuse more than one split. Where none is named and `data` is a dataset folder, take gen."""
-    if len(options.split) > 1:
+    if len(wanted.split) > 1:
         raise InputError("export takes one --split at a time")
-    if options.split or not (data / MANIFEST).is_file():
-        return options
-    splits = Dataset.open(data, verify=False).splits
-    if "gen" not in splits:
-        raise InputError(f"has the splits {', '.join(splits)}; choose one with --split", data)
-    return replace(options, split=("gen",))
+    wanted.require_groups(GROUPS, "is for evaluate")
+    wanted.require_fit(ModelName(asking.HUB))
+    return reading, wanted
 
 
 def _report_left_out(corpus: Corpus, exported: list[Json], why: str) -> None:

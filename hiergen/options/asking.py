@@ -82,9 +82,7 @@ class AskOptions(Options):
     disambiguating: int = option(
         0, "So many of them are rows of the data's --dose.", PROMPTING, *PROMPTED, AMONG_SHOTS, ge=0
     )
-    seed: int = option(
-        1, "The seed of the exemplars.", PROMPTING, *PROMPTED, DRAWING, ge=0
-    )
+    seed: int = option(1, "The seed of the exemplars.", PROMPTING, *PROMPTED, DRAWING, ge=0)
     prompt: Path | None = option(
         None, "A template with {exemplars}, {instruction} and {source}.", PROMPTING, *PROMPTED
     )

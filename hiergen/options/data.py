@@ -121,9 +121,7 @@ VARYING = Fit(_variant_survives_grammar, "changes the grammar alone, which --gra
 class DataOptions(Options):
     """What decides a dataset, or how a file of rows is read."""
 
-    seed: int = option(
-        1, "The seed of the data.", SAMPLING, DRAWN, effect=Effect.INCIDENTAL, ge=0
-    )
+    seed: int = option(1, "The seed of the data.", SAMPLING, DRAWN, effect=Effect.INCIDENTAL, ge=0)
     size: dict[str, Annotated[int, Ge(0)]] = option(
         {}, "Rows in each split, as train=1000,valid=100,test=100,gen=100.", SAMPLING, parse=_sizes
     )

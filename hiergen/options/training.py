@@ -32,9 +32,7 @@ def _model_option(name: str, help: str, **bounds: Any) -> Any:
 class TrainOptions(Options):
     """What decides how a model is trained, besides its architecture and its data."""
 
-    seed: int = option(
-        1, "The seed of training.", TRAINING, fairseq="seed", ge=0, lt=2**31
-    )
+    seed: int = option(1, "The seed of training.", TRAINING, fairseq="seed", ge=0, lt=2**31)
     recipe: str = option("fast", "fast, paper or grokking.", TRAINING)
     lr: float | None = option(None, "The learning rate.", TRAINING, fairseq="lr", gt=0, lt=1e38)
     weight_decay: float | None = option(

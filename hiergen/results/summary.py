@@ -9,6 +9,8 @@ LEARNED = 0.95  # below this TEST score, a GEN score says little
 
 
 class Summary(Record):
+    """The scores of some rows. A sentence task and a formal language each fill some of the fields."""
+
     model_config = ConfigDict(extra="allow")  # a task's tables, under their own names
     task: str
     signature: str
@@ -29,6 +31,7 @@ class Summary(Record):
     transformed_match: float | None = None
     unasked: int = 0
     extracted: int = 0
+    unclear: int = 0
 
     setup: str = ""
     accuracy: float | None = None
@@ -41,23 +44,24 @@ class Summary(Record):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """Its numbers and categories, flat."""
-        keys = (*NUMERIC_KEYS, "log_odds")
-        numbers = {key: value for key in keys if (value := getattr(self, key)) is not None}
-        return numbers | (self.categories or {})
+        """Its numbers and its categories' shares, by name."""
+        numbers = {key: getattr(self, key) for key in (*NUMERIC_KEYS, "log_odds")}
+        known = {key: value for key, value in numbers.items() if value is not None}
+        return known | (self.categories or {})
 
     @property
     def further_metrics(self) -> dict[str, float]:
-        """What qualifies the metrics. Each name has a slash, which no category's can."""
-        groups = {
-            "indistinguishable": self.indistinguishable,
-            "chosen": self.chosen,
-            "rows": {key: n for key in ("unasked", "extracted") if (n := getattr(self, key))},
-        }
+        """The figures that qualify the metrics. Each name has a slash, which no category's can."""
+        further = {f"indistinguishable/{rule}": n for rule, n in self.indistinguishable.items()}
+        further |= {f"chosen/{rule}": share for rule, share in self.chosen.items()}
+        for count in ("unasked", "extracted", "unclear"):
+            if getattr(self, count):
+                further[f"rows/{count}"] = getattr(self, count)
         if self.transformed_match is not None:
-            groups["transformed"] = {"exact_match": self.transformed_match}
-        return {f"{group}/{k}": v for group, values in groups.items() for k, v in values.items()}
+            further["transformed/exact_match"] = self.transformed_match
+        return further
 
     @property
     def overall(self) -> float:
+        """The share of outputs that are wholly right."""
         return self.accuracy or self.exact_match or 0.0

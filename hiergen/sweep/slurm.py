@@ -18,8 +18,8 @@ from pathlib import Path
 from hiergen import files
 from hiergen.errors import InputError, RunError
 from hiergen.records import read_json
-from hiergen.sweep.jobs import RunJob
 from hiergen.sweep.experiment_file import Slurm
+from hiergen.sweep.jobs import RunJob
 
 USUAL_ARRAY_SIZE = 1_001  # Slurm's default MaxArraySize
 SUBMISSIONS = 3  # of a job that leaves the queue with neither a result nor an error

@@ -66,6 +66,16 @@ class SentenceTask(ConfiguredTask[Task]):
         """Whether the task can have the split gen-controlled or gen-deep."""
         return bool(self.task.diagnostics or self.task.controlled or self.grammar.recursive)
 
+    @property
+    def has_punctuation(self) -> bool:
+        """Whether its sentences or their outputs end in a . or a ? that could be dropped."""
+        for reading in self._draw_readings(TRIALS):
+            if any(
+                words != without_punctuation(words) for words in (reading.tree.words, reading.gold)
+            ):
+                return True
+        return False
+
     @cached_property
     def grammars(self) -> list[Grammar]:
         """The grammar of `--grammar` alone, or else every grammar that the task names."""

@@ -130,7 +130,9 @@ def test_a_sweep_asks_again_when_its_models_weights_are_replaced(folder, sweep, 
     result = json.loads((tmp_path / "run/result.json").read_text())
     result["checkpoint_hash"] = ResultFolder(tmp_path / "other").result().checkpoint_hash
     write(tmp_path / "run/result.json", json.dumps(result))
-    alone = hiergen.evaluate(tmp_path / "other", folder, tmp_path / "alone", by="choice", split="gen")
+    alone = hiergen.evaluate(
+        tmp_path / "other", folder, tmp_path / "alone", by="choice", split="gen"
+    )
     assert log_odds() == pytest.approx(alone["splits"]["gen"]["log_odds"], abs=1e-5) != before
 
 
