@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from hiergen.report.markup import TextTable
 from hiergen.report.names import model_name, option_name
-from hiergen.report.runs import fixed_options, program_versions
+from hiergen.report.runs import fixed_options
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun
 
@@ -26,7 +26,7 @@ def provenance(runs: Sequence[ListedRun]) -> TextTable:
     for run in runs:
         if run.signature:
             versions = " ".join(
-                f"{name}={number}" for name, number in program_versions(run).items()
+                f"{name}={number}" for name, number in run.versions.items()
             )
             groups[run.signature, versions, run.device, run.precision].append(run)
     rows = []

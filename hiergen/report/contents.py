@@ -51,8 +51,7 @@ class Section:
             return ""
         names = []
         for condition in self.study.conditions:
-            model = condition.provenance.model
-            if model and model.sees_structure:
+            if condition.provenance.model.sees_structure:
                 names.append(condition.in_prose)
         return listed(names) if names else ""
 

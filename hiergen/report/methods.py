@@ -27,7 +27,6 @@ from hiergen.report.names import (
 )
 from hiergen.report.references import Reference
 from hiergen.report.results import MINOR_OPTIONS
-from hiergen.report.runs import program_versions
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun, option_text
 
@@ -170,7 +169,7 @@ def _scored_runs(conditions: Iterable[Condition]) -> list[ListedRun]:
 
 def _versions(runs: Iterable[ListedRun], program: str) -> str:
     """Return the versions of a program that made these runs, or "" if none was recorded."""
-    versions = {program_versions(run).get(program, "None") for run in runs} - {"None"}
+    versions = {run.versions.get(program) or "" for run in runs} - {""}
     return listed(sorted(versions)) if versions else ""
 
 
@@ -307,10 +306,10 @@ def _varied_options(conditions: Sequence[Condition]) -> list[str]:
 
 
 def _fairseq_settings(condition: Condition) -> Values:
-    """Return the settings with which a condition was trained. Format 1 did not keep them."""
-    model = condition.provenance.model
-    if condition.is_a_training and model and model.settings:
-        return model.settings
+    """Return the settings with which a condition was trained, if they are on record."""
+    settings = condition.provenance.model.settings
+    if condition.is_a_training and "optimizer" in settings:
+        return settings
     return {}
 
 
@@ -320,7 +319,7 @@ def _have_settings(conditions: Sequence[Condition]) -> bool:
 
 def _training_facts(conditions: Sequence[Condition]) -> TrainingFacts:
     runs = _scored_runs(conditions)
-    versions = {str(run.provenance.model.recipe_version) for run in runs if run.provenance.model}
+    versions = {str(run.provenance.model.recipe_version) for run in runs}
     searched = {option for run in runs for option in run.grid.split()}
     settings = []
     if _have_settings(conditions):

@@ -201,8 +201,8 @@ class Study:
 
     @cached_property
     def _rivals(self) -> set[str]:
-        rivals = {name for run in self.runs for name in run.rivals.split()}
-        # Runs of format 1 do not list their rivals, and the first follows the target.
+        rivals = {name for run in self.runs for name in run.rivals}
+        # results.csv alone does not name the rivals, but it lists the first after the target.
         return rivals or set(self.categories[1:2])
 
     def role(self, measure: Measure) -> Role:

@@ -1,4 +1,7 @@
-"""Ask a model about some splits and score its answers. `evaluate` does this alone, and `run` after training."""
+"""Ask a model about some splits, and score its answers.
+
+`hiergen evaluate` does this alone, and `hiergen run` does it after training.
+"""
 
 from collections.abc import Mapping, Set
 from dataclasses import replace

@@ -34,8 +34,7 @@ def print_audit(audit: Payload) -> None:
     for sentence in audit["verdict"]:
         print(sentence)
     for error in audit["errors"]:
-        if error not in audit["unchecked"]:  # the verdict has said what could not be checked
-            print(f"Fault: {error}")
+        print(f"Fault: {error}")
     print("The audit passes." if audit["ok"] else "The audit fails.")
 
 
