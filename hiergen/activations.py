@@ -5,14 +5,18 @@ from typing import Any, NamedTuple
 
 
 class States(NamedTuple):
+    """A model's vector for each word of a sentence, at each layer."""
+
     words: tuple[str, ...]
     layers: list[Any]  # numpy arrays (word, width): the embeddings, and then each layer's output
 
 
 @dataclass(frozen=True)
 class AttentionMap:
+    """The weights of one attention in one layer, with the tokens that label its rows and columns."""
+
     kind: str  # "source": within the source; "self": within the decoder; "cross": between them
-    layer: int
+    layer: int  # counted from 1
     queries: tuple[str, ...]
     keys: tuple[str, ...]
     weights: Any  # a numpy array (head, query, key)

@@ -15,17 +15,19 @@ from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag
 
 State = dict[str, Tensor]
-Maps = list[
-    tuple[str, Tensor]
-]  # for each attention: its kind, and weights (batch, head, query, key)
+# For each attention, its kind ("source", "self" or "cross") and weights (batch, head, query, key).
+Maps = list[tuple[str, Tensor]]
 
 
-def reordered(state: State, order: Tensor) -> State:
+def reorder_state(state: State, order: Tensor) -> State:
+    """Return the state of these rows of the batch, in this order."""
     return {name: tensor.index_select(0, order) for name, tensor in state.items()}
 
 
 @dataclass(frozen=True)
 class EncoderDecoderConfig(ModelConfig):
+    """The flags that say what a decoder is fed."""
+
     teacher_forcing: float = flag(1.0, "share of batches fed the gold output, not the model's own")
     forced_prefix: int = flag(0, "target tokens that are given, not predicted: 1 for a marker")
     marker_first: bool = flag(False, "with --forced-prefix 1, feed the marker and then <s>")
@@ -36,42 +38,57 @@ class EncoderDecoderConfig(ModelConfig):
 
 
 class Encoder(FairseqEncoder):
+    """An encoder whose output is a `State`."""
+
     def reorder_encoder_out(self, encoder_out: State, new_order: Tensor) -> State:
-        return reordered(encoder_out, new_order)
+        """Keep these rows of the output, as beam search asks."""
+        return reorder_state(encoder_out, new_order)
 
 
 class Decoder(FairseqIncrementalDecoder):
+    """A decoder whose memory is a `State`. A subclass need only write `advance`."""
+
     attends = False  # whether `advance` puts its attention to the source into `maps`
-    aligning = False  # under --print-alignment
+    aligning = False  # set under --print-alignment
     marker_first = False
-    drops = True  # False if, in training too, it is sure to give the same logits twice
+    has_dropout = True  # False only if, in training too, it is sure to give the same logits twice
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        """Logits (batch, time, vocabulary) after each of `tokens`, and the state after the last."""
+        """Read `tokens` (batch, time), going on from `state`, or from the start if that is None.
+
+        Return the logits after each token (batch, time, vocabulary), and the state after the last.
+        If `maps` is a list, the attention weights are added to it.
+        """
         raise NotImplementedError
 
-    def own_output(self, gold: Tensor, source: State, given: int) -> Tensor:
-        """What it is fed if, after the `given` tokens, each is its own likeliest."""
-        tokens, state = gold.clone(), None
+    def greedy_tokens(self, gold: Tensor, source: State, prefix_length: int) -> Tensor:
+        """Return `gold` (batch, time), with the decoder's likeliest tokens after the prefix."""
+        tokens = gold.clone()
+        state = None
         for step in range(1, tokens.size(1)):
             logits, state = self.advance(tokens[:, step - 1 : step], source, state)
-            if step >= given:
-                tokens[:, step] = self.likeliest(logits[:, 0])
+            if step >= prefix_length:
+                tokens[:, step] = self.likeliest_tokens(logits[:, 0])
         return tokens
 
-    def likeliest(self, logits: Tensor) -> Tensor:
+    def likeliest_tokens(self, logits: Tensor) -> Tensor:
+        """Return the argmax over the vocabulary, never choosing padding."""
         logits = logits.detach().clone()
         logits[..., self.dictionary.pad()] = -torch.inf
         return logits.argmax(-1)
 
-    def fed(self, previous: Tensor) -> Tensor:
-        """fairseq has start, marker, words. With the marker first, the state holds it a step sooner."""
+    def input_tokens(self, previous: Tensor) -> Tensor:
+        """Return what the decoder reads, given fairseq's `</s> marker words`.
+
+        Under --marker-first that is `marker <s> words`, so the state holds the marker a step sooner.
+        """
         if not self.marker_first or previous.size(1) < 2:
             return previous
-        start = torch.full_like(previous[:, :1], self.dictionary.bos())
-        return torch.cat([previous[:, 1:2], start, previous[:, 2:]], 1)
+        marker = previous[:, 1:2]
+        start = torch.full_like(marker, self.dictionary.bos())
+        return torch.cat([marker, start, previous[:, 2:]], 1)
 
     def forward(
         self,
@@ -80,31 +97,48 @@ class Decoder(FairseqIncrementalDecoder):
         incremental_state: dict[str, Any] | None = None,
         **_: Any,
     ) -> tuple[Tensor, Tensor | None]:
+        """Return the logits after the tokens not yet read, and the alignment if it is asked for."""
         state = self.get_incremental_state(incremental_state, "state")
-        tokens = self.fed(prev_output_tokens) if state is None else prev_output_tokens[:, -1:]
+        if state is None:
+            tokens = self.input_tokens(prev_output_tokens)
+        else:  # the state holds all but the last token
+            tokens = prev_output_tokens[:, -1:]
         maps: Maps | None = [] if self.aligning else None
         logits, state = self.advance(tokens, encoder_out, state, maps)
-        if (
-            prev_output_tokens.size(1) > self.marker_first
-        ):  # until the marker is known, start afresh
+        # A marker that is to be read first arrives only with the second call, which starts afresh.
+        awaits_marker = self.marker_first and prev_output_tokens.size(1) < 2
+        if not awaits_marker:
             self.set_incremental_state(incremental_state, "state", state)
-        return logits, self.alignment(maps, encoder_out) if maps else None
+        if not maps:
+            return logits, None
+        return logits, self.alignment(maps, encoder_out)
 
     def alignment(self, maps: Maps, source: State) -> Tensor:
-        """(batch, time, source): the last layer's attention, averaged over its heads, as in fairseq."""
-        return maps[-1][1].mean(1)
+        """Return the last layer's attention, averaged over its heads as in fairseq."""
+        _, weights = maps[-1]
+        return weights.mean(1)  # (batch, time, source)
 
     def reorder_incremental_state(
         self, incremental_state: dict[str, Any], new_order: Tensor
     ) -> None:
-        if state := self.get_incremental_state(incremental_state, "state"):
-            self.set_incremental_state(incremental_state, "state", reordered(state, new_order))
+        """Keep these rows of the decoder's memory, as beam search asks."""
+        state = self.get_incremental_state(incremental_state, "state")
+        if state:
+            self.set_incremental_state(incremental_state, "state", reorder_state(state, new_order))
 
 
 class EncoderDecoder(Model):
+    """A model that writes an output for a source. A subclass calls `attach` with its two halves."""
+
     encoder: Encoder
     decoder: Decoder
-    was_right = False  # on the last batch that was fed its own output
+    last_output_was_gold = False  # on the last batch that was fed the model's own output
+
+    def attach(self, encoder: Encoder, decoder: Decoder) -> None:
+        """Make these the model's encoder and decoder."""
+        self.encoder = encoder
+        self.decoder = decoder
+        decoder.marker_first = self.config.marker_first
 
     def forward(
         self,
@@ -112,64 +146,88 @@ class EncoderDecoder(Model):
         src_lengths: Tensor,
         prev_output_tokens: Tensor,
         free_running: bool = False,
-        **given: Any,
+        **encoder_inputs: Any,
     ) -> tuple[Tensor, Tensor | None]:
+        """Return the logits (batch, time, vocabulary), and the alignment if it is asked for.
+
+        A `free_running` decoder is fed its own output in place of the gold one.
+        """
         with self.precision():
-            source = self.encoder(src_tokens, src_lengths, **given)
+            source = self.encoder(src_tokens, src_lengths, **encoder_inputs)
             if self.decoder.aligning:
                 return self.decoder(prev_output_tokens, source)
-            tokens, forcing = self.decoder.fed(prev_output_tokens), self.config.teacher_forcing
-            if free_running or (self.training and forcing < 1 and torch.rand(()) >= forcing):
-                return self._free_running(tokens, source).float(), None
-            return self._logits(tokens, source).float(), None
+            tokens = self.decoder.input_tokens(prev_output_tokens)
+            if free_running or self._draw_free_running():
+                logits = self._free_running_logits(tokens, source)
+            else:
+                logits = self._logits(tokens, source)
+            return logits.float(), None
 
-    def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
-        """Criteria pass over padding, and so over the forced prefix; after the marker comes <s>."""
-        target, words = sample["target"].clone(), self.decoder.dictionary
-        target[:, : self.config.forced_prefix] = (
-            words.bos() if self.config.marker_first else words.pad()
-        )
-        return target
-
-    def start_aligning(self) -> bool:
-        self.decoder.aligning = self.decoder.attends
-        return self.decoder.attends
+    def _draw_free_running(self) -> bool:
+        """Decide at random whether this training batch goes without teacher forcing."""
+        if not self.training or self.config.teacher_forcing >= 1:
+            return False
+        return bool(torch.rand(()) >= self.config.teacher_forcing)
 
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
-        return self.decoder.advance(tokens, source, None)[0]
+        logits, _ = self.decoder.advance(tokens, source, None)
+        return logits
 
-    def _free_running(self, gold: Tensor, source: State) -> Tensor:
-        """The logits when the model is fed its greedy output in place of the gold one.
+    def _free_running_logits(self, gold: Tensor, source: State) -> Tensor:
+        """Return the logits when the model is fed its greedy output in place of the gold one.
 
         No gradient passes through an argmax, so decoding first and then running the whole
         sequence gives the gradient of feeding each word back as it comes. And once a model has
         learned, its output is mostly the gold one, which a single pass can confirm.
         """
-        given = 1 if self.config.marker_first else 1 + self.config.forced_prefix
-        padding = gold == self.decoder.dictionary.pad()
-        if self.was_right and not (self.config.plain or (self.training and self.decoder.drops)):
+        prefix_length = 1 if self.config.marker_first else 1 + self.config.forced_prefix
+        is_random = self.training and self.decoder.has_dropout
+        if self.last_output_was_gold and not is_random and not self.config.plain:
             logits = self._logits(gold, source)
-            own = self.decoder.likeliest(logits[:, -gold.size(1) :][:, given - 1 : -1])
-            if ((own == gold[:, given:]) | padding[:, given:]).all():
+            if self._predicts_gold(logits, gold, prefix_length):
                 return logits
         with torch.no_grad():
-            tokens = torch.where(padding, gold, self.decoder.own_output(gold, source, given))
+            greedy = self.decoder.greedy_tokens(gold, source, prefix_length)
+            tokens = torch.where(gold == self.decoder.dictionary.pad(), gold, greedy)
         torch.clear_autocast_cache()  # weights cast under no_grad would get no gradient
-        self.was_right = torch.equal(tokens, gold)
+        self.last_output_was_gold = torch.equal(tokens, gold)
         return self._logits(tokens, source)
 
+    def _predicts_gold(self, logits: Tensor, gold: Tensor, prefix_length: int) -> bool:
+        """Whether every gold token after the prefix is the likeliest, given those before it."""
+        target_logits = logits[:, -gold.size(1) :]  # a language model's begin with the source's
+        predicted = self.decoder.likeliest_tokens(target_logits[:, prefix_length - 1 : -1])
+        expected = gold[:, prefix_length:]
+        is_padding = expected == self.decoder.dictionary.pad()
+        return bool(((predicted == expected) | is_padding).all())
+
+    def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
+        """Return the tokens to predict, with the forced prefix as padding, which criteria skip.
+
+        Under --marker-first the marker's place holds <s>, since that is what follows the marker.
+        """
+        dictionary = self.decoder.dictionary
+        filler = dictionary.bos() if self.config.marker_first else dictionary.pad()
+        target = sample["target"].clone()
+        target[:, : self.config.forced_prefix] = filler
+        return target
+
+    def start_aligning(self) -> bool:
+        """From now on, give fairseq the attention to the source. Return False if there is none."""
+        self.decoder.aligning = self.decoder.attends
+        return self.decoder.attends
+
     def attention_maps(self, src_tokens: Tensor, prev_output_tokens: Tensor) -> Maps:
+        """Return the weights of every attention: the encoder's, and then the decoder's."""
         maps: Maps = []
-        tokens = self.decoder.fed(prev_output_tokens)
-        self.decoder.advance(tokens, self.encoder(src_tokens, maps=maps), None, maps)
+        source = self.encoder(src_tokens, maps=maps)
+        self.decoder.advance(self.decoder.input_tokens(prev_output_tokens), source, None, maps)
         return maps
 
-    def join(self, encoder: Encoder, decoder: Decoder) -> None:
-        self.encoder, self.decoder = encoder, decoder
-        decoder.marker_first = self.config.marker_first
-
     def max_positions(self) -> tuple[int, int]:
+        """Return the most tokens in a source and in an output."""
         return self.encoder.max_positions(), self.decoder.max_positions()
 
     def max_decoder_positions(self) -> int:
+        """Return the most tokens in an output."""
         return self.decoder.max_positions()

@@ -17,87 +17,109 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Maps,
     State,
 )
+from hiergen.fairseq_plugins.architectures.padding import move_padding_first
 
 
 class Reader(nn.Module):
+    """The network of a language model, which reads the source and then the target."""
+
     def forward(
-        self, tokens: Tensor, state: State | None, padding: Tensor | None = None
+        self, tokens: Tensor, state: State | None, is_padding: Tensor | None = None
     ) -> tuple[Tensor, State]:
-        """Outputs (batch, time, width), and the state after the last. Padding comes first."""
+        """Return the outputs (batch, time, width), and the state after the last token.
+
+        Any padding comes first.
+        """
         raise NotImplementedError
 
 
-def opened(src_tokens: Tensor, words: Dictionary) -> Tensor:
-    """Each source with its padding first, and with <s> before it in place of </s> after it."""
-    real, order = (src_tokens != words.pad()).sort(dim=1, stable=True)
-    shifted = src_tokens.gather(1, order).roll(1, 1).masked_fill(~real, words.pad())
-    return shifted.masked_fill(real & (real.cumsum(1) == 1), words.bos())
+def with_start_token(src_tokens: Tensor, dictionary: Dictionary) -> Tensor:
+    """Turn each `source </s>` into `<s> source`, with its padding first."""
+    tokens, is_padding, _ = move_padding_first(src_tokens, dictionary.pad())
+    shifted = tokens.roll(1, dims=1).masked_fill(is_padding, dictionary.pad())
+    is_first = (~is_padding).cumsum(1) == 1
+    return shifted.masked_fill(is_first, dictionary.bos())
 
 
-def following(line: Tensor, pad: int) -> Tensor:
-    """What is to be predicted after each token of an opened source but its last."""
+def next_tokens(line: Tensor, pad: int) -> Tensor:
+    """Return the token after each one but the last. Nothing is predicted after padding."""
     return line[:, 1:].masked_fill(line[:, :-1] == pad, pad)
 
 
-class SourceReading(Encoder):
+class LanguageModelEncoder(Encoder):
+    """Reads `<s> source`."""
+
     def __init__(self, dictionary: Dictionary, reader: Reader) -> None:
         super().__init__(dictionary)
         self.reader = reader
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
-        line = opened(src_tokens, self.dictionary)
-        padding = line == self.dictionary.pad()
-        states, state = self.reader(line, None, padding if padding.any() else None)
-        return state | {"states": states if self.training else states[:, -1:]}
+        """Return the reader's state, with its outputs under "states"."""
+        line = with_start_token(src_tokens, self.dictionary)
+        is_padding = line == self.dictionary.pad()
+        outputs, state = self.reader(line, None, is_padding if is_padding.any() else None)
+        if not self.training:  # only training predicts the source's own words
+            outputs = outputs[:, -1:]
+        return state | {"states": outputs}
 
 
-class Continuation(Decoder):
+class LanguageModelDecoder(Decoder):
+    """Goes on from the end of the source, with the encoder's reader."""
+
     def __init__(self, dictionary: Dictionary, reader: Reader, width: int) -> None:
         super().__init__(dictionary)
-        self.shared = [reader]  # in a list, so that the encoder alone owns the weights
+        self.shared_reader = [reader]  # in a list, so that the encoder alone owns the weights
         self.output = nn.Linear(width, len(dictionary))
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        parts = []
+        """Return the logits after each token, and the reader's state after the last."""
+        outputs = []  # each (batch, time, width)
         if state is None:
             state = {name: tensor for name, tensor in source.items() if name != "states"}
-            if not self.marker_first:  # the first token is fairseq's start, and no part of the line
-                parts, tokens = [source["states"][:, -1:]], tokens[:, 1:]
-        if tokens.size(1):
-            states, state = self.shared[0](tokens, state)
-            parts.append(states)
-        return self.output(torch.cat(parts, 1)), state
+            if not self.marker_first:
+                # fairseq's start token is no part of the line: the source's last word stands for it.
+                outputs.append(source["states"][:, -1:])
+                tokens = tokens[:, 1:]
+        if tokens.size(1) > 0:
+            (reader,) = self.shared_reader
+            target_outputs, state = reader(tokens, state)
+            outputs.append(target_outputs)
+        return self.output(torch.cat(outputs, 1)), state
 
 
 class LanguageModel(EncoderDecoder):
     """Trained on every word of the line, and validated on the target. A subclass names its `Reader`."""
 
-    Reader: Any  # built from the config and the number of words
-    is_language_model = reads_start = True
+    Reader: Any  # built from the config and the size of the vocabulary
+    is_language_model = True
+    reads_start = True
 
     def __init__(self, config: Any, task: Any) -> None:
         super().__init__(config, task)
-        words = task.source_dictionary
-        if words.symbols != task.target_dictionary.symbols:
+        if task.source_dictionary.symbols != task.target_dictionary.symbols:
             raise InputError(
                 "a language model needs one dictionary for both sides (--joined-dictionary)"
             )
-        reader = self.Reader(config, len(words))
-        self.join(
-            SourceReading(words, reader), Continuation(task.target_dictionary, reader, config.width)
-        )
+        reader = self.Reader(config, len(task.source_dictionary))
+        encoder = LanguageModelEncoder(task.source_dictionary, reader)
+        decoder = LanguageModelDecoder(task.target_dictionary, reader, config.width)
+        self.attach(encoder, decoder)
 
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
-        logits = super()._logits(tokens, source)
+        """Return the target's logits, which in training follow those of the source's words."""
+        target_logits = super()._logits(tokens, source)
         if not self.training:
-            return logits
-        return torch.cat([self.decoder.output(source["states"][:, :-1]), logits], 1)
+            return target_logits
+        source_logits = self.decoder.output(source["states"][:, :-1])
+        return torch.cat([source_logits, target_logits], 1)
 
     def get_targets(self, sample: dict[str, Any], net_output: Any) -> Tensor:
-        target, words = super().get_targets(sample, net_output), self.encoder.dictionary
+        """Return the tokens to predict: the target, which in training follows the source's words."""
+        target = super().get_targets(sample, net_output)
         if not self.training:
             return target
-        line = opened(sample["net_input"]["src_tokens"], words)
-        return torch.cat([following(line, words.pad()), target], 1)
+        dictionary = self.encoder.dictionary
+        line = with_start_token(sample["net_input"]["src_tokens"], dictionary)
+        return torch.cat([next_tokens(line, dictionary.pad()), target], 1)

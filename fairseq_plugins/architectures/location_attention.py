@@ -22,87 +22,112 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     State,
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
-from hiergen.fairseq_plugins.architectures.recurrent import Cell, RecurrentConfig, run
+from hiergen.fairseq_plugins.architectures.padding import last_states, move_padding_last
+from hiergen.fairseq_plugins.architectures.recurrent import Cell, RecurrentConfig, run_recurrence
 
 
 @dataclass(frozen=True)
 class LocationConfig(EncoderDecoderConfig):
+    """The flags of the GRU with location attention."""
+
     width: int = flag(256, "size of the embeddings and the hidden state")
     dropout: float = flag(0.1, "dropout on the embedding of the previous output")
     locations: int = flag(64, "positions to attend to: at least the longest source's, with </s>")
 
 
 class LocationEncoder(Encoder):
+    """A GRU. The padding goes last, so that a word's position does not depend on its batch."""
+
     def __init__(self, config: LocationConfig, dictionary: Dictionary) -> None:
         super().__init__(dictionary)
-        self.plain, self.locations = config.plain, config.locations
+        self.plain = config.plain
+        self.locations = config.locations
         self.cell = Cell(RecurrentConfig(width=config.width), len(dictionary))
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
+        """Return the last state, every word's state, and the columns where the words stood."""
         if src_tokens.size(1) > self.locations:
             raise InputError(
                 f"a source has {src_tokens.size(1)} tokens with </s>, and the model attends to "
                 f"only {self.locations} (--locations)"
             )
-        padding, order = (src_tokens == self.dictionary.pad()).sort(dim=1, stable=True)
-        steps = self.cell.over_words(src_tokens.gather(1, order), rectified=False)
-        states = run(steps, self.plain)[0].transpose(0, 1)
-        last = torch.arange(len(order), device=order.device), (~padding).sum(1) - 1
-        values = states.masked_fill(padding.unsqueeze(2), 0)
-        return {"hidden": states[last], "values": values, "order": order}
+        tokens, is_padding, columns = move_padding_last(src_tokens, self.dictionary.pad())
+        states, _memory = run_recurrence(self.cell.over_words(tokens, rectified=False), self.plain)
+        states = states.transpose(0, 1)  # (batch, time, width)
+        values = states.masked_fill(is_padding.unsqueeze(2), 0)
+        return {"hidden": last_states(states, is_padding), "values": values, "columns": columns}
 
     def max_positions(self) -> int:
+        """Return the most tokens in a source."""
         return self.locations
 
 
 class LocationDecoder(Decoder):
-    """α = softmax(W[x; h] + b), without a mask, and the cell's input is ReLU(W′[x; Σ αⱼeⱼ] + b′)."""
+    """A GRU whose input is ReLU(W′[x; Σ αⱼeⱼ] + b′), where α = softmax(W[x; h] + b), unmasked.
+
+    x is the previous word's embedding, h the previous state, and eⱼ the encoder's state at word j.
+    """
 
     attends = True
 
     def __init__(self, config: LocationConfig, dictionary: Dictionary) -> None:
         super().__init__(dictionary)
-        self.width = width = config.width
-        self.embedding, self.dropout = (
-            nn.Embedding(len(dictionary), width),
-            nn.Dropout(config.dropout),
-        )
-        self.locate, self.combine = (
-            nn.Linear(2 * width, config.locations),
-            nn.Linear(2 * width, width),
-        )
-        self.cell, self.output = nn.GRUCell(width, width), nn.Linear(width, len(dictionary))
+        width = config.width
+        self.width = width
+        self.embedding = nn.Embedding(len(dictionary), width)
+        self.dropout = nn.Dropout(config.dropout)
+        self.locate = nn.Linear(2 * width, config.locations)  # W and b
+        self.combine = nn.Linear(2 * width, width)  # W′ and b′
+        self.cell = nn.GRUCell(width, width)
+        self.output = nn.Linear(width, len(dictionary))
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        x, h = self.dropout(self.embedding(tokens.T)), (state or source)["hidden"]
+        """Return the logits after each token, and the state after the last."""
+        x = self.dropout(self.embedding(tokens.T))  # (time, batch, width)
+        hidden = (state or source)["hidden"]  # (batch, width)
         locate_by_word, locate_by_state = self.locate.weight.split(self.width, 1)
-        of_word, of_context = self.combine.weight.split(self.width, 1)
+        combine_word, combine_context = self.combine.weight.split(self.width, 1)
+
         # All that does not depend on h is done for every step, or every position, at once.
-        scores = nn.functional.linear(x, locate_by_word, self.locate.bias)
-        inputs = nn.functional.linear(x, of_word, self.combine.bias).unsqueeze(2)
-        values, states, weights = source["values"] @ of_context.T, [], []
-        for score, given in zip(scores, inputs, strict=True):
-            alpha = torch.addmm(score, h, locate_by_state.T).softmax(1)
-            weights.append(alpha[:, None, : values.size(1)])  # the surplus positions hold zeros
-            h = self.cell(torch.baddbmm(given, weights[-1], values).squeeze(1).relu(), h)
-            states.append(h)
-        if maps is not None:  # back to where the words stood before the padding was moved
-            found = torch.cat(weights, 1)
-            place = source["order"].argsort(1).unsqueeze(1).expand_as(found)
-            maps.append(("cross", found.gather(2, place).unsqueeze(1)))
-        return self.output(torch.stack(states, 1)), {"hidden": h}
+        word_scores = nn.functional.linear(x, locate_by_word, self.locate.bias)
+        word_inputs = nn.functional.linear(x, combine_word, self.combine.bias).unsqueeze(2)
+        values = source["values"] @ combine_context.T  # (batch, source, width)
+
+        states = []
+        weights = []
+        for word_score, word_input in zip(word_scores, word_inputs, strict=True):
+            scores = torch.addmm(word_score, hidden, locate_by_state.T)  # (batch, locations)
+            # The positions beyond the source hold zeros, so their weights can be left out.
+            alpha = scores.softmax(1)[:, None, : values.size(1)]  # (batch, 1, source)
+            cell_input = torch.baddbmm(word_input, alpha, values).squeeze(1).relu()
+            hidden = self.cell(cell_input, hidden)
+            states.append(hidden)
+            weights.append(alpha)
+        if maps is not None:
+            maps.append(("cross", _attention_map(weights, source["columns"])))
+        return self.output(torch.stack(states, 1)), {"hidden": hidden}
+
+
+def _attention_map(step_weights: list[Tensor], columns: Tensor) -> Tensor:
+    """Return the weights (batch, 1, time, source), with each word where fairseq had put it."""
+    weights = torch.cat(step_weights, 1)  # (batch, time, source)
+    moved_to = columns.argsort(1).unsqueeze(1).expand_as(weights)
+    return weights.gather(2, moved_to).unsqueeze(1)
 
 
 @register_model("hg_location_model")
 class LocationAttention(EncoderDecoder):
+    """A GRU encoder-decoder whose attention goes by position alone."""
+
     Config = LocationConfig
 
     def __init__(self, config: LocationConfig, task: Any) -> None:
         super().__init__(config, task)
-        source, target = task.source_dictionary, task.target_dictionary
-        self.join(LocationEncoder(config, source), LocationDecoder(config, target))
+        encoder = LocationEncoder(config, task.source_dictionary)
+        decoder = LocationDecoder(config, task.target_dictionary)
+        self.attach(encoder, decoder)
 
 
 preset(LocationAttention, BUILT_IN["hg_gru_location"])

@@ -19,76 +19,119 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     State,
 )
 from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
-from hiergen.fairseq_plugins.architectures.model import ModelConfig, flag, preset
+from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag, preset
+from hiergen.fairseq_plugins.architectures.padding import move_padding_last
 
 
 def architecture(name: str, fast: Mapping[str, Any] | None = None) -> Callable[[type], type]:
-    """Register a torch module as `--arch name`. Each keyword of its constructor becomes a flag."""
+    """Register a torch module as `--arch name`. Each keyword of its constructor becomes a flag.
 
-    def register(network: type) -> type:
-        decodes = hasattr(network, "decode")
-        parameters = inspect.signature(network).parameters.values()
-        own = {p.name: p.default for p in parameters if p.default is not p.empty}
-        flags = [
-            (key, type(value), flag(value, f"{value} by default")) for key, value in own.items()
-        ]
-        bases = (EncoderDecoderConfig if decodes else ModelConfig,)
-        members = {
-            "Config": make_dataclass("Config", flags, bases=bases, frozen=True),
-            "build": staticmethod(
-                lambda c, *words: network(*words, **{k: getattr(c, k) for k in own})
-            ),
-            "__module__": network.__module__,
-        }
-        model = type(name, (_Translator if decodes else _Recogniser,), members)
-        tasks = TRANSLATION_TASKS if decodes else RECOGNITION_TASKS
-        preset(register_model(name)(model), Architecture(name, name, (), tasks, fast or {}))
-        return network
+    A module with a `decode` method is an encoder-decoder, and one without is encoder-only.
+    `fast` holds its changes to the `fast` recipe.
+    """
+
+    def register(network_class: type) -> type:
+        if hasattr(network_class, "decode"):
+            model = _model_class(name, network_class, _UserEncoderDecoder)
+            tasks = TRANSLATION_TASKS
+        else:
+            model = _model_class(name, network_class, _UserEncoderOnly)
+            tasks = RECOGNITION_TASKS
+        register_model(name)(model)
+        preset(model, Architecture(name, title=name, tasks=tasks, fast=fast or {}))
+        return network_class
 
     return register
 
 
-def _encoded(network: Any, tokens: Tensor, pad: int) -> Any:
-    padding, order = (tokens == pad).sort(dim=1, stable=True)
-    return network.encode(tokens.gather(1, order), padding)
+def _model_class(name: str, network_class: type, parent: type[Model]) -> type[Model]:
+    """Return a subclass of `parent` that builds this network, with a flag for each of its keywords."""
+    defaults = _keyword_defaults(network_class)
+    flags = [
+        (keyword, type(default), flag(default, f"{default} by default"))
+        for keyword, default in defaults.items()
+    ]
+
+    def build_network(config: ModelConfig, *sizes: int) -> Any:
+        keywords = {keyword: getattr(config, keyword) for keyword in defaults}
+        return network_class(*sizes, **keywords)
+
+    members = {
+        "Config": make_dataclass("Config", flags, bases=(parent.Config,), frozen=True),
+        "build_network": staticmethod(build_network),
+        "__module__": network_class.__module__,  # so that the model counts as the user's code
+    }
+    return type(name, (parent,), members)
 
 
-class _Encoder(Encoder):
-    network: Any
+def _keyword_defaults(network_class: type) -> dict[str, Any]:
+    defaults = {}
+    for name, parameter in inspect.signature(network_class).parameters.items():
+        if parameter.default is not parameter.empty:
+            defaults[name] = parameter.default
+    return defaults
+
+
+def _encode(network: Any, tokens: Tensor, pad: int) -> Any:
+    """Call the network's `encode`, which is promised that padding comes last."""
+    tokens, is_padding, _ = move_padding_last(tokens, pad)
+    return network.encode(tokens, is_padding)
+
+
+class _UserEncoder(Encoder):
+    """Owns the user's network, and calls its `encode`."""
+
+    def __init__(self, dictionary: Any, network: Any) -> None:
+        super().__init__(dictionary)
+        self.network = network
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
-        return _encoded(self.network, src_tokens, self.dictionary.pad())
+        return _encode(self.network, src_tokens, self.dictionary.pad())
 
 
-class _Decoder(Decoder):
-    decode: Callable[[Tensor, State], Tensor]
+class _UserDecoder(Decoder):
+    """Calls the network's `decode`. That keeps no state, so it is given all the tokens each time."""
+
+    def __init__(self, dictionary: Any, decode: Callable[[Tensor, State], Tensor]) -> None:
+        super().__init__(dictionary)
+        self.decode = decode
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        so_far = torch.cat([state["tokens"], tokens], 1) if state else tokens
-        return self.decode(so_far, source)[:, -tokens.size(1) :].clone(), {"tokens": so_far}
+        all_tokens = torch.cat([state["tokens"], tokens], 1) if state else tokens
+        logits = self.decode(all_tokens, source)  # (batch, all tokens, vocabulary)
+        new_logits = logits[:, -tokens.size(1) :].clone()  # a copy, since decoding writes into it
+        return new_logits, {"tokens": all_tokens}
 
 
-class _Translator(EncoderDecoder):
-    build: Callable[..., Any]
+class _UserEncoderDecoder(EncoderDecoder):
+    """The model around a network that has `encode` and `decode`."""
+
+    Config = EncoderDecoderConfig
+    build_network: Callable[..., Any]
 
     def __init__(self, config: Any, task: Any) -> None:
         super().__init__(config, task)
-        source, target = task.source_dictionary, task.target_dictionary
-        self.join(_Encoder(source), _Decoder(target))
-        self.encoder.network = self.build(config, len(source), len(target))
-        self.decoder.decode = self.encoder.network.decode
+        source_words = task.source_dictionary
+        target_words = task.target_dictionary
+        network = self.build_network(config, len(source_words), len(target_words))
+        self.attach(_UserEncoder(source_words, network), _UserDecoder(target_words, network.decode))
 
     def attention_maps(self, src_tokens: Tensor, prev_output_tokens: Tensor) -> Maps:
+        """Return no maps: the network has no way to show its attention."""
         return []
 
 
-class _Recogniser(EncoderOnly):
-    build: Callable[..., Any]
+class _UserEncoderOnly(EncoderOnly):
+    """The model around a network whose `encode` gives the logits at each position."""
 
-    def add_layers(self, words: int, outputs: int) -> None:
-        self.network, self.output = self.build(self.config, words, outputs), nn.Identity()
+    Config = ModelConfig
+    build_network: Callable[..., Any]
+
+    def add_layers(self, vocabulary_size: int, outputs: int) -> None:
+        self.network = self.build_network(self.config, vocabulary_size, outputs)
+        self.output = nn.Identity()
 
     def states(self, tokens: Tensor) -> Tensor:
-        return _encoded(self.network, tokens, self.pad)
+        return _encode(self.network, tokens, self.pad)

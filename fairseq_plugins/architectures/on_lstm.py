@@ -21,62 +21,91 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     State,
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
+from hiergen.fairseq_plugins.architectures.padding import last_states, move_padding_last
 
 
 @dataclass(frozen=True)
 class OrderedConfig(EncoderDecoderConfig):
+    """The flags of the ON-LSTM."""
+
     width: int = flag(256, "size of the embeddings and the hidden state")
     memory_bias: float = flag(0.0, "added at the start to the bias of the forget gate")
 
 
 class OrderedCell(nn.Module):
-    """Its gates are the master forget and input gates, and then f, i, o and the candidate."""
+    """An ON-LSTM layer with its embedding, which goes through a ReLU if it is `rectified`.
 
-    def __init__(self, config: OrderedConfig, words: int, rectified: bool) -> None:
+    Its six gates are the master forget and input gates F and I, then f, i, o and the candidate.
+    """
+
+    def __init__(self, config: OrderedConfig, vocabulary_size: int, rectified: bool) -> None:
         super().__init__()
-        self.width, self.rectified = config.width, rectified
-        self.embedding = nn.Embedding(words, self.width)
-        self.input = nn.Linear(self.width, 6 * self.width)
-        self.recurrent = nn.Linear(self.width, 6 * self.width, bias=False)
-        self.input.bias.data[2 * self.width : 3 * self.width] += config.memory_bias
+        width = config.width
+        self.width = width
+        self.rectified = rectified
+        self.embedding = nn.Embedding(vocabulary_size, width)
+        self.input = nn.Linear(width, 6 * width)
+        self.recurrent = nn.Linear(width, 6 * width, bias=False)
+        self.input.bias.data[2 * width : 3 * width] += config.memory_bias  # the forget gate's
 
     def forward(self, tokens: Tensor, state: State | None) -> tuple[Tensor, Tensor]:
-        """Hidden states and cell states, each (batch, time, width)."""
+        """Return the hidden states and the cell states, each (batch, time, width)."""
         # A batch has few distinct words, so each is multiplied by the input weights only once.
-        distinct, words = tokens.T.unique(return_inverse=True)
-        embedded, width = self.embedding(distinct), self.width
+        distinct_words, table_rows = tokens.T.unique(return_inverse=True)
+        embedded = self.embedding(distinct_words)
         table = self.input(embedded.relu() if self.rectified else embedded)
-        zeros = embedded.new_zeros(len(tokens), width)
-        h, c = (state["hidden"], state["memory"]) if state else (zeros, zeros)
-        hidden, memory = [], []
-        for given in nn.functional.embedding(words, table):
-            gates = torch.addmm(given, h, self.recurrent.weight.T).to(c.dtype)
-            masters, plain, candidate = gates.split([2 * width, 3 * width, width], 1)
-            forget, closed = masters.unflatten(1, (2, width)).softmax(2).cumsum(2).unbind(1)
-            f, i, o = plain.sigmoid().chunk(3, 1)
-            # With I = 1 - closed and ω = F·I, f·ω + F - ω is F·lerp(f, 1, closed), and likewise for i.
-            one = c.new_ones(())
-            kept, written = forget * f.lerp(one, closed), (1 - closed) * one.lerp(i, forget)
-            c = torch.addcmul(kept * c, written, candidate.tanh())
-            h = o * c.tanh()
-            hidden.append(h)
-            memory.append(c)
-        return torch.stack(hidden, 1), torch.stack(memory, 1)
+        inputs = nn.functional.embedding(table_rows, table)  # (time, batch, 6 · width)
+        if state:
+            hidden = state["hidden"]
+            memory = state["memory"]
+        else:
+            hidden = embedded.new_zeros(len(tokens), self.width)
+            memory = torch.zeros_like(hidden)
+        hidden_states = []
+        memories = []
+        for step_input in inputs:
+            hidden, memory = self._step(step_input, hidden, memory)
+            hidden_states.append(hidden)
+            memories.append(memory)
+        return torch.stack(hidden_states, 1), torch.stack(memories, 1)
+
+    def _step(self, step_input: Tensor, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the next hidden state and cell state, each (batch, width)."""
+        width = self.width
+        gates = torch.addmm(step_input, hidden, self.recurrent.weight.T).to(memory.dtype)
+        master_gates, lstm_gates, candidate = gates.split([2 * width, 3 * width, width], 1)
+        cumax = master_gates.unflatten(1, (2, width)).softmax(2).cumsum(2)
+        master_forget, master_closed = cumax.unbind(1)  # F, and 1 - I
+        forget_gate, input_gate, output_gate = lstm_gates.sigmoid().chunk(3, 1)
+        # With ω = F·I, the paper's f·ω + F - ω is F·lerp(f, 1, 1 - I), and i·ω + I - ω is
+        # I·lerp(1, i, F).
+        one = memory.new_ones(())
+        keep = master_forget * forget_gate.lerp(one, master_closed)
+        write = (1 - master_closed) * one.lerp(input_gate, master_forget)
+        memory = torch.addcmul(keep * memory, write, candidate.tanh())
+        return output_gate * memory.tanh(), memory
 
 
 class OrderedEncoder(Encoder):
+    """Reads the source from left to right."""
+
     def __init__(self, config: OrderedConfig, dictionary: Dictionary) -> None:
         super().__init__(dictionary)
         self.cell = OrderedCell(config, len(dictionary), rectified=False)
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
-        padding, order = (src_tokens == self.dictionary.pad()).sort(dim=1, stable=True)
-        hidden, memory = self.cell(src_tokens.gather(1, order), None)
-        last = torch.arange(len(order), device=order.device), (~padding).sum(1) - 1
-        return {"hidden": hidden[last], "memory": memory[last]}
+        """Return the hidden state and the cell state after the last word."""
+        tokens, is_padding, _columns = move_padding_last(src_tokens, self.dictionary.pad())
+        hidden, memory = self.cell(tokens, None)
+        return {
+            "hidden": last_states(hidden, is_padding),
+            "memory": last_states(memory, is_padding),
+        }
 
 
 class OrderedDecoder(Decoder):
+    """Starts from the encoder's last state."""
+
     def __init__(self, config: OrderedConfig, dictionary: Dictionary) -> None:
         super().__init__(dictionary)
         self.cell = OrderedCell(config, len(dictionary), rectified=True)
@@ -85,18 +114,22 @@ class OrderedDecoder(Decoder):
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
+        """Return the logits after each token, and the state after the last."""
         hidden, memory = self.cell(tokens, state or source)
         return self.output(hidden), {"hidden": hidden[:, -1], "memory": memory[:, -1]}
 
 
 @register_model("hg_on_lstm_model")
 class OrderedNeurons(EncoderDecoder):
+    """An ON-LSTM encoder-decoder."""
+
     Config = OrderedConfig
 
     def __init__(self, config: OrderedConfig, task: Any) -> None:
         super().__init__(config, task)
-        source, target = task.source_dictionary, task.target_dictionary
-        self.join(OrderedEncoder(config, source), OrderedDecoder(config, target))
+        encoder = OrderedEncoder(config, task.source_dictionary)
+        decoder = OrderedDecoder(config, task.target_dictionary)
+        self.attach(encoder, decoder)
 
 
 preset(OrderedNeurons, BUILT_IN["hg_on_lstm"])

@@ -10,50 +10,57 @@ from hiergen.errors import InputError
 
 ENCODINGS = ("none", "sinusoidal", "learned", "relative", "alibi", "rotary")
 LEARNED_POSITIONS = 1024
-FARTHEST = 32  # relative distances beyond this share one bias
+UNLIMITED_POSITIONS = 1_000_000
+MAX_DISTANCE = 32  # relative distances beyond this share one bias
 
 
 def angles(positions: Tensor, width: int) -> Tensor:
-    """position / 10000^(2i / width) for each pair i of dimensions (Vaswani et al. 2017, 3.5)."""
-    pairs = torch.arange(0, width, 2, device=positions.device, dtype=torch.float32)
-    return positions.unsqueeze(-1) * torch.exp(pairs * (-math.log(10_000) / width))
+    """Return position / 10000^(2i / width) for each pair i of dimensions (Vaswani et al. 2017, 3.5)."""
+    even_dimensions = torch.arange(0, width, 2, device=positions.device, dtype=torch.float32)
+    frequencies = torch.exp(even_dimensions * (-math.log(10_000) / width))
+    return positions.unsqueeze(-1) * frequencies  # (..., width / 2)
 
 
 @lru_cache(16)
 def sinusoids(count: int, width: int, device: torch.device) -> Tensor:
+    """Return the encodings (count, width) of the first positions: sines and cosines in turn."""
     with torch.inference_mode(False):  # the table outlives the call
         angle = angles(torch.arange(count, device=device), width)
         return torch.stack([angle.sin(), angle.cos()], -1).flatten(-2)[:, :width]
 
 
 def alibi_slopes(heads: int) -> list[float]:
-    """2^(-8h / heads); past a power of two, every other slope of the next (Press et al. 2022)."""
-    whole = 2 ** int(math.log2(heads))
-    between = [2 ** (-4 * h / whole) for h in range(1, 2 * whole, 2)]
-    return [2 ** (-8 * h / whole) for h in range(1, whole + 1)] + between[: heads - whole]
+    """Return each head's slope, 2^(-8h / heads) for head h (Press et al. 2022).
+
+    Heads beyond a power of two take every other slope of the next power of two.
+    """
+    power = 2 ** int(math.log2(heads))
+    slopes = [2 ** (-8 * head / power) for head in range(1, power + 1)]
+    slopes_between = [2 ** (-4 * head / power) for head in range(1, 2 * power, 2)]
+    return slopes + slopes_between[: heads - power]
 
 
 class Positions(nn.Module):
-    """Positions are (batch, time) tensors, or (1, time) if all sentences share them."""
+    """One positional encoding. Positions are (batch, time), or (1, time) if all rows share them."""
 
     def __init__(self, encoding: str, width: int, heads: int) -> None:
         super().__init__()
-        if width % heads or (encoding == "rotary" and width // heads % 2):
-            raise InputError(
-                f"a width of {width} does not divide into {heads} heads"
-                f"{' of even size' * (encoding == 'rotary')}"
-            )
-        self.encoding, self.heads = encoding, heads
-        self.limit = LEARNED_POSITIONS if encoding == "learned" else 1_000_000
+        if encoding == "rotary" and width % (2 * heads):
+            raise InputError(f"a width of {width} does not divide into {heads} heads of even size")
+        if width % heads:
+            raise InputError(f"a width of {width} does not divide into {heads} heads")
+        self.encoding = encoding
+        self.heads = heads
+        self.limit = LEARNED_POSITIONS if encoding == "learned" else UNLIMITED_POSITIONS
         if encoding == "learned":
             self.table = nn.Embedding(LEARNED_POSITIONS, width)
         if encoding == "relative":  # a learned bias for each head and distance, as in T5
-            self.table = nn.Embedding(2 * FARTHEST + 1, heads)
+            self.table = nn.Embedding(2 * MAX_DISTANCE + 1, heads)
 
-    def embed(self, x: Tensor, positions: Tensor, bound: int = 0) -> Tensor:
-        """`bound`, if it is known, exceeds every position."""
+    def embed(self, x: Tensor, positions: Tensor, length: int) -> Tensor:
+        """Add the encoding to embeddings (batch, time, width). Every position is below `length`."""
         if self.encoding == "sinusoidal":
-            count = max(64, 1 << (bound or int(positions.max())).bit_length())
+            count = max(64, 2 ** length.bit_length())  # a power of two, so few tables are cached
             return x + sinusoids(count, x.size(-1), x.device)[positions].to(x.dtype)
         if self.encoding == "learned":
             if positions.max() >= LEARNED_POSITIONS:
@@ -62,18 +69,23 @@ class Positions(nn.Module):
         return x
 
     def rotate(self, x: Tensor, positions: Tensor) -> Tensor:
-        """Turn each pair of a head's dimensions by its angle (Su et al. 2021). x: (B, heads, T, d)."""
-        angle = angles(positions, x.size(-1)).unsqueeze(1)
-        pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
-        turned = pairs * torch.polar(torch.ones_like(angle), angle)
-        return torch.view_as_real(turned).flatten(-2).to(x.dtype)
+        """Turn each pair of a head's dimensions by its angle (Su et al. 2021).
 
-    def bias(self, queries: Tensor, keys: Tensor) -> Tensor | None:
-        """What is added to the scores: (batch, heads, queries, keys)."""
+        `x` is (batch, heads, time, head width).
+        """
+        angle = angles(positions, x.size(-1)).unsqueeze(1)  # (batch, 1, time, head width / 2)
+        pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
+        rotated = pairs * torch.polar(torch.ones_like(angle), angle)
+        return torch.view_as_real(rotated).flatten(-2).to(x.dtype)
+
+    def bias(self, query_positions: Tensor, key_positions: Tensor) -> Tensor | None:
+        """Return what is added to the attention scores (batch, heads, queries, keys), if anything."""
         if self.encoding not in ("relative", "alibi"):
             return None
-        distance = keys.unsqueeze(1) - queries.unsqueeze(2)
+        # (batch, queries, keys)
+        distance = key_positions.unsqueeze(1) - query_positions.unsqueeze(2)
         if self.encoding == "relative":
-            return self.table(distance.clamp(-FARTHEST, FARTHEST) + FARTHEST).permute(0, 3, 1, 2)
-        slopes = torch.tensor(alibi_slopes(self.heads), device=keys.device)
+            table_rows = distance.clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE
+            return self.table(table_rows).permute(0, 3, 1, 2)
+        slopes = torch.tensor(alibi_slopes(self.heads), device=distance.device)
         return -slopes.view(-1, 1, 1) * distance.abs().unsqueeze(1)

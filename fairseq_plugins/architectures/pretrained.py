@@ -1,13 +1,14 @@
 """`--task hg_pretrained --arch hg_pretrained`: fine-tune a Hugging Face encoder-decoder.
 
-`transformers` is an optional extra, imported only here and only when needed.
+`transformers` is an optional extra, so it is imported only when a model is needed.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,7 +17,6 @@ from fairseq.dataclass.configs import GenerationConfig
 from fairseq.models import register_model
 from fairseq.tasks import register_task
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
@@ -26,39 +26,55 @@ from hiergen.fairseq_plugins.objectives.flags import refuse, warn_of_no_effect
 from hiergen.fairseq_plugins.objectives.subwords import Subwords
 from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig, option
 from hiergen.grammars.trees import Tokens
+from hiergen.huggingface.batches import IGNORED, padded
+from hiergen.huggingface.generation import reset_generation_config
 from hiergen.preprocess.escapes import unescaped
 
-IGNORED = -100  # transformers' label for padding
+if TYPE_CHECKING:
+    from hiergen.huggingface.loading import Release
+
+UNLIMITED_POSITIONS = 10**6
 
 
 @dataclass
 class PretrainedConfig(SupervisedConfig):
+    """The flags of fine-tuning."""
+
     pretrained: str = option(
         "google-t5/t5-small", "the model's name on the Hugging Face hub, or its folder"
     )
 
 
-def load(kind: str, name: str) -> Any:
-    try:
-        import transformers
-    except ImportError:
-        raise InputError('pre-trained models need the extra: pip install ".[pretrained]"') from None
-    transformers.logging.disable_progress_bar()
-    try:
-        return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f'cannot load "{name}" as an encoder-decoder: {str(error).splitlines()[0]}'
-        ) from None
+def find_encoder_decoder(name: str) -> "Release":
+    """Return the Hugging Face model that `--pretrained` names, if it is an encoder-decoder."""
+    if find_spec("transformers") is None:
+        raise InputError('pre-trained models need the extra: pip install ".[pretrained]"')
+    from hiergen.huggingface.loading import Release
+
+    release = Release(name)
+    if release.causal:
+        raise release.refusal(
+            "is a causal language model, and --pretrained needs an encoder-decoder"
+        )
+    return release
 
 
-def sentences(lines: Iterable[Sequence[int]], words: Dictionary) -> list[Tokens]:
-    frame = (words.pad(), words.eos())
-    return [tuple(unescaped(words[i]) for i in line if i not in frame) for line in lines]
+def _words_of(line: Iterable[int], dictionary: Dictionary) -> Tokens:
+    """Return the words at these indices of the dictionary, without padding or </s>."""
+    skipped = (dictionary.pad(), dictionary.eos())
+    return tuple(unescaped(dictionary[index]) for index in line if index not in skipped)
+
+
+def _vocabulary_of(lines: TokenLines, dictionary: Dictionary) -> Tokens:
+    """Return the distinct words in these lines."""
+    return _words_of(np.unique(lines.tokens).tolist(), dictionary)
 
 
 class SubwordPairs(Pairs):
-    """The words stay in the batch, for fairseq-generate to print; the model reads the subwords."""
+    """Pairs whose batches also have the targets' subwords, as "labels".
+
+    The words stay in the batch, for fairseq-generate to print.
+    """
 
     def __init__(
         self, source: TokenLines, target: TokenLines | None, task: "PretrainedTranslation"
@@ -67,18 +83,21 @@ class SubwordPairs(Pairs):
         self.task = task
 
     def collater(self, samples: Sequence[int] | np.ndarray) -> Sample:
+        """Return the batch of the rows with these numbers."""
         sample = super().collater(samples)
-        if sample and self.target:
-            targets = sentences(sample["target"].tolist(), self.task.tgt_dict)
-            labels = [torch.tensor(row) for row in self.task.subwords.of_targets(targets)]
-            sample["net_input"]["labels"] = pad_sequence(labels, True, IGNORED)
+        if sample and self.target is not None:
+            targets = [_words_of(line, self.task.tgt_dict) for line in sample["target"].tolist()]
+            sample["net_input"]["labels"] = padded(self.task.subwords.of_targets(targets), IGNORED)
         return sample
 
 
 @register_task("hg_pretrained", dataclass=PretrainedConfig)
 class PretrainedTranslation(Supervised):
+    """Translation, in the subwords of a Hugging Face model."""
+
     cfg: PretrainedConfig
-    ignored, has_one_criterion = IGNORED, True
+    ignored_label = IGNORED  # what the loss skips, in place of the dictionary's padding
+    needs_own_criterion = True
 
     def __init__(self, cfg: PretrainedConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         if cfg.forced_prefix:
@@ -88,98 +107,120 @@ class PretrainedTranslation(Supervised):
         super().__init__(cfg, src_dict, tgt_dict)
 
     @cached_property
+    def release(self) -> "Release":
+        """The published model that is fine-tuned."""
+        return find_encoder_decoder(self.cfg.pretrained)
+
+    @cached_property
     def subwords(self) -> Subwords:
-        return Subwords(load("AutoTokenizer", self.cfg.pretrained), self.cfg.pretrained)
+        """That model's tokeniser."""
+        return Subwords(self.release.tokenizer, self.cfg.pretrained)
 
     def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        """Load the model. Before training, check that its tokeniser loses none of the words."""
         if from_checkpoint and self.cfg.pretrained == PretrainedConfig.pretrained:
+            # No model was named on the command line, so it is the checkpoint's.
             self.cfg.pretrained = getattr(cfg, "pretrained", self.cfg.pretrained)
-        if not isinstance(model := super().build_model(cfg, from_checkpoint), Pretrained):
+        model = super().build_model(cfg, from_checkpoint)
+        if not isinstance(model, Pretrained):
             raise InputError("--task hg_pretrained needs --arch hg_pretrained")
         if not from_checkpoint:
             self._check_words_of_every_split()
         return model
 
-    def _words(self, source: TokenLines) -> tuple[str, ...]:
-        return sentences([np.unique(source.tokens).tolist()], self.src_dict)[0]
-
     def _check_words_of_every_split(self) -> None:
-        """Before training, and together: a word of GEN may be read as another word of train."""
-        pair, read = f"{self.cfg.source_lang}-{self.cfg.target_lang}", set[str]()
-        for file in sorted(Path(self.cfg.data).glob(f"*.{pair}.{self.cfg.source_lang}.idx")):
-            split = file.name.rpartition(f".{pair}.")[0]
-            source, target = self.sides(split)
-            read.update(self._words(source))
-            self.subwords.check_readable(read, split)
-            written = sentences(np.unique(target.tokens)[:, None], self.tgt_dict)
-            self.subwords.check_writable(written, split)
+        """Check the splits together, since a word of GEN may be read as another word of train."""
+        languages = f"{self.cfg.source_lang}-{self.cfg.target_lang}"
+        suffix = f".{languages}.{self.cfg.source_lang}.idx"
+        source_words: set[str] = set()
+        for index_file in sorted(Path(self.cfg.data).glob(f"*{suffix}")):
+            split = index_file.name.removesuffix(suffix)
+            source, target = self.read_split(split)
+            source_words.update(_vocabulary_of(source, self.src_dict))
+            self.subwords.check_readable(source_words, split)
+            one_word_targets = [(word,) for word in _vocabulary_of(target, self.tgt_dict)]
+            self.subwords.check_writable(one_word_targets, split)
 
     def pairs(
         self, source: TokenLines, target: TokenLines | None, split: str | None = None
     ) -> Pairs:
+        """Return the dataset of these rows, unless the tokeniser would lose a word of them."""
         place = split or "the input"
-        self.subwords.check_readable(self._words(source), place)
-        if target:  # whole rows too: some tokenisers join a word to its neighbour
-            rows = map(target.line, range(len(target.sizes)))
-            self.subwords.check_writable(sentences(rows, self.tgt_dict), place)
+        self.subwords.check_readable(_vocabulary_of(source, self.src_dict), place)
+        if target is not None:  # whole rows are checked: some tokenisers join a word to the next
+            rows = range(len(target.sizes))
+            targets = [_words_of(target.line(row), self.tgt_dict) for row in rows]
+            self.subwords.check_writable(targets, place)
         return SubwordPairs(source, target, self)
 
     def build_generator(self, models: list[Any], args: Any, **settings: Any) -> Any:
-        if (beam := getattr(args, "beam", 1)) == GenerationConfig.beam:
+        """Return the greedy generator. A wider beam is refused, unless it is only fairseq's default."""
+        beam = getattr(args, "beam", 1)
+        if beam == GenerationConfig.beam:
             warn_of_no_effect(["beam"], "this task decodes greedily")
         elif beam > 1:
             refuse(["beam"], "this task decodes greedily")
         return super().build_generator(models, args, **settings)
 
     def predict_batch(self, model: Any, sample: Sample) -> list[Tokens]:
-        source = model.read(sample["net_input"]["src_tokens"])
+        """Return each source's greedy output, in words."""
+        source = model.encoder_inputs(sample["net_input"]["src_tokens"])
         cap = self.cfg.output_ratio * source["input_ids"].size(1) + self.cfg.output_margin
-        outputs = model.network.generate(**source, max_new_tokens=min(cap, model.limit - 1))
-        return [self.subwords.words(output) for output in outputs[:, 1:].tolist()]
+        outputs = model.network.generate(**source, max_new_tokens=min(cap, model.max_subwords - 1))
+        without_start = outputs[:, 1:].tolist()
+        return [self.subwords.words(output) for output in without_start]
 
 
 @register_model("hg_pretrained_model")
 class Pretrained(Model):
+    """A Hugging Face encoder-decoder, which is given our words and reads them as subwords."""
+
     Config = ModelConfig
 
     def __init__(self, config: ModelConfig, task: Any) -> None:
         if not isinstance(task, PretrainedTranslation):
             raise InputError("hg_pretrained needs --task hg_pretrained")
         super().__init__(config, task)
-        self.network = load("AutoModelForSeq2SeqLM", task.cfg.pretrained).float().train()
-        self.subwords, self.source_words = task.subwords, task.src_dict
-        self.limit = getattr(self.network.config, "max_position_embeddings", None) or 10**6
-        # Its own settings go, all of them: `generate` fills in from there whatever it is not told.
-        self.network.generation_config = type(self.network.generation_config)(
-            decoder_start_token_id=self._start_token(),
-            eos_token_id=self.subwords.end,
-            pad_token_id=self.subwords.pad,
+        self.network = task.release.network("cpu", "fp32").train()
+        self.subwords = task.subwords
+        self.source_dictionary = task.src_dict
+        positions = getattr(self.network.config, "max_position_embeddings", None)
+        self.max_subwords = positions or UNLIMITED_POSITIONS
+        reset_generation_config(
+            self.network, self._start_token(), self.subwords.end, self.subwords.pad
         )
 
     def _start_token(self) -> int:
-        """The one that training puts before the labels. mBART's is the language's."""
-        if shift := getattr(self.network, "prepare_decoder_input_ids_from_labels", None):
-            return int(shift(labels=torch.tensor(self.subwords.of_targets([()])))[0, 0])
-        return self.network.config.decoder_start_token_id
+        """Return the token that training puts before the labels. mBART's is the language's."""
+        if not hasattr(self.network, "prepare_decoder_input_ids_from_labels"):
+            return self.network.config.decoder_start_token_id
+        empty_target = torch.tensor(self.subwords.of_targets([()]))
+        decoder_input = self.network.prepare_decoder_input_ids_from_labels(labels=empty_target)
+        return int(decoder_input[0, 0])
 
-    def read(self, src_tokens: Tensor) -> Any:
-        source = self.subwords.of_sources(sentences(src_tokens.tolist(), self.source_words))
-        self._check_length(source["input_ids"])
-        return source.to(src_tokens.device)
+    def encoder_inputs(self, src_tokens: Tensor) -> Any:
+        """Turn a batch of our words into the keyword arguments that the network's encoder takes."""
+        sources = [_words_of(line, self.source_dictionary) for line in src_tokens.tolist()]
+        inputs = self.subwords.of_sources(sources)
+        self._check_length(inputs["input_ids"])
+        return inputs.to(src_tokens.device)
 
     def _check_length(self, subwords: Tensor) -> None:
-        if subwords.size(1) > self.limit:
+        if subwords.size(1) > self.max_subwords:
             raise InputError(
                 f"a row has {subwords.size(1):,} subwords, and the positions of "
-                f'"{self.subwords.name}" stop at {self.limit:,}'
+                f'"{self.subwords.name}" stop at {self.max_subwords:,}'
             )
 
     def forward(self, src_tokens: Tensor, labels: Tensor, **_: Any) -> tuple[Tensor, None]:
+        """Return the logits (batch, time, subwords) of the `labels` (batch, time)."""
         self._check_length(labels)
         with self.precision():
-            return self.network(**self.read(src_tokens), labels=labels).logits, None
+            output = self.network(**self.encoder_inputs(src_tokens), labels=labels)
+        return output.logits, None
 
     def get_targets(self, sample: Sample, net_output: Any) -> Tensor:
+        """Return the subwords to predict."""
         return sample["net_input"]["labels"]
 
 

@@ -1,4 +1,8 @@
-"""The recurrent encoder-decoder of Petty and Frank (2021): one cell, one attention, six presets."""
+"""The recurrent encoder-decoder of Petty and Frank (2021): one cell, one attention, six presets.
+
+A `State` here has "hiddenN" and "memoryN" for layer N, each (batch, width). The memory is an LSTM's
+cell state, and a GRU ignores it.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +23,7 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     State,
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
+from hiergen.fairseq_plugins.architectures.padding import move_padding_first
 from hiergen.fairseq_plugins.kernels import recurrence_native
 from hiergen.fairseq_plugins.kernels.linear import linear
 from hiergen.fairseq_plugins.kernels.recurrence import Recurrence, run_plainly
@@ -26,10 +31,15 @@ from hiergen.fairseq_plugins.kernels.recurrence_tuned import run_tuned
 
 CELLS = ("gru", "lstm")
 ATTENTIONS = ("none", "additive", "multiplicative")
+# Up to so many words of vocabulary for each token of a batch, a table of every word costs less
+# than a call for each step.
+TABLE_WORDS_PER_TOKEN = 8
 
 
 @dataclass(frozen=True)
 class RecurrentConfig(EncoderDecoderConfig):
+    """The flags of a GRU or LSTM encoder-decoder."""
+
     cell: str = flag("gru", "the recurrent unit", CELLS)
     attention: str = flag("none", "how the decoder attends to the source", ATTENTIONS)
     width: int = flag(256, "size of the embeddings and the hidden state")
@@ -47,63 +57,96 @@ class RecurrentConfig(EncoderDecoderConfig):
 class Cell(nn.Module):
     """The weights of a layer of torch's GRU or LSTM, initialised as torch does.
 
-    The first layer, which is given a number of `words`, has their embedding too.
+    The first layer is given a `vocabulary_size`, and has the embedding too. Its methods return a
+    `Recurrence`, which `run_recurrence` then runs.
     """
 
-    def __init__(self, config: RecurrentConfig, words: int = 0, attends: bool = False) -> None:
-        def uniform(*shape: int) -> nn.Parameter:
-            return nn.Parameter(torch.empty(shape).uniform_(-(width**-0.5), width**-0.5))
-
+    def __init__(
+        self, config: RecurrentConfig, vocabulary_size: int = 0, attends: bool = False
+    ) -> None:
         super().__init__()
-        self.kind, width, is_gru = config.cell, config.width, config.cell == "gru"
-        gates, self.rate, self.plain = (3 if is_gru else 4) * width, config.dropout, config.plain
-        if words:
-            self.embedding = nn.Embedding(words, width)
-        self.input, self.bias, self.recurrent = (
-            uniform(gates, width),
-            uniform(gates),
-            uniform(gates, width),
-        )
-        self.bias.data[width : 2 * width] += config.memory_bias
+        self.kind = config.cell
+        self.dropout_rate = config.dropout
+        self.plain = config.plain
+        width = config.width
+        is_gru = config.cell == "gru"
+        gate_units = 3 * width if is_gru else 4 * width
+
+        def uniform(*shape: int) -> nn.Parameter:
+            bound = width**-0.5
+            return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+        if vocabulary_size:
+            self.embedding = nn.Embedding(vocabulary_size, width)
+        self.input = uniform(gate_units, width)
+        self.bias = uniform(gate_units)
+        self.recurrent = uniform(gate_units, width)
+        self.bias.data[width : 2 * width] += config.memory_bias  # the forget or update gate's
         self.candidate_bias = uniform(width) if is_gru else None
-        self.context = uniform(gates, width) if attends else None
-        # Only the sum of the two counts, but under SGD it moves twice as fast as one bias would.
-        self.second_bias = uniform(gates - width * is_gru) if config.torch_defaults else None
+        self.context = uniform(gate_units, width) if attends else None
+        self.second_bias = None
+        if config.torch_defaults:
+            # Only the sum of the two counts, but under SGD it moves twice as fast as one bias
+            # would. A GRU's candidate has its second bias already.
+            self.second_bias = uniform(2 * width if is_gru else gate_units)
 
     def over_words(self, tokens: Tensor, rectified: bool) -> Recurrence:
+        """Set the layer to read `tokens` (batch, time), through a ReLU if they are `rectified`."""
         # A batch has few distinct words, so each is multiplied by the input weights only once.
-        distinct, words = tokens.T.unique(return_inverse=True)
-        embedded = self.embedding(distinct).relu() if rectified else self.embedding(distinct)
-        if self.training and self.rate:  # but each occurrence has a mask of its own
-            return self.over_vectors(nn.functional.embedding(words, embedded))
-        return self.reading(embedded, words)
+        distinct_words, table_rows = tokens.T.unique(return_inverse=True)
+        embedded = self.embedding(distinct_words)  # (distinct words, width)
+        if rectified:
+            embedded = embedded.relu()
+        if self.training and self.dropout_rate:  # each occurrence needs a mask of its own
+            return self.over_vectors(nn.functional.embedding(table_rows, embedded))
+        return self.over_table(embedded, table_rows)
 
     def over_vectors(self, inputs: Tensor) -> Recurrence:
-        """`inputs` is (time, batch, width)."""
-        flat = nn.functional.dropout(inputs, self.rate, self.training).flatten(0, 1)
-        return self.reading(
-            flat, torch.arange(len(flat), device=flat.device).view(inputs.shape[:2])
-        )
+        """Set the layer to read `inputs` (time, batch, width), after dropout."""
+        time, batch, _ = inputs.shape
+        vectors = nn.functional.dropout(inputs, self.dropout_rate, self.training).flatten(0, 1)
+        table_rows = torch.arange(time * batch, device=inputs.device).view(time, batch)
+        return self.over_table(vectors, table_rows)
 
-    def reading(self, vectors: Tensor, rows: Tensor) -> Recurrence:
+    def over_table(self, vectors: Tensor, table_rows: Tensor) -> Recurrence:
+        """Set the layer to read these rows (time, batch) of a table of `vectors` (rows, width)."""
         bias: Tensor = self.bias
-        if (second := self.second_bias) is not None:
-            bias = bias + nn.functional.pad(second, (0, len(bias) - len(second)))
-        table = linear(vectors, self.input, bias, self.plain)
+        if self.second_bias is not None:
+            shortfall = len(bias) - len(self.second_bias)
+            bias = bias + nn.functional.pad(self.second_bias, (0, shortfall))
         return Recurrence(
-            self.kind, table, rows, self.recurrent, self.candidate_bias, context=self.context
+            cell=self.kind,
+            table=linear(vectors, self.input, bias, self.plain),
+            words=table_rows,
+            recurrent=self.recurrent,
+            candidate_bias=self.candidate_bias,
+            context=self.context,
         )
 
 
-def continued(recurrence: Recurrence, before: State, layer: int) -> Recurrence:
-    return recurrence._replace(hidden=before[f"hidden{layer}"], memory=before[f"memory{layer}"])
-
-
-def run(recurrence: Recurrence, plain: bool) -> tuple[Tensor, Tensor]:
+def run_recurrence(recurrence: Recurrence, plain: bool) -> tuple[Tensor, Tensor]:
+    """Return the hidden states (time, batch, width) and the last memory, by the fastest kernel."""
     if plain:
-        return run_plainly(recurrence)[:2]
-    native = recurrence_native.fits(recurrence)
-    return recurrence_native.run_natively(recurrence) if native else run_tuned(recurrence)
+        states, memory, _ = run_plainly(recurrence)
+        return states, memory
+    if recurrence_native.fits(recurrence):
+        return recurrence_native.run_natively(recurrence)
+    return run_tuned(recurrence)
+
+
+def starting_from(recurrence: Recurrence, state: State, depth: int) -> Recurrence:
+    """Return the recurrence, set to go on from where that layer of `state` stopped."""
+    return recurrence._replace(hidden=state[f"hidden{depth}"], memory=state[f"memory{depth}"])
+
+
+def layer_state(depth: int, states: Tensor, memory: Tensor) -> State:
+    """Return one layer's part of a `State`, from the results of `run_recurrence`."""
+    return {f"hidden{depth}": states[-1], f"memory{depth}": memory}
+
+
+def real_steps(is_padding: Tensor, dtype: torch.dtype) -> Tensor:
+    """Turn `is_padding` (batch, time) into the `real` of a `Recurrence` (time, batch, 1)."""
+    return (~is_padding).T.unsqueeze(2).to(dtype)
 
 
 class Attention(nn.Module):
@@ -114,50 +157,74 @@ class Attention(nn.Module):
 
     def __init__(self, config: RecurrentConfig) -> None:
         super().__init__()
-        width, additive = config.width, config.attention == "additive"
-        biased = config.torch_defaults or not additive
-        self.key, self.query = (nn.Linear(width, width, bias=biased) for _ in range(2))
-        self.vector = nn.Linear(width, 1, bias=False) if additive else None
-        if self.vector and config.torch_defaults:
+        width = config.width
+        is_additive = config.attention == "additive"
+        has_biases = config.torch_defaults or not is_additive
+        self.key = nn.Linear(width, width, bias=has_biases)
+        self.query = nn.Linear(width, width, bias=has_biases)
+        self.vector = nn.Linear(width, 1, bias=False) if is_additive else None
+        if self.vector is not None and config.torch_defaults:
             nn.init.uniform_(self.vector.weight)  # Petty and Frank's is torch.rand
 
-    def forward(self, states: Tensor, padding: Tensor) -> State:
-        """All that does not depend on s, once for the sentence."""
-        if self.vector:
-            keys, bias = self.key(states), states.new_zeros(padding.shape)
-            keys = keys if self.query.bias is None else keys + self.query.bias
-        elif padding.numel() < states.size(2):  # k·(W₂s + b₂) = (kW₂)·s + k·b₂
+    def forward(self, states: Tensor, is_padding: Tensor) -> State:
+        """Compute all that does not depend on s, from the encoder's states (batch, time, width)."""
+        if self.vector is None:
+            keys, score_bias = self._multiplicative_keys(states)
+        else:
             keys = self.key(states)
-            keys, bias = keys @ self.query.weight, keys @ self.query.bias
-        else:  # with more words than units, the two weights are better multiplied first
-            query = torch.cat([self.query.weight, self.query.bias.unsqueeze(1)], dim=1)
-            both = nn.functional.linear(states, query.T @ self.key.weight, self.key.bias @ query)
-            keys, bias = both[:, :, :-1].contiguous(), both[:, :, -1]
-        bias = bias.masked_fill(padding, torch.finfo(bias.dtype).min)
-        return {"values": states, "keys": keys, "score_bias": bias}
+            if self.query.bias is not None:
+                keys = keys + self.query.bias
+            score_bias = states.new_zeros(is_padding.shape)
+        score_bias = score_bias.masked_fill(is_padding, torch.finfo(score_bias.dtype).min)
+        return {"values": states, "keys": keys, "score_bias": score_bias}
+
+    def _multiplicative_keys(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Return kW₂ (batch, time, width) and k·b₂ (batch, time), where k = W₁h + b₁.
+
+        The score k·(W₂s + b₂) is (kW₂)·s + k·b₂, which leaves one dot product for each step.
+        """
+        batch, time, width = states.shape
+        if batch * time < width:
+            keys = self.key(states)
+            return keys @ self.query.weight, keys @ self.query.bias
+        # With more words than units, the two weights are better multiplied first.
+        query = torch.cat([self.query.weight, self.query.bias.unsqueeze(1)], dim=1)
+        weight = query.T @ self.key.weight  # (width + 1, width)
+        keys_and_bias = nn.functional.linear(states, weight, self.key.bias @ query)
+        return keys_and_bias[:, :, :-1].contiguous(), keys_and_bias[:, :, -1]
 
 
 class RecurrentEncoder(Encoder):
+    """Reads the source from left to right. It owns the weights of the attention."""
+
     def __init__(self, config: RecurrentConfig, dictionary: Dictionary) -> None:
         super().__init__(dictionary)
-        self.plain, self.cell = config.plain, Cell(config, len(dictionary))
+        self.plain = config.plain
+        self.cell = Cell(config, len(dictionary))
         self.attention = None if config.attention == "none" else Attention(config)
         self.upper: Any = nn.ModuleList(Cell(config) for _ in range(config.layers - 1))
 
     def forward(self, src_tokens: Tensor, src_lengths: Tensor | None = None, **_: Any) -> State:
-        padding, real, source = src_tokens == self.dictionary.pad(), None, {}
-        if padding.any():  # padding goes first and leaves the state at zero
-            padding, source["order"] = padding.sort(dim=1, descending=True, stable=True)
-            src_tokens = src_tokens.gather(1, source["order"])
-            real = (~padding).T.unsqueeze(2).to(self.cell.bias.dtype)
-        recurrence = self.cell.over_words(src_tokens, rectified=False)
-        states, memory = run(recurrence._replace(real=real), self.plain)
-        source |= {"hidden0": states[-1], "memory0": memory}
-        for n, cell in enumerate(self.upper, 1):
-            states, memory = run(cell.over_vectors(states)._replace(real=real), self.plain)
-            source |= {f"hidden{n}": states[-1], f"memory{n}": memory}
-        if self.attention:
-            source |= self.attention(states.transpose(0, 1).contiguous(), padding)
+        """Return each layer's last state, and what the attention needs.
+
+        If padding had to be moved, "columns" says where each token stood before.
+        """
+        source: State = {}
+        pad = self.dictionary.pad()
+        is_padding = src_tokens == pad
+        real = None
+        if is_padding.any():  # padding goes first, where it leaves the state at zero
+            src_tokens, is_padding, source["columns"] = move_padding_first(src_tokens, pad)
+            real = real_steps(is_padding, self.cell.bias.dtype)
+        recurrence = self.cell.over_words(src_tokens, rectified=False)._replace(real=real)
+        states, memory = run_recurrence(recurrence, self.plain)  # (time, batch, width)
+        source |= layer_state(0, states, memory)
+        for depth, cell in enumerate(self.upper, 1):
+            recurrence = cell.over_vectors(states)._replace(real=real)
+            states, memory = run_recurrence(recurrence, self.plain)
+            source |= layer_state(depth, states, memory)
+        if self.attention is not None:
+            source |= self.attention(states.transpose(0, 1).contiguous(), is_padding)
         return source
 
 
@@ -171,63 +238,80 @@ class RecurrentDecoder(Decoder):
         self, config: RecurrentConfig, dictionary: Dictionary, attention: Attention | None
     ) -> None:
         super().__init__(dictionary)
-        self.plain, self.cell = config.plain, Cell(config, len(dictionary), attends=bool(attention))
+        self.plain = config.plain
+        self.attends = attention is not None
+        self.has_dropout = config.dropout > 0
+        self.cell = Cell(config, len(dictionary), attends=self.attends)
         self.output = nn.Linear(config.width, len(dictionary))
         self.upper: Any = nn.ModuleList(Cell(config) for _ in range(config.layers - 1))
-        self.shared = [attention]  # in a list, so that the encoder alone owns the weights
-        self.attends, self.drops = bool(attention), config.dropout > 0
+        self.shared_attention = [attention]  # in a list, so that the encoder alone owns the weights
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
-        before = state or source
-        first = self._first(self.cell.over_words(tokens, rectified=True), source, before)
+        """Return the logits after each token, and each layer's state after the last."""
+        previous = state or source
+        recurrence = starting_from(self.cell.over_words(tokens, rectified=True), previous, 0)
+        recurrence = self._with_attention(recurrence, source)
         if maps is not None and self.attends:
-            states, memory, weights = run_plainly(first)
-            assert weights is not None
-            if "order" in source:  # back to where the words stood before the padding was moved
-                weights = weights.gather(2, source["order"].argsort(1).expand_as(weights))
-            maps.append(("cross", weights.transpose(0, 1).unsqueeze(1)))
+            states, memory = self._run_with_map(recurrence, source, maps)
         else:
-            states, memory = run(first, self.plain)
-        after = {"hidden0": states[-1], "memory0": memory}
-        for n, cell in enumerate(self.upper, 1):
-            states, memory = run(continued(cell.over_vectors(states), before, n), self.plain)
-            after |= {f"hidden{n}": states[-1], f"memory{n}": memory}
-        states = nn.functional.dropout(states, self.cell.rate, self.training)
-        return self.output(states.transpose(0, 1)), after
+            states, memory = run_recurrence(recurrence, self.plain)  # (time, batch, width)
+        new_state = layer_state(0, states, memory)
+        for depth, cell in enumerate(self.upper, 1):
+            recurrence = starting_from(cell.over_vectors(states), previous, depth)
+            states, memory = run_recurrence(recurrence, self.plain)
+            new_state |= layer_state(depth, states, memory)
+        states = nn.functional.dropout(states, self.cell.dropout_rate, self.training)
+        return self.output(states.transpose(0, 1)), new_state
 
-    def _first(self, recurrence: Recurrence, source: State, before: State) -> Recurrence:
-        first = continued(recurrence, before, 0)
-        if attention := self.shared[0]:
-            first = first._replace(
-                values=source["values"], keys=source["keys"], score_bias=source["score_bias"]
-            )
-            if attention.vector:
-                return first._replace(
-                    query=attention.query.weight, vector=attention.vector.weight[0]
-                )
-        return first
+    def _with_attention(self, recurrence: Recurrence, source: State) -> Recurrence:
+        """Return the first layer's recurrence, set to attend to the source if the model does."""
+        (attention,) = self.shared_attention
+        if attention is None:
+            return recurrence
+        recurrence = recurrence._replace(
+            values=source["values"], keys=source["keys"], score_bias=source["score_bias"]
+        )
+        if attention.vector is None:
+            return recurrence
+        return recurrence._replace(query=attention.query.weight, vector=attention.vector.weight[0])
 
-    def own_output(self, gold: Tensor, source: State, given: int) -> Tensor:
-        """In one call, where a table of every word costs less than a call for each step."""
-        simple = not (self.plain or self.upper or (self.training and self.cell.rate))
-        if simple and len(self.dictionary) <= 8 * gold.numel():
-            every_word = self.cell.reading(self.cell.embedding.weight.relu(), gold.T)
-            if recurrence_native.fits(first := self._first(every_word, source, source)):
-                pad = self.dictionary.pad()
-                return recurrence_native.greedy_words(first, self.output, given, pad).T
-        return super().own_output(gold, source, given)
+    @staticmethod
+    def _run_with_map(recurrence: Recurrence, source: State, maps: Maps) -> tuple[Tensor, Tensor]:
+        """Run the plain kernel, which alone gives the attention weights, and add them to `maps`."""
+        states, memory, weights = run_plainly(recurrence)
+        assert weights is not None  # (time, batch, source)
+        if "columns" in source:  # back to where the words stood before the padding was moved
+            weights = weights.gather(2, source["columns"].argsort(1).expand_as(weights))
+        maps.append(("cross", weights.transpose(0, 1).unsqueeze(1)))
+        return states, memory
+
+    def greedy_tokens(self, gold: Tensor, source: State, prefix_length: int) -> Tensor:
+        """Return `gold` with the likeliest tokens after the prefix, in one compiled call if it can."""
+        uses_dropout = self.training and self.has_dropout
+        table_is_large = len(self.dictionary) > TABLE_WORDS_PER_TOKEN * gold.numel()
+        if self.plain or len(self.upper) > 0 or uses_dropout or table_is_large:
+            return super().greedy_tokens(gold, source, prefix_length)
+        recurrence = self.cell.over_table(self.cell.embedding.weight.relu(), gold.T)
+        recurrence = self._with_attention(starting_from(recurrence, source, 0), source)
+        if not recurrence_native.fits(recurrence):
+            return super().greedy_tokens(gold, source, prefix_length)
+        pad = self.dictionary.pad()
+        return recurrence_native.greedy_words(recurrence, self.output, prefix_length, pad).T
 
 
 @register_model("hg_recurrent")
 class Recurrent(EncoderDecoder):
+    """A GRU or LSTM encoder-decoder, with additive, multiplicative or no attention."""
+
     Config = RecurrentConfig
 
     def __init__(self, config: RecurrentConfig, task: Any) -> None:
         super().__init__(config, task)
         encoder = RecurrentEncoder(config, task.source_dictionary)
-        self.join(encoder, RecurrentDecoder(config, task.target_dictionary, encoder.attention))
+        decoder = RecurrentDecoder(config, task.target_dictionary, encoder.attention)
+        self.attach(encoder, decoder)
 
 
 preset(Recurrent, BUILT_IN["hg_gru"], cell="gru", attention="none")

@@ -10,11 +10,21 @@ from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.encoder_decoder import EncoderDecoderConfig, State
 from hiergen.fairseq_plugins.architectures.language_model import LanguageModel, Reader
 from hiergen.fairseq_plugins.architectures.model import flag, preset
-from hiergen.fairseq_plugins.architectures.recurrent import CELLS, Cell, RecurrentConfig, run
+from hiergen.fairseq_plugins.architectures.recurrent import (
+    CELLS,
+    Cell,
+    RecurrentConfig,
+    layer_state,
+    real_steps,
+    run_recurrence,
+    starting_from,
+)
 
 
 @dataclass(frozen=True)
 class RecurrentLMConfig(EncoderDecoderConfig):
+    """The flags of a GRU or LSTM language model."""
+
     cell: str = flag("gru", "the recurrent unit", CELLS)
     width: int = flag(256, "size of the embeddings and the hidden state")
     memory_bias: float = flag(0.0, "added at the start to the bias of the forget or update gate")
@@ -22,34 +32,45 @@ class RecurrentLMConfig(EncoderDecoderConfig):
     dropout: float = flag(0.0, "dropout on each layer's input, and on the last one's output")
 
 
-class Cells(Reader):
-    def __init__(self, config: RecurrentLMConfig, words: int) -> None:
+class RecurrentReader(Reader):
+    """A stack of GRU or LSTM layers."""
+
+    def __init__(self, config: RecurrentLMConfig, vocabulary_size: int) -> None:
         super().__init__()
-        self.config = RecurrentConfig(**asdict(config))
-        self.cells: Any = nn.ModuleList(
-            Cell(self.config, 0 if n else words) for n in range(config.layers)
-        )
         self.plain = config.plain
+        self.dropout_rate = config.dropout
+        cell_config = RecurrentConfig(**asdict(config))
+        self.cells: Any = nn.ModuleList([Cell(cell_config, vocabulary_size)])
+        self.cells.extend(Cell(cell_config) for _ in range(config.layers - 1))
 
     def forward(
-        self, tokens: Tensor, state: State | None, padding: Tensor | None = None
+        self, tokens: Tensor, state: State | None, is_padding: Tensor | None = None
     ) -> tuple[Tensor, State]:
-        dtype, after, states = self.cells[0].bias.dtype, dict[str, Tensor](), None
-        real = None if padding is None else (~padding).T.unsqueeze(2).to(dtype)
-        for n, cell in enumerate(self.cells):
-            steps = cell.over_vectors(states) if n else cell.over_words(tokens, rectified=False)
+        """Return the outputs (batch, time, width), and each layer's state after the last token."""
+        real = None
+        if is_padding is not None:
+            real = real_steps(is_padding, self.cells[0].bias.dtype)
+        new_state: State = {}
+        states: Any = None  # (time, batch, width): the outputs of the layer below
+        for depth, cell in enumerate(self.cells):
+            if depth == 0:  # it has the embedding
+                recurrence = cell.over_words(tokens, rectified=False)
+            else:
+                recurrence = cell.over_vectors(states)
             if state:
-                steps = steps._replace(hidden=state[f"hidden{n}"], memory=state[f"memory{n}"])
-            states, memory = run(steps._replace(real=real), self.plain)
-            after |= {f"hidden{n}": states[-1], f"memory{n}": memory}
-        assert states is not None
-        states = nn.functional.dropout(states, self.config.dropout, self.training)
-        return states.transpose(0, 1), after
+                recurrence = starting_from(recurrence, state, depth)
+            states, memory = run_recurrence(recurrence._replace(real=real), self.plain)
+            new_state |= layer_state(depth, states, memory)
+        states = nn.functional.dropout(states, self.dropout_rate, self.training)
+        return states.transpose(0, 1), new_state
 
 
 @register_model("hg_recurrent_lm")
 class RecurrentLM(LanguageModel):
-    Config, Reader = RecurrentLMConfig, Cells
+    """A language model of GRU or LSTM layers."""
+
+    Config = RecurrentLMConfig
+    Reader = RecurrentReader
 
 
 preset(RecurrentLM, BUILT_IN["hg_gru_lm"], cell="gru")

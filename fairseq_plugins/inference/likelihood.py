@@ -4,44 +4,53 @@ from typing import Any
 
 import numpy as np
 import torch
-from fairseq import utils
 from fairseq.models import FairseqDecoder
 from torch import Tensor
 
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample
 from hiergen.fairseq_plugins.objectives.recognition import Classify, NextSymbol
-from hiergen.fairseq_plugins.objectives.supervised import DECODING_TOKENS, Supervised
+from hiergen.fairseq_plugins.objectives.supervised import Supervised, inference_batches
 
 
 @torch.no_grad()
 def log_probabilities(
     task: Supervised, model: Any, pairs: Pairs, batch_size: int | None = None
 ) -> list[float]:
-    """Of each target given its source, in nats: summed over its words and </s>, past a forced prefix."""
+    """Return the log probability of each target given its source, in nats.
+
+    It is summed over the target's words and </s>, leaving out any forced prefix.
+    """
     if isinstance(task, NextSymbol):
         raise InputError("a next-symbol model gives sets of symbols, and no probability of them")
     model.eval()
-    device, figures = next(model.parameters()).device, np.zeros(len(pairs))
-    tokens = DECODING_TOKENS * (1 if device.type == "cpu" else 8)
-    order = np.argsort(pairs.source.sizes, kind="stable")
-    for batch in pairs.batches(order, batch_size, None if batch_size else tokens):
-        sample = utils.apply_to_sample(lambda tensor: tensor.to(device), pairs.collater(batch))
-        figures[sample["id"].tolist()] = _of_batch(task, model, sample).tolist()
-    return figures.tolist()
+    results = np.zeros(len(pairs))
+    for sample in inference_batches(model, pairs, np.arange(len(pairs)), batch_size):
+        if isinstance(task, Classify):
+            of_batch = _label_log_probabilities(task, model, sample)
+        else:
+            of_batch = _output_log_probabilities(task, model, sample)
+        results[sample["id"].tolist()] = of_batch.tolist()
+    return results.tolist()
 
 
-def _of_batch(task: Supervised, model: Any, sample: Sample) -> Tensor:
+def _label_log_probabilities(task: Classify, model: Any, sample: Sample) -> Tensor:
+    """Return the log probability of each string's label, 1 or 0."""
+    logits = model(**sample["net_input"])[:, 0]
+    is_member = sample["target"][:, 0] == task.tgt_dict.index("1")
+    return torch.nn.functional.logsigmoid(torch.where(is_member, logits, -logits))
+
+
+def _output_log_probabilities(task: Supervised, model: Any, sample: Sample) -> Tensor:
+    """Return the log probability of each row's target."""
     output = model(**sample["net_input"])
-    if isinstance(task, Classify):
-        member = sample["target"][:, 0] == task.tgt_dict.index("1")
-        return torch.nn.functional.logsigmoid(torch.where(member, output[:, 0], -output[:, 0]))
     if isinstance(getattr(model, "decoder", None), FairseqDecoder):  # its softmax may be adaptive
-        every = model.get_normalized_probs(output, log_probs=True)
+        distributions = model.get_normalized_probs(output, log_probs=True)
     else:
-        every = output[0].float().log_softmax(2)
-    targets = model.get_targets(sample, output)
-    counted = targets != getattr(task, "ignored", task.pad)
-    counted[:, : task.cfg.forced_prefix] = False  # also the <s> that follows a marker fed first
-    own = every.gather(2, targets.clamp(min=0).unsqueeze(2))[:, :, 0]
-    return own.masked_fill(~counted, 0).double().sum(1)
+        distributions = output[0].float().log_softmax(2)  # (batch, time, vocabulary)
+    labels = model.get_targets(sample, output)  # (batch, time)
+    is_counted = labels != getattr(task, "ignored_label", task.pad)
+    is_counted[:, : task.cfg.forced_prefix] = False  # also the <s> that follows a marker fed first
+    indices = labels.clamp(min=0).unsqueeze(2)  # an ignored label may be negative
+    of_labels = distributions.gather(2, indices).squeeze(2)
+    return of_labels.masked_fill(~is_counted, 0).double().sum(1)

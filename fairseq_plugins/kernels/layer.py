@@ -1,4 +1,7 @@
-"""A post-norm Transformer layer in torch's operations. layer_native.py computes the same on a CPU."""
+"""A post-norm Transformer layer in torch's operations. layer_native.py computes the same on a CPU.
+
+Keys and values are held side by side in one tensor, `kv`, which is (batch, time, 2 · width).
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,56 +12,70 @@ from torch import Tensor, nn
 from hiergen.fairseq_plugins.kernels.attention import Mask, attention_weights, dropout
 
 
-class Pass(NamedTuple):
-    """What all the layers of a stack share."""
+class LayerSettings(NamedTuple):
+    """What all the layers of a stack share in one forward pass."""
 
     heads: int
-    own: Mask
-    cross: Mask
-    rate: float  # of dropout on each sublayer's output
-    inner_rate: float  # on attention weights, and after the ReLU
+    self_mask: Mask
+    cross_mask: Mask
+    dropout_rate: float  # on each sublayer's output
+    inner_dropout_rate: float  # on attention weights, and after the ReLU
     plain: bool
-    rotate: Callable[[Tensor], Tensor] | None
-    maps: list[tuple[str, Tensor]] | None
+    rotate: Callable[[Tensor], Tensor] | None  # applies rotary positions to queries or keys
+    maps: list[tuple[str, Tensor]] | None  # if a list, it gets each attention's kind and weights
 
 
 def run_layer(
-    layer: Any, x: Tensor, past: Tensor | None, source: Tensor | None, shared: Pass
+    layer: Any, x: Tensor, past_kv: Tensor | None, source_kv: Tensor | None, settings: LayerSettings
 ) -> tuple[Tensor, Tensor]:
-    """The new states (batch, time, width), and the keys and values of `past` and x together.
+    """Return the layer's output for `x` (batch, time, width), and the `kv` of the past and `x`."""
+    width = x.size(2)
+    queries, kv = layer.qkv(x).split([width, 2 * width], 2)
+    if settings.rotate is not None:
+        keys, values = kv.chunk(2, 2)
+        queries = _join_heads(settings.rotate(_split_heads(queries, settings.heads)))
+        keys = _join_heads(settings.rotate(_split_heads(keys, settings.heads)))
+        kv = torch.cat([keys, values], 2)
+    if past_kv is not None:
+        kv = torch.cat([past_kv, kv], 1)
 
-    Keys and values are (batch, time, 2 · width).
-    """
+    attended = _attend("self", queries, kv, settings.self_mask, settings)
+    x = layer.norms[0](x + dropout(layer.self_out(attended), settings.dropout_rate))
 
-    def split(states: Tensor) -> Tensor:
-        return states.unflatten(2, (shared.heads, -1)).transpose(1, 2)
+    if source_kv is not None:
+        attended = _attend("cross", layer.cross_query(x), source_kv, settings.cross_mask, settings)
+        x = layer.norms[1](x + dropout(layer.cross_out(attended), settings.dropout_rate))
 
-    def joined(heads: Tensor) -> Tensor:
-        return heads.transpose(1, 2).flatten(2)
+    hidden = dropout(layer.expand(x).relu(), settings.inner_dropout_rate)
+    x = layer.norms[-1](x + dropout(layer.contract(hidden), settings.dropout_rate))
+    return x, kv
 
-    def attended(q: Tensor, kv: Tensor, mask: Mask, kind: str) -> Tensor:
-        q, k, v = map(split, (q, *kv.chunk(2, 2)))
-        if shared.maps is not None:
-            shared.maps.append((kind, attention_weights(q, k, mask)))
-        if shared.plain or shared.inner_rate:
-            return joined(dropout(attention_weights(q, k, mask), shared.inner_rate) @ v)
-        bias = mask.bias
-        bias = None if bias is None else bias.to(q.dtype).clamp(min=torch.finfo(q.dtype).min)
-        fused = nn.functional.scaled_dot_product_attention
-        return joined(fused(q, k, v, bias, is_causal=mask.causal))
 
-    def added(norm: nn.Module, change: Tensor) -> Tensor:
-        return norm(x + dropout(change, shared.rate))
+def _attend(kind: str, queries: Tensor, kv: Tensor, mask: Mask, settings: LayerSettings) -> Tensor:
+    """Return what each of the `queries` (batch, time, width) reads from `kv`, in the same shape."""
+    keys, values = kv.chunk(2, 2)
+    queries = _split_heads(queries, settings.heads)
+    keys = _split_heads(keys, settings.heads)
+    values = _split_heads(values, settings.heads)
+    if settings.maps is not None:
+        settings.maps.append((kind, attention_weights(queries, keys, mask)))
+    if settings.plain or settings.inner_dropout_rate:
+        weights = dropout(attention_weights(queries, keys, mask), settings.inner_dropout_rate)
+        return _join_heads(weights @ values)
+    bias = mask.bias
+    if bias is not None:
+        bias = bias.to(queries.dtype).clamp(min=torch.finfo(queries.dtype).min)
+    attended = nn.functional.scaled_dot_product_attention(
+        queries, keys, values, bias, is_causal=mask.causal
+    )
+    return _join_heads(attended)
 
-    q, kv = layer.qkv(x).split([x.size(2), 2 * x.size(2)], 2)
-    if shared.rotate:
-        k, v = kv.chunk(2, 2)
-        q, k = (joined(shared.rotate(split(part))) for part in (q, k))
-        kv = torch.cat([k, v], 2)
-    kv = kv if past is None else torch.cat([past, kv], 1)
-    x = added(layer.norms[0], layer.self_out(attended(q, kv, shared.own, "self")))
-    if source is not None:
-        read = attended(layer.cross_query(x), source, shared.cross, "cross")
-        x = added(layer.norms[1], layer.cross_out(read))
-    hidden = dropout(layer.expand(x).relu(), shared.inner_rate)
-    return added(layer.norms[-1], layer.contract(hidden)), kv
+
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    """Turn (batch, time, width) into (batch, heads, time, width / heads)."""
+    return x.unflatten(2, (heads, -1)).transpose(1, 2)
+
+
+def _join_heads(x: Tensor) -> Tensor:
+    """Turn (batch, heads, time, width / heads) into (batch, time, width)."""
+    return x.transpose(1, 2).flatten(2)

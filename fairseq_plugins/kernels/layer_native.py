@@ -1,102 +1,200 @@
 """layer.py on a CPU, by cpp/layer.cpp. A test holds the two equal."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from hiergen.fairseq_plugins.kernels import native
-from hiergen.fairseq_plugins.kernels.attention import dropout_bits, threshold
-from hiergen.fairseq_plugins.kernels.layer import Pass
+from hiergen.fairseq_plugins.kernels.attention import dropout_threshold, random_int16
+from hiergen.fairseq_plugins.kernels.layer import LayerSettings
 
-SHORT = 64  # keys. Beyond, torch's fused attention is faster, and does not keep the weights
-SPARE = 16  # words that a cache has room for, when it grows one at a time
+MAX_KEYS = 64  # with more, torch's fused attention is faster, and does not keep the weights
+SPARE_WORDS = 16  # that a cache has room for, when it grows one word at a time
+# In the order of `struct Weights` in cpp/layer.cpp, where the three norms follow.
 LINEARS = ("qkv", "self_out", "cross_query", "cross_out", "expand", "contract")
+EXPAND_WEIGHT = 2 * LINEARS.index("expand")  # its place in the list that `_weights` returns
 
 
-def fits(x: Tensor, keys: int, ffn_width: int, shared: Pass) -> bool:
-    learned = shared.own.bias is not None and shared.own.bias.requires_grad
-    unusual = shared.plain or shared.rotate or shared.maps is not None or learned
-    long = keys > SHORT and x.size(1) > 1
-    return not (unusual or long) and native.takes(x, x.size(2), ffn_width) and native.can_mix()
+class _Call(NamedTuple):
+    """A forward call, as the backward pass needs it."""
+
+    struct: bytes  # a `struct Layer`
+    referents: list[Any]  # all that the struct points to, which must outlive it
+
+
+def fits(x: Tensor, keys: int, ffn_width: int, settings: LayerSettings) -> bool:
+    """Whether the compiled layer can run on `x` with so many keys, and is the faster there."""
+    if settings.plain or settings.rotate is not None or settings.maps is not None:
+        return False
+    bias = settings.self_mask.bias
+    if bias is not None and bias.requires_grad:  # the kernel gives a bias no gradient
+        return False
+    if keys > MAX_KEYS and x.size(1) > 1:
+        return False
+    return native.takes(x, x.size(2), ffn_width) and native.supports_precision()
 
 
 def run_layer(
-    layer: Any, x: Tensor, past: Tensor | None, source: Tensor | None, shared: Pass
+    layer: Any, x: Tensor, past_kv: Tensor | None, source_kv: Tensor | None, settings: LayerSettings
 ) -> tuple[Tensor, Tensor]:
-    # Read from torch's own tables, since its attribute lookup would cost as much as a small layer.
-    first, *middle, last = layer._modules["norms"]
-    parts = *map(layer._modules.get, LINEARS), first, middle[0] if middle else None, last
-    weights = [part and part._parameters[name] for part in parts for name in ("weight", "bias")]
-    if native.mixed():  # torch's own operations may have made these, in bf16
-        past, source = (None if given is None else given.float() for given in (past, source))
+    """Return the layer's output for `x` (batch, time, width), and the `kv` of the past and `x`."""
+    weights = _weights(layer)
+    if native.wants_bf16():  # torch's own operations may have made these, in bf16
+        past_kv = None if past_kv is None else past_kv.float()
+        source_kv = None if source_kv is None else source_kv.float()
     if torch.is_grad_enabled():
-        return _Layer.apply(shared, x, past, source, *weights)
-    return _forward(shared, x, past, source, weights, spare=SPARE * (x.size(1) == 1))[:2]
+        return _Layer.apply(settings, x, past_kv, source_kv, *weights)
+    is_decoding = x.size(1) == 1
+    spare_words = SPARE_WORDS if is_decoding else 0
+    output, kv, _ = _forward(settings, x, past_kv, source_kv, weights, spare_words)
+    return output, kv
 
 
-def _sentences(tensor: Tensor | None) -> tuple[Any, ...]:
-    return (None, 0, 0) if tensor is None else (tensor, *tensor.stride()[:2])
+def _weights(layer: Any) -> list[Tensor | None]:
+    """Return the fields of `struct Weights`: each part's weight and bias, or None if it has none."""
+    # Read from torch's own tables, since its attribute lookup would cost as much as a small layer.
+    modules = layer._modules
+    norms = list(modules["norms"])
+    if len(norms) == 2:  # there is no attention to a source
+        norms.insert(1, None)
+    weights: list[Tensor | None] = []
+    for part in (*map(modules.get, LINEARS), *norms):
+        if part is None:
+            weights += (None, None)
+        else:
+            weights += (part._parameters["weight"], part._parameters["bias"])
+    return weights
 
 
-def _with_room(past: Tensor | None, x: Tensor, spare: int) -> Tensor:
-    """Keys and values for `past` and x, the former filled in."""
-    (batch, time, width), before = x.shape, 0 if past is None else past.size(1)
-    if spare and past is not None and getattr(past, "room", 0):
-        kv, spare = past.as_strided((batch, before + 1, 2 * width), past.stride()), past.room - 1  # type: ignore[attr-defined]
-        past.room = 0  # type: ignore[attr-defined]
-    else:
-        kv = torch.empty(batch, before + time + spare, 2 * width)
-        kv = kv[:, : before + time] if spare else kv
-        if past is not None:
-            kv[:, :before] = past
-    kv.room = spare  # type: ignore[attr-defined]
+def _sentences_fields(kv: Tensor | None) -> tuple[Any, ...]:
+    """Return the fields of a `struct Sentences`: the data, and the strides of sentence and word."""
+    if kv is None:
+        return None, 0, 0
+    return kv, *kv.stride()[:2]
+
+
+def _bias_fields(bias: Tensor | None, *shape: int) -> tuple[Any, ...]:
+    """Return the fields of a `struct Bias`: the data, and its strides when expanded to `shape`."""
+    if bias is None:
+        return None, 0, 0, 0, 0
+    bias = bias.expand(shape)  # (batch, heads, queries, keys)
+    return bias, *bias.stride()
+
+
+def _extended_cache(past_kv: Any, x: Tensor, spare_words: int) -> Tensor:
+    """Return a `kv` that holds `past_kv`, followed by unfilled places for the words of `x`.
+
+    A cache notes in `spare_words` how many more words its storage has room for, so that decoding
+    need not copy it at every step. Only the first to extend a cache may use that room.
+    """
+    batch, time, width = x.shape
+    past_length = 0 if past_kv is None else past_kv.size(1)
+    kv: Any
+    if spare_words and getattr(past_kv, "spare_words", 0):
+        kv = past_kv.as_strided((batch, past_length + 1, 2 * width), past_kv.stride())
+        kv.spare_words = past_kv.spare_words - 1
+        past_kv.spare_words = 0
+        return kv
+    kv = torch.empty(batch, past_length + time + spare_words, 2 * width)
+    if spare_words:
+        kv = kv[:, : past_length + time]
+    if past_kv is not None:
+        kv[:, :past_length] = past_kv
+    kv.spare_words = spare_words
     return kv
 
 
+def _layer_fields(
+    settings: LayerSettings, x: Tensor, kv: Tensor, source_kv: Tensor | None, weights: Any
+) -> list[Any]:
+    """Return the fields of `struct Layer` in cpp/layer.cpp, but for the last two."""
+    batch, time, width = x.shape
+    keys = kv.size(1)
+    source_length = 0 if source_kv is None else source_kv.size(1)
+    return [
+        batch,
+        time,
+        keys - time,  # the length of the past
+        source_length,
+        width,
+        weights[EXPAND_WEIGHT].size(0),  # the feed-forward width
+        settings.heads,
+        settings.self_mask.causal,
+        dropout_threshold(settings.dropout_rate),
+        dropout_threshold(settings.inner_dropout_rate),
+        *_bias_fields(settings.self_mask.bias, batch, settings.heads, time, keys),
+        *_bias_fields(settings.cross_mask.bias, batch, settings.heads, time, source_length),
+        *_sentences_fields(kv),
+        *_sentences_fields(source_kv),
+        *weights,
+        x,
+    ]
+
+
 def _forward(
-    shared: Pass, x: Tensor, past: Tensor | None, source: Tensor | None, weights: Any, spare: int
-) -> tuple[Tensor, Tensor, list[Any]]:
-    (batch, time, width), x, kv = x.shape, x.contiguous(), _with_room(past, x, spare)
-    source = None if source is None else source.contiguous()
-    lengths = kv.size(1), 0 if source is None else source.size(1)
-    fields = [batch, time, lengths[0] - time, lengths[1], width, weights[8].size(0), shared.heads]
-    fields += [shared.own.causal, threshold(shared.rate), threshold(shared.inner_rate)]
-    for bias, keys in zip((shared.own.bias, shared.cross.bias), lengths, strict=True):
-        bias = None if bias is None else bias.expand(batch, shared.heads, time, keys)
-        fields += [0] * 5 if bias is None else [bias, *bias.stride()]
-    fields += [*_sentences(kv), *_sentences(source), *weights, x]
-    struct = native.packed(fields)
-    sized = struct + native.packed([None, None])
-    bits = dropout_bits(native.call("layer_bits", sized)) if shared.rate else None
-    out, kept = torch.empty_like(x), torch.empty(native.call("layer_room", sized))
-    struct += native.packed([bits, kept])
-    native.call("layer_forward", struct + native.packed([out]), native.mixed())
-    return out, kv, [struct, fields, bits, kept]
+    settings: LayerSettings,
+    x: Tensor,
+    past_kv: Tensor | None,
+    source_kv: Tensor | None,
+    weights: Any,
+    spare_words: int,
+) -> tuple[Tensor, Tensor, _Call]:
+    """Run the kernel. Return the output, the extended `kv`, and the record of the call."""
+    x = x.contiguous()
+    kv = _extended_cache(past_kv, x, spare_words)
+    if source_kv is not None:
+        source_kv = source_kv.contiguous()
+    fields = _layer_fields(settings, x, kv, source_kv, weights)
+    packed_fields = native.pack(fields)
+
+    # The last two fields are buffers, and the kernel says how large they must be.
+    without_buffers = packed_fields + native.pack([None, None])
+    dropout_bits = None
+    if settings.dropout_rate:
+        dropout_bits = random_int16(native.call("layer_bits", without_buffers))
+    activations = torch.empty(native.call("layer_room", without_buffers))
+    struct = packed_fields + native.pack([dropout_bits, activations])
+
+    output = torch.empty_like(x)
+    native.call("layer_forward", struct + native.pack([output]), native.wants_bf16())
+    return output, kv, _Call(struct, [fields, dropout_bits, activations])
+
+
+def _writable_gradient(gradient: Tensor | None, shape: torch.Size) -> Tensor:
+    """Return a copy of an output's gradient for the kernel to write into. None stands for zeros."""
+    if gradient is None:
+        return torch.zeros(shape)
+    return gradient.clone(memory_format=torch.contiguous_format)
 
 
 class _Layer(torch.autograd.Function):
+    """The compiled layer, for autograd. `d_name` is the gradient with respect to `name`."""
+
     @staticmethod
     def forward(
-        ctx: Any, shared: Pass, x: Tensor, past: Any, source: Any, *weights: Any
+        ctx: Any, settings: LayerSettings, x: Tensor, past_kv: Any, source_kv: Any, *weights: Any
     ) -> tuple[Tensor, Tensor]:
-        out, kv, ctx.call = _forward(shared, x, past, source, weights, spare=0)
-        ctx.save_for_backward(kv, source, *weights)
+        output, kv, call = _forward(settings, x, past_kv, source_kv, weights, spare_words=0)
+        ctx.save_for_backward(kv, source_kv, *weights)
         ctx.set_materialize_grads(False)
-        ctx.bf16 = native.mixed()
-        return out, kv.detach()  # an alias: an output that ctx held would never be freed
+        ctx.call = call
+        ctx.x_shape = x.shape
+        ctx.bf16 = native.wants_bf16()
+        return output, kv.detach()  # an alias: an output that ctx held would never be freed
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor | None, d_kv: Tensor | None) -> tuple[Tensor | None, ...]:
-        def own(d: Tensor | None, *shape: int) -> Tensor:
-            contiguous = torch.contiguous_format
-            return torch.zeros(shape) if d is None else d.clone(memory_format=contiguous)
-
-        (kv, source, *weights), (struct, fields, *_) = ctx.saved_tensors, ctx.call
-        batch, time, before, _, width = fields[:5]
-        d, d_kv = own(d_out, batch, time, width), own(d_kv, *kv.shape)
-        d_source = None if source is None else torch.zeros(source.shape)
-        found = [None if weight is None else torch.empty(weight.shape) for weight in weights]
-        outputs = [d, *_sentences(d_kv), *_sentences(d_source), *found]
-        native.call("layer_backward", struct + native.packed(outputs), ctx.bf16)
-        return None, d, d_kv[:, :before] if before else None, d_source, *found
+    def backward(
+        ctx: Any, d_output: Tensor | None, d_kv: Tensor | None
+    ) -> tuple[Tensor | None, ...]:
+        kv, source_kv, *weights = ctx.saved_tensors
+        d_x = _writable_gradient(d_output, ctx.x_shape)  # the kernel turns the one into the other
+        d_kv = _writable_gradient(d_kv, kv.shape)
+        d_source_kv = None if source_kv is None else torch.zeros(source_kv.shape)
+        d_weights = [None if weight is None else torch.empty(weight.shape) for weight in weights]
+        # The fields that `struct LayerBackward` adds to a `Layer`.
+        fields = [d_x, *_sentences_fields(d_kv), *_sentences_fields(d_source_kv), *d_weights]
+        native.call("layer_backward", ctx.call.struct + native.pack(fields), ctx.bf16)
+        past_length = kv.size(1) - d_x.size(1)
+        d_past_kv = d_kv[:, :past_length] if past_length else None
+        return None, d_x, d_past_kv, d_source_kv, *d_weights

@@ -6,6 +6,7 @@ machine that installs. Without a compiler, torch's own operations do the same wo
 
 import ctypes
 import logging
+import math
 import os
 import struct
 import subprocess
@@ -19,62 +20,97 @@ from torch import Tensor
 
 from hiergen import environment, files
 
+log = logging.getLogger(__name__)
+
 SOURCES = Path(__file__).with_name("cpp")
 FLAGS = "-O3 -march=native -std=c++17 -ffp-contract=fast -fno-math-errno -shared -fPIC".split()
-WIDTH_STEP = 32  # floats: two of the widest vectors
-SMALL = 2**15  # numbers in a batch's states
+VECTOR_FLOATS = 16  # in the widest vector of any processor
+WIDTH_STEP = 2 * VECTOR_FLOATS  # the kernels take only widths that are multiples of this
+LARGE_BATCH = 2**15  # numbers in a batch's states
 
 
 @cache
 def library() -> ctypes.CDLL | None:
+    """Return the kernels, compiling them if need be. None if they fail or are switched off."""
     if os.environ.get("HIERGEN_NO_KERNELS", "0") not in ("", "0"):
         return None
-    made_of = [FLAGS, environment.cpu_features(), *map(files.digest, sorted(SOURCES.iterdir()))]
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    built = home / "hiergen" / f"kernels-{files.fingerprint(made_of)}.so"
+    path = _library_path()
     try:
-        if not built.exists():
-            with files.whole_file(built) as scratch:
-                command = ["c++", *FLAGS, *map(str, SOURCES.glob("*.cpp")), "-o", str(scratch)]
-                subprocess.run(command, check=True, capture_output=True)
-        return ctypes.CDLL(str(built))
+        if not path.exists():
+            _compile(path)
+        return ctypes.CDLL(str(path))
     except (OSError, subprocess.CalledProcessError) as error:
         cause = error if isinstance(error, OSError) else "c++ failed"
-        logging.getLogger(__name__).warning("training is slower without its kernels (%s)", cause)
+        log.warning("training is slower without its kernels (%s)", cause)
         return None
 
 
-def takes(tensor: Tensor, *widths: int, size: int = 0) -> bool:
-    """The kernels use one thread, so with several they leave large batches to torch."""
-    fits = tensor.is_cpu and tensor.dtype == torch.get_default_dtype() == torch.float32
-    shared_out = torch.get_num_threads() > 2 and (size or tensor.numel()) > SMALL
-    odd = any(width % WIDTH_STEP for width in widths)
-    return fits and not (shared_out or odd) and tensor.numel() > 0 and library() is not None
+def _library_path() -> Path:
+    """Return the file in the user's cache for these sources, these flags and this processor."""
+    source_digests = [files.digest(source) for source in sorted(SOURCES.iterdir())]
+    build_hash = files.fingerprint([FLAGS, environment.cpu_features(), *source_digests])
+    cache_folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache_folder / "hiergen" / f"kernels-{build_hash}.so"
 
 
-def packed(fields: Iterable[Any]) -> bytes:
-    """Integers, tensors and None as a struct, whose fields are all of eight bytes."""
-    values = [0 if f is None else f if type(f) in (int, bool) else f.data_ptr() for f in fields]
+def _compile(path: Path) -> None:
+    sources = [str(source) for source in SOURCES.glob("*.cpp")]
+    with files.whole_file(path) as scratch:
+        command = ["c++", *FLAGS, *sources, "-o", str(scratch)]
+        subprocess.run(command, check=True, capture_output=True)
+
+
+def takes(tensor: Tensor, *widths: int, batch_numbers: int = 0) -> bool:
+    """Whether the kernels should run on this tensor, in a layer with these widths.
+
+    `batch_numbers` is the size of the batch's states, if the tensor is not those states.
+    """
+    is_fp32 = tensor.dtype == torch.get_default_dtype() == torch.float32
+    if not (tensor.is_cpu and is_fp32) or tensor.numel() == 0:
+        return False
+    if any(width % WIDTH_STEP for width in widths):
+        return False
+    # The kernels use one thread, so with several they leave large batches to torch.
+    if torch.get_num_threads() > 2 and (batch_numbers or tensor.numel()) > LARGE_BATCH:
+        return False
+    return library() is not None
+
+
+def pack(fields: Iterable[Any]) -> bytes:
+    """Return a C struct with eight bytes to a field. A tensor is a pointer, and None is null."""
+    values = []
+    for field in fields:
+        if field is None:
+            values.append(0)
+        elif isinstance(field, int):
+            values.append(field)
+        else:
+            values.append(field.data_ptr())
     return struct.pack(f"{len(values)}q", *values)
 
 
-def mixed() -> bool:
-    """Whether products are now to be taken in bf16."""
+def wants_bf16() -> bool:
+    """Whether products are now to be taken in bf16, as they are under --mixed-bf16."""
     return torch.is_autocast_enabled("cpu")
 
 
-def can_mix() -> bool:
-    """Whether the kernels take the products as `mixed` asks; for bf16 they need AVX-512's."""
-    return not mixed() or bool(getattr(library(), "use_bf16", lambda _: False)(1))
+def supports_precision() -> bool:
+    """Whether the kernels can take products in the precision now wanted. bf16 needs AVX-512's."""
+    if not wants_bf16():
+        return True
+    kernels = library()
+    return kernels is not None and bool(kernels.use_bf16(True))
 
 
 def call(kernel: str, fields: bytes, bf16: bool = False) -> int:
-    compiled: Any = library()
-    compiled.use_bf16(bf16)
-    function = getattr(compiled, kernel)
+    """Call a kernel by its name, with a packed struct as its one argument."""
+    kernels: Any = library()
+    kernels.use_bf16(bf16)
+    function = getattr(kernels, kernel)
     function.restype = ctypes.c_long
     return function(fields)
 
 
-def whole_vectors(count: int) -> int:
-    return -(-count // 16) * 16
+def whole_vectors(floats: int) -> int:
+    """Round a number of floats up to fill whole vectors, as its namesake in cpp/vectors.h does."""
+    return math.ceil(floats / VECTOR_FLOATS) * VECTOR_FLOATS

@@ -1,4 +1,7 @@
-"""recurrence.py on a CPU, by cpp/recurrence.cpp. A test holds the two equal."""
+"""recurrence.py on a CPU, by cpp/recurrence.cpp. A test holds the two equal.
+
+The shapes are as in recurrence.py, and `d_name` is the gradient with respect to `name`.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,16 +12,20 @@ from hiergen.fairseq_plugins.kernels import native
 from hiergen.fairseq_plugins.kernels.linear import product
 from hiergen.fairseq_plugins.kernels.recurrence import Recurrence
 
+LSTM_GATES = 4
+
 
 class Scan(NamedTuple):
-    """The struct of that name."""
+    """The arguments of both kernels, in the order of `struct Scan` in cpp/recurrence.cpp."""
 
     steps: int
     batch: int
-    length: int
+    source_length: int  # 0 without attention
     width: int
     gate_count: int
-    from_zeros: bool
+    from_zeros: bool  # whether the first step's product with the hidden state is skipped
+
+    # The operands of the `Recurrence`.
     table: Tensor
     words: Tensor
     recurrent: Tensor
@@ -30,94 +37,175 @@ class Scan(NamedTuple):
     context: Tensor | None
     query: Tensor | None
     vector: Tensor | None
-    hidden: Tensor
-    memory: Tensor
-    gates: Tensor
-    weights: Tensor
+
+    # What the forward kernel writes.
+    hidden: Tensor  # (T + 1, B, H), the starting state first
+    memory: Tensor  # (T + 1, B, H)
+    gates: Tensor  # (T, B, G·H)
+    weights: Tensor  # (T, B, S rounded up to whole vectors): of the attention
+    contexts: Tensor  # (T, B, H)
+    queries: Tensor  # (T, B, H)
+
+
+class GreedyChoice(NamedTuple):
+    """The fields that `struct Forward` adds to a `Scan`. By default the words are all given."""
+
+    output_weight: Tensor | None = None  # (vocabulary, H)
+    output_bias: Tensor | None = None
+    vocabulary_size: int = 0
+    prefix_length: int = 0
+    banned_word: int = 0
+
+
+class Gradients(NamedTuple):
+    """The fields that `struct Backward` adds to a `Scan`. The kernel writes all but the first."""
+
+    states: Tensor  # (T, B, H)
+    hidden: Tensor  # (B, H): of the starting state
+    memory: Tensor  # (B, H): of the last cell state on entry, and of the starting one on return
+    gates: Tensor  # (T, B, G·H): of the input's share of the gates
+    from_hidden: Tensor  # (T, B, G·H): of the hidden state's share; for an LSTM, the same tensor
+    table: Tensor
+    scores: Tensor  # as `Scan.weights`
     contexts: Tensor
     queries: Tensor
+    keys: Tensor
+    vector: Tensor
 
 
-def fits(r: Recurrence) -> bool:
-    width = r.recurrent.size(1)
-    return native.takes(r.recurrent, width, size=r.words.numel() * width)
+def fits(recurrence: Recurrence) -> bool:
+    """Whether the compiled kernels can run this recurrence, and are the faster there."""
+    width = recurrence.recurrent.size(1)
+    return native.takes(recurrence.recurrent, width, batch_numbers=recurrence.words.numel() * width)
 
 
-def run_natively(r: Recurrence) -> tuple[Tensor, Tensor]:
-    """Hidden states (T, B, H) and the last cell state."""
-    return _Scan.apply(*r)
+def run_natively(recurrence: Recurrence) -> tuple[Tensor, Tensor]:
+    """Return the hidden states (T, B, H) and the last cell state."""
+    return _NativeScan.apply(*recurrence)
 
 
 @torch.no_grad()
-def greedy_words(r: Recurrence, output: torch.nn.Linear, given: int, banned: int) -> Tensor:
-    """`r.words`, with the likeliest word at each step after `given`. `r.table` has a row for each."""
-    choice = output.weight.contiguous(), output.bias, output.out_features, given, banned
-    return _forward(r._replace(words=r.words.clone()), *choice).words
+def greedy_words(
+    recurrence: Recurrence, output: torch.nn.Linear, prefix_length: int, banned_word: int
+) -> Tensor:
+    """Return `recurrence.words` (T, B), with the likeliest word at each step after the prefix.
 
-
-def _forward(r: Recurrence, *choice: Tensor | int) -> Scan:
-    (steps, batch), (gates, width) = r.words.shape, r.recurrent.shape
-    length = 0 if r.values is None else r.values.size(1)
-    operands = {  # under --mixed-bf16, some come in bf16
-        name: x.to(torch.long if name == "words" else torch.float32).contiguous()
-        for name, x in r._asdict().items()
-        if isinstance(x, Tensor)
-    }
-    states = torch.empty(2, steps + 1, batch, width)
-    states[0, 0], states[1, 0] = operands.get("hidden", 0), operands.get("memory", 0)
-    sizes = steps, batch, length, width, gates // width, r.hidden is None and steps > 1
-    results = (
-        *states,
-        torch.empty(steps, batch, gates),
-        torch.empty(steps, batch, native.whole_vectors(length)),
-        *torch.zeros(2, steps, batch, width if length else 0),
+    The recurrence's table must have a row for every word of the vocabulary.
+    """
+    choice = GreedyChoice(
+        output.weight.contiguous(), output.bias, output.out_features, prefix_length, banned_word
     )
-    given = Scan._fields[len(sizes) : -len(results)]
-    scan = Scan._make([*sizes, *map(operands.get, given), *results])
-    native.call("scan_forward", native.packed([*scan, *(choice or [0] * 5)]), native.mixed())
+    writable = recurrence._replace(words=recurrence.words.clone())
+    return _forward(writable, choice).words
+
+
+def _fp32(operand: Tensor | None) -> Any:
+    """Return the operand as the kernels read it. Under --mixed-bf16, some come in bf16."""
+    return None if operand is None else operand.float().contiguous()
+
+
+def _forward(recurrence: Recurrence, choice: GreedyChoice) -> Scan:
+    """Run the forward kernel, and return all that it read and wrote."""
+    steps, batch = recurrence.words.shape
+    gate_units, width = recurrence.recurrent.shape
+    source_length = 0 if recurrence.values is None else recurrence.values.size(1)
+    attention_width = width if source_length else 0
+    hidden, memory = torch.empty(2, steps + 1, batch, width)
+    hidden[0] = 0 if recurrence.hidden is None else recurrence.hidden
+    memory[0] = 0 if recurrence.memory is None else recurrence.memory
+    scan = Scan(
+        steps=steps,
+        batch=batch,
+        source_length=source_length,
+        width=width,
+        gate_count=gate_units // width,
+        from_zeros=recurrence.hidden is None and steps > 1,
+        table=_fp32(recurrence.table),
+        words=recurrence.words.long().contiguous(),
+        recurrent=_fp32(recurrence.recurrent),
+        candidate_bias=_fp32(recurrence.candidate_bias),
+        real=_fp32(recurrence.real),
+        values=_fp32(recurrence.values),
+        keys=_fp32(recurrence.keys),
+        score_bias=_fp32(recurrence.score_bias),
+        context=_fp32(recurrence.context),
+        query=_fp32(recurrence.query),
+        vector=_fp32(recurrence.vector),
+        hidden=hidden,
+        memory=memory,
+        gates=torch.empty(steps, batch, gate_units),
+        weights=torch.empty(steps, batch, native.whole_vectors(source_length)),
+        contexts=torch.zeros(steps, batch, attention_width),
+        queries=torch.zeros(steps, batch, attention_width),
+    )
+    native.call("scan_forward", native.pack([*scan, *choice]), native.wants_bf16())
     return scan
 
 
-class _Scan(torch.autograd.Function):
+def _backward(scan: Scan, d_states: Tensor, d_memory: Tensor) -> Gradients:
+    """Run the backward kernel, from the gradients of the hidden states and the last cell state."""
+    d_gates = torch.empty_like(scan.gates)
+    gradients = Gradients(
+        states=d_states.contiguous(),
+        hidden=torch.zeros(scan.batch, scan.width),
+        memory=d_memory.clone(memory_format=torch.contiguous_format),
+        gates=d_gates,
+        from_hidden=d_gates if scan.gate_count == LSTM_GATES else torch.empty_like(d_gates),
+        table=torch.zeros_like(scan.table),
+        scores=torch.zeros_like(scan.weights),
+        contexts=torch.zeros_like(scan.contexts),
+        queries=torch.zeros_like(scan.queries),
+        keys=torch.zeros(scan.batch, scan.source_length, scan.width),
+        vector=torch.zeros(scan.width),
+    )
+    native.call("scan_backward", native.pack([*scan, *gradients]), native.wants_bf16())
+    return gradients
+
+
+def _weight_gradient(d_outputs: Tensor, inputs: Tensor) -> Tensor:
+    """Return a weight's gradient, from its outputs' (T, B, outputs) and its inputs (T, B, inputs)."""
+    return product(d_outputs.flatten(0, 1).T, inputs.flatten(0, 1), native.wants_bf16())
+
+
+def _operand_gradients(scan: Scan, d: Gradients) -> dict[str, Tensor]:
+    """Return the gradient of each operand, under the name of its field in a `Recurrence`."""
+    first_step = 1 if scan.from_zeros else 0
+    gradients = {
+        "table": d.table,
+        "recurrent": _weight_gradient(d.from_hidden[first_step:], scan.hidden[first_step:-1]),
+        "hidden": d.hidden,
+        "memory": d.memory,
+    }
+    if scan.candidate_bias is not None:
+        gradients["candidate_bias"] = d.from_hidden[:, :, -scan.width :].sum((0, 1))
+    if scan.source_length:
+        weights = scan.weights[:, :, : scan.source_length].permute(1, 2, 0)  # (B, S, T)
+        gradients["values"] = weights @ d.contexts.transpose(0, 1)
+        gradients["keys"] = d.keys
+        gradients["score_bias"] = d.scores[:, :, : scan.source_length].sum(0)
+        gradients["context"] = _weight_gradient(d.gates, scan.contexts)
+    if scan.query is not None:
+        gradients["query"] = _weight_gradient(d.queries, scan.hidden[:-1])
+        gradients["vector"] = d.vector
+    return gradients
+
+
+class _NativeScan(torch.autograd.Function):
+    """The compiled recurrence, for autograd. Its arguments are the fields of a `Recurrence`."""
+
     @staticmethod
     @torch.amp.custom_fwd(device_type="cpu")
     def forward(ctx: Any, *operands: Any) -> tuple[Tensor, Tensor]:
-        ctx.scan = scan = _forward(Recurrence(*operands))
-        memory = scan.memory[-1] if scan.gate_count == 4 else scan.memory[0]  # a GRU has none
+        scan = _forward(Recurrence(*operands), GreedyChoice())
+        ctx.scan = scan
+        # A GRU has no cell state, so it hands on the one that it was given.
+        memory = scan.memory[-1] if scan.gate_count == LSTM_GATES else scan.memory[0]
         # Copies: ctx holds the originals, and an output that held ctx would never be freed.
         return scan.hidden[1:].clone(), memory.clone()
 
     @staticmethod
     @torch.amp.custom_bwd(device_type="cpu")
     def backward(ctx: Any, d_states: Tensor, d_memory: Tensor) -> tuple[Tensor | None, ...]:
-        def of_weight(d_outputs: Tensor, inputs: Tensor) -> Tensor:
-            return product(d_outputs.flatten(0, 1).T, inputs.flatten(0, 1), native.mixed())
-
-        s: Scan = ctx.scan
-        d_gates, d_scores = torch.empty_like(s.gates), torch.zeros_like(s.weights)
-        d_recurred = d_gates if s.gate_count == 4 else torch.empty_like(d_gates)
-        d_contexts, d_queries = torch.zeros(2, *s.contexts.shape)
-        d = {
-            "hidden": torch.zeros(s.batch, s.width),
-            "memory": d_memory.clone(memory_format=torch.contiguous_format),
-            "table": torch.zeros_like(s.table),
-            "keys": torch.zeros(s.batch, s.length, s.width),
-            "vector": torch.zeros(s.width),
-        }
-        fields = [*s, d_states.contiguous(), d["hidden"], d["memory"], d_gates, d_recurred]
-        fields += [d["table"], d_scores, d_contexts, d_queries, d["keys"], d["vector"]]
-        native.call("scan_backward", native.packed(fields), native.mixed())
-        d["recurrent"] = of_weight(
-            d_recurred[int(s.from_zeros) :], s.hidden[int(s.from_zeros) : -1]
-        )
-        if s.gate_count == 3:
-            d["candidate_bias"] = d_recurred[:, :, -s.width :].sum((0, 1))
-        if s.length:
-            weights = s.weights[:, :, : s.length].permute(1, 2, 0)
-            d["values"] = weights @ d_contexts.transpose(0, 1)
-            d["score_bias"] = d_scores[:, :, : s.length].sum(0)
-            d["context"] = of_weight(d_gates, s.contexts)
-        if s.query is not None:
-            d["query"] = of_weight(d_queries, s.hidden[:-1])
-        wanted = zip(Recurrence._fields, ctx.needs_input_grad, strict=True)
-        return tuple(d[name] if needed else None for name, needed in wanted)
+        gradients = _operand_gradients(ctx.scan, _backward(ctx.scan, d_states, d_memory))
+        operands = zip(Recurrence._fields, ctx.needs_input_grad, strict=True)
+        return tuple(gradients[name] if is_needed else None for name, is_needed in operands)

@@ -14,50 +14,63 @@ from torch import Tensor
 
 from hiergen.errors import InputError
 
-Sample = dict[str, Any]
+Sample = dict[str, Any]  # a batch, as fairseq has it
 
 
 @dataclass(frozen=True)
 class TokenLines:
+    """One side of a split: the token indices of all its lines, end to end in one array."""
+
     tokens: np.ndarray
-    starts: np.ndarray
-    sizes: np.ndarray
+    starts: np.ndarray  # where each line begins in `tokens`
+    sizes: np.ndarray  # how many tokens each line has
 
     @classmethod
     def of(cls, lines: Sequence[Sequence[int]]) -> "TokenLines":
+        """Join these lines of token indices."""
+        tokens = np.fromiter(chain.from_iterable(lines), np.int32)
         sizes = np.array([len(line) for line in lines])
-        return cls(
-            np.fromiter(chain.from_iterable(lines), np.int32), np.cumsum(sizes) - sizes, sizes
-        )
+        return cls(tokens, np.cumsum(sizes) - sizes, sizes)
 
     @classmethod
     def load(cls, prefix: str) -> "TokenLines":
+        """Read fairseq's binaries PREFIX.bin and PREFIX.idx."""
         if not MMapIndexedDataset.exists(prefix):
             raise InputError(
                 "is not among the binaries; is the split's name right?", f"{prefix}.bin"
             )
         index = MMapIndexedDataset.Index(f"{prefix}.idx")
+        tokens = np.fromfile(f"{prefix}.bin", index.dtype)
         sizes = np.array(index.sizes, np.int64)
-        return cls(np.fromfile(f"{prefix}.bin", index.dtype), np.cumsum(sizes) - sizes, sizes)
+        return cls(tokens, np.cumsum(sizes) - sizes, sizes)
 
     def without_eos(self) -> "TokenLines":
-        """The empty string keeps its </s>, so that a model has something to read."""
+        """Drop each line's </s>. An empty line keeps it, so that a model has something to read."""
         return TokenLines(self.tokens, self.starts, np.maximum(self.sizes - 1, 1))
 
-    def line(self, index: int) -> list[int]:
-        return self.tokens[self.starts[index] : self.starts[index] + self.sizes[index]].tolist()
+    def line(self, row: int) -> list[int]:
+        """Return the tokens of one line."""
+        start = self.starts[row]
+        return self.tokens[start : start + self.sizes[row]].tolist()
 
-    def padded(self, indices: np.ndarray, pad: int, left: bool = False) -> Tensor:
-        sizes = self.sizes[indices, None]
-        offsets = np.arange(sizes.max()) - (sizes.max() - sizes if left else 0)
-        tokens = self.tokens.take(self.starts[indices, None] + offsets, mode="clip").astype(
-            np.int64
-        )
-        return torch.from_numpy(np.where((offsets >= 0) & (offsets < sizes), tokens, pad))
+    def padded(self, rows: np.ndarray, pad: int, left: bool = False) -> Tensor:
+        """Return these lines as one tensor (rows, longest), padded on the right or the `left`."""
+        sizes = self.sizes[rows, None]  # (rows, 1)
+        longest = sizes.max()
+        offsets = np.arange(longest)  # of each column, from the start of its line
+        if left:
+            offsets = offsets - (longest - sizes)
+        tokens = self.tokens.take(self.starts[rows, None] + offsets, mode="clip").astype(np.int64)
+        is_in_line = (offsets >= 0) & (offsets < sizes)
+        return torch.from_numpy(np.where(is_in_line, tokens, pad))
 
 
 class Pairs(FairseqDataset):
-    """Makes the batches that fairseq's LanguagePairDataset makes, without a loop over sentences."""
+    """Makes the batches that fairseq's LanguagePairDataset makes, without a loop over sentences.
+
+    An item is only its row's number, and `collater` reads all the rows of a batch at once.
+    `start` is the token that a decoder is fed first.
+    """
 
     longest_first = False  # fairseq's own LSTM relies on that order within a batch
     constraints: Tensor | None = None  # of fairseq-interactive --constraints, a row for each source
@@ -65,55 +78,64 @@ class Pairs(FairseqDataset):
     def __init__(
         self, source: TokenLines, target: TokenLines | None, pad: int, start: int, left_pad: bool
     ) -> None:
-        self.source, self.target, self.pad, self.start, self.left_pad = (
-            source,
-            target,
-            pad,
-            start,
-            left_pad,
-        )
+        self.source = source
+        self.target = target
+        self.pad = pad
+        self.start = start
+        self.left_pad = left_pad
         self.sizes = source.sizes if target is None else np.maximum(source.sizes, target.sizes)
 
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def __getitem__(self, index: int) -> int:
-        return index
+    def __getitem__(self, row: int) -> int:
+        return row
 
     def collater(self, samples: Sequence[int] | np.ndarray) -> Sample:
-        if not len(samples):
+        """Return the batch of the rows with these numbers."""
+        if len(samples) == 0:
             return {}
-        indices = np.asarray(samples)
+        rows = np.asarray(samples)
         if self.longest_first:
-            indices = indices[np.argsort(-self.source.sizes[indices], kind="stable")]
-        net_input = {
-            "src_tokens": self.source.padded(indices, self.pad, self.left_pad),
-            "src_lengths": torch.from_numpy(self.source.sizes[indices]),
-        }
-        sample: dict[str, Any] = {
-            "id": torch.tensor(indices),
-            "nsentences": len(indices),
-            "net_input": net_input,
+            rows = rows[np.argsort(-self.source.sizes[rows], kind="stable")]
+        sample: Sample = {
+            "id": torch.tensor(rows),
+            "nsentences": len(rows),
+            "net_input": {
+                "src_tokens": self.source.padded(rows, self.pad, self.left_pad),
+                "src_lengths": torch.from_numpy(self.source.sizes[rows]),
+            },
             "target": None,
         }
         if self.constraints is not None:
             sample["constraints"] = self.constraints[sample["id"]]
         if self.target is not None:
-            sample["target"] = target = self.target.padded(indices, self.pad)
-            sample["ntokens"] = int(self.target.sizes[indices].sum())
-            shifted = torch.cat([torch.full_like(target[:, :1], self.start), target[:, :-1]], 1)
-            shifted[:, 1:].masked_fill_(target[:, 1:] == self.pad, self.pad)
-            net_input["prev_output_tokens"] = shifted
+            target = self.target.padded(rows, self.pad)
+            sample["target"] = target
+            sample["ntokens"] = int(self.target.sizes[rows].sum())
+            sample["net_input"]["prev_output_tokens"] = self._previous_tokens(target)
         return sample
 
+    def _previous_tokens(self, target: Tensor) -> Tensor:
+        """Return what the decoder is fed: the start token, and each target less its last token."""
+        start = torch.full_like(target[:, :1], self.start)
+        previous = torch.cat([start, target[:, :-1]], 1)
+        previous[:, 1:].masked_fill_(target[:, 1:] == self.pad, self.pad)
+        return previous
+
+    def sort_by_length(self, rows: np.ndarray) -> np.ndarray:
+        """Return the rows from the shortest source to the longest. Ties keep their order."""
+        return rows[np.argsort(self.source.sizes[rows], kind="stable")]
+
     def batches(
-        self, order: np.ndarray, most_rows: int | None, most_tokens: int | None
+        self, rows: np.ndarray, max_rows: int | None, max_tokens: int | None
     ) -> list[np.ndarray]:
-        if not most_tokens:
-            rows = most_rows or len(order)
-            return [order[at : at + rows] for at in range(0, len(order), rows)]
-        sizes = np.minimum(self.sizes[order], most_tokens).astype(np.int64)
-        return batch_by_size(order, None, sizes, most_tokens, most_rows)
+        """Cut the rows into batches, in order. A row longer than `max_tokens` gets one to itself."""
+        if not max_tokens:
+            size = max_rows or len(rows)
+            return [rows[start : start + size] for start in range(0, len(rows), size)]
+        sizes = np.minimum(self.sizes[rows], max_tokens).astype(np.int64)
+        return batch_by_size(rows, None, sizes, max_tokens, max_rows)
 
 
 class Epochs(iterators.EpochBatchIterator):
@@ -122,36 +144,49 @@ class Epochs(iterators.EpochBatchIterator):
     def __init__(
         self,
         pairs: Pairs,
-        most_rows: int | None,
-        most_tokens: int | None,
+        max_rows: int | None,
+        max_tokens: int | None,
         by_length: bool,
-        **position: int,
+        **fairseq_settings: int,
     ) -> None:
-        self.limits, self.by_length = (most_rows, most_tokens), by_length
-        in_order = pairs.batches(np.argsort(pairs.source.sizes, kind="stable"), *self.limits)
-        super().__init__(pairs, pairs.collater, in_order, **position)
-        self._first_batch = pairs.collater(in_order[0])
+        self.max_rows = max_rows
+        self.max_tokens = max_tokens
+        self.by_length = by_length
+        unshuffled = pairs.batches(
+            pairs.sort_by_length(np.arange(len(pairs))), max_rows, max_tokens
+        )
+        super().__init__(pairs, pairs.collater, unshuffled, **fairseq_settings)
+        self._first_batch = pairs.collater(unshuffled[0])
 
     @property
     def first_batch(self) -> Sample:
+        """The batch that fairseq feeds a worker that has none left. It asks at every epoch."""
         return self._first_batch
 
     def _get_iterator_for_epoch(
         self, epoch: int, shuffle: bool, fix_batches_to_gpus: bool = False, offset: int = 0
     ) -> iterators.CountingIterator | None:
-        batches = list(self.frozen_batches)
-        if shuffle:
-            rng = np.random.default_rng([self.seed, epoch])
-            order = rng.permutation(len(self.dataset))
-            if self.by_length:
-                order = order[np.argsort(self.dataset.source.sizes[order], kind="stable")]
-            batches = self.dataset.batches(order, *self.limits)
-            batches = [batches[at] for at in rng.permutation(len(batches))]
-        batches += [[]] * (-len(batches) % self.num_shards)  # every worker takes as many steps
-        own = batches[self.shard_id :: self.num_shards]
-        if self.skip_remainder_batch:
-            own = own[:-1] or own
-        if offset >= len(own):
+        """Return this worker's batches from the `offset` on, or None if it has none left."""
+        all_batches = self._shuffled_batches(epoch) if shuffle else list(self.frozen_batches)
+        batches = self._share_of_worker(all_batches)
+        if offset >= len(batches):
             return None
-        samples: Iterator[Sample] = map(self.collate_fn, own[offset:])
-        return iterators.CountingIterator(samples, start=offset, total=len(own))
+        samples: Iterator[Sample] = map(self.collate_fn, batches[offset:])
+        return iterators.CountingIterator(samples, start=offset, total=len(batches))
+
+    def _shuffled_batches(self, epoch: int) -> list[np.ndarray]:
+        rng = np.random.default_rng([self.seed, epoch])
+        rows = rng.permutation(len(self.dataset))
+        if self.by_length:
+            rows = self.dataset.sort_by_length(rows)
+        batches = self.dataset.batches(rows, self.max_rows, self.max_tokens)
+        return [batches[index] for index in rng.permutation(len(batches))]
+
+    def _share_of_worker(self, batches: list[Any]) -> list[Any]:
+        """Return this worker's batches. Empty ones are added, so that all take as many steps."""
+        shortfall = -len(batches) % self.num_shards
+        evened = batches + [[] for _ in range(shortfall)]
+        share = evened[self.shard_id :: self.num_shards]
+        if self.skip_remainder_batch and len(share) > 1:
+            return share[:-1]
+        return share

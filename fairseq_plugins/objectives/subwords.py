@@ -8,8 +8,11 @@ from hiergen.grammars.trees import Tokens
 
 
 class Subwords:
+    """A tokeniser that takes and gives rows of words. `name` is its model's, for messages."""
+
     def __init__(self, tokenizer: Any, name: str) -> None:
-        self.tokenizer, self.name = tokenizer, name
+        self.tokenizer = tokenizer
+        self.name = name
         self.pad = tokenizer.pad_token_id
         self.end = tokenizer.eos_token_id
         if self.end is None:  # BERT's tokenisers end a text with their separator
@@ -17,49 +20,65 @@ class Subwords:
         if self.pad is None or self.end is None:
             raise InputError(f'the tokeniser of "{name}" lacks a padding token or an end token')
         tokenizer.padding_side = "right"  # or a row's positions depend on its batch mates
-        self.frame = {self.pad, *self.of_targets([()])[0]}
-        self.size = len(tokenizer)
+        (empty_target,) = self.of_targets([()])
+        self.framing_ids = {self.pad, *empty_target}  # they surround a target, and spell no word
+        self.vocabulary_size = len(tokenizer)
 
     def of_sources(self, sources: Iterable[Tokens]) -> Any:
-        """A padded batch, as the model's keywords."""
-        texts = list(map(" ".join, sources))
+        """Return the sources as a padded batch, in the keyword arguments that the model takes."""
+        texts = [" ".join(source) for source in sources]
         return self.tokenizer(texts, padding=True, return_tensors="pt", return_token_type_ids=False)
 
     def of_targets(self, targets: Iterable[Tokens]) -> list[list[int]]:
-        """Each has the end token, or the model would never learn to stop."""
-        rows = self.tokenizer(text_target=list(map(" ".join, targets)))["input_ids"]
-        return [row if self.end in row else [*row, self.end] for row in rows]
+        """Return each target's subwords. Each has the end token, or the model would never stop."""
+        texts = [" ".join(target) for target in targets]
+        rows = self.tokenizer(text_target=texts)["input_ids"]
+        return [ids if self.end in ids else [*ids, self.end] for ids in rows]
 
     def words(self, output: Sequence[int]) -> Tokens:
-        """A stray <unk> or sentinel stays in, so that it cannot pass for a right answer."""
-        output = output[: output.index(self.end)] if self.end in output else output
-        text = self.tokenizer.decode(
-            [i for i in output if i not in self.frame and i < self.size],
-            clean_up_tokenization_spaces=False,
-        )
-        return (*text.split(), *(f"<{i}>" for i in output if i >= self.size))
+        """Return the words that a model's output spells, up to its end token.
+
+        A stray <unk> or sentinel stays in, so that it cannot pass for a right answer.
+        """
+        if self.end in output:
+            output = output[: output.index(self.end)]
+        spelled = []
+        beyond_vocabulary = []
+        for token in output:
+            if token >= self.vocabulary_size:
+                beyond_vocabulary.append(f"<{token}>")
+            elif token not in self.framing_ids:
+                spelled.append(token)
+        text = self.tokenizer.decode(spelled, clean_up_tokenization_spaces=False)
+        return (*text.split(), *beyond_vocabulary)
 
     def check_readable(self, words: Iterable[str], place: str) -> None:
-        """A source word may be respelled, as by lower-casing, so long as it stays itself."""
-        special, seen = set(self.tokenizer.all_special_ids), dict[tuple[int, ...], str]()
+        """Refuse a source word that is read as nothing, as a special token, or as another word.
+
+        A word may be respelled, as by lower-casing, so long as it stays distinct.
+        """
+        special_ids = set(self.tokenizer.all_special_ids)
+        word_of_ids: dict[tuple[int, ...], str] = {}
         for word in sorted(words):
             ids = tuple(self.tokenizer(word, add_special_tokens=False)["input_ids"])
-            if not ids or special.intersection(ids):
-                raise self._loss(f'reads "{word}" as "{self.tokenizer.decode(ids)}"', place)
-            if seen.setdefault(ids, word) != word:
-                raise self._loss(f'cannot tell "{word}" from "{seen[ids]}"', place)
+            if not ids or special_ids.intersection(ids):
+                raise self._refusal(f'reads "{word}" as "{self.tokenizer.decode(ids)}"', place)
+            first_word = word_of_ids.setdefault(ids, word)
+            if first_word != word:
+                raise self._refusal(f'cannot tell "{word}" from "{first_word}"', place)
 
     def check_writable(self, targets: Iterable[Tokens], place: str) -> None:
-        """A model that gives exactly a target's subwords must be scored as right."""
+        """Refuse a target whose subwords spell other words: a right output would be scored wrong."""
         distinct = sorted(set(targets))
-        for target, ids in zip(
-            distinct, self.of_targets(distinct) if distinct else [], strict=True
-        ):
-            if (written := self.words(ids)) != target:
-                raise self._loss(f'writes "{" ".join(target)}" as "{" ".join(written)}"', place)
+        if not distinct:
+            return
+        for target, ids in zip(distinct, self.of_targets(distinct), strict=True):
+            written = self.words(ids)
+            if written != target:
+                raise self._refusal(f'writes "{" ".join(target)}" as "{" ".join(written)}"', place)
 
-    def _loss(self, what: str, place: str) -> InputError:
+    def _refusal(self, fault: str, place: str) -> InputError:
         return InputError(
-            f'the tokeniser of "{self.name}" {what} (in {place}); '
+            f'the tokeniser of "{self.name}" {fault} (in {place}); '
             "respell it, or choose another model with --pretrained"
         )

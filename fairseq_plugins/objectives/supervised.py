@@ -1,7 +1,7 @@
 """What our fairseq tasks share: fast batches, a stopping rule, learning curves and prediction."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,26 +20,38 @@ from hiergen import files
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import EncoderDecoder
 from hiergen.fairseq_plugins.architectures.model import Model
+from hiergen.fairseq_plugins.inference.generator import UnscoredGenerator
 from hiergen.fairseq_plugins.objectives import flags
 from hiergen.fairseq_plugins.objectives.batches import Epochs, Pairs, Sample, TokenLines
 from hiergen.fairseq_plugins.objectives.criteria import WholeRowCriterion, log_ratio
 from hiergen.fairseq_plugins.training.stopping import Stopping
 from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.escapes import escaped, unescaped
+from hiergen.preprocess.escapes import unescaped
 
-Observer = Callable[[int, float | None], None]  # the update's number, and the last valid accuracy
+# It is called after each update, with the update's number and any valid accuracy so far.
+Observer = Callable[[int, float | None], None]
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
-DECODING_TOKENS = 3_000  # in a batch: beyond this the states fall out of a CPU's cache
+
+# The most tokens in a batch outside training. With more, the states fall out of a CPU's cache.
+CPU_BATCH_TOKENS = 3_000
+GPU_BATCH_TOKENS = 24_000
+# Those settings of fairseq's `get_batch_iterator` that ours acts on.
+ITERATOR_SETTINGS = ("seed", "num_shards", "shard_id", "epoch", "skip_remainder_batch")
 
 
-def option(default: Any, help: str, **more: str) -> Any:
-    return field(default=default, metadata={"help": help, **more})
+def option(default: Any, help: str, **metadata: str) -> Any:
+    """Declare a field of a task's config. It becomes a flag of fairseq-train."""
+    return field(default=default, metadata={"help": help, **metadata})
 
 
 @dataclass
 class SupervisedConfig(TranslationConfig):
+    """The flags that all our tasks add to those of fairseq's translation task."""
+
     stop_accuracy: float = option(0.0, "stop when valid accuracy reaches this; 0 for never")
-    stop_loss: float = option(1e9, "with --stop-accuracy, also wait for a valid loss this low")
+    stop_loss: float = option(
+        flags.ANY_LOSS, "with --stop-accuracy, also wait for a valid loss this low"
+    )
     stop_patience: int = option(
         0, "stop after so many validations without gain, and keep the best weights"
     )
@@ -69,87 +81,86 @@ class SupervisedConfig(TranslationConfig):
     )
 
 
+def inference_batches(
+    model: Any, pairs: Pairs, rows: np.ndarray, batch_size: int | None = None
+) -> Iterator[Sample]:
+    """Yield these rows in batches of like length, on the model's device.
+
+    Without a `batch_size`, each batch has as many tokens as suit that device.
+    """
+    device = next(model.parameters()).device
+    max_tokens = None
+    if not batch_size:
+        max_tokens = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+    for batch in pairs.batches(pairs.sort_by_length(rows), batch_size, max_tokens):
+        yield utils.apply_to_sample(lambda tensor: tensor.to(device), pairs.collater(batch))
+
+
 class Supervised(TranslationTask):
+    """A fairseq task over pairs of a source and a target. A subclass writes `predict_batch`."""
+
     cfg: SupervisedConfig
     criterion_name = "hg_cross_entropy"
-    has_one_criterion = False  # fairseq's own criteria do not fit its targets
-    stock_model = False
+    needs_own_criterion = False  # True if fairseq's criteria do not fit its targets
+    has_stock_model = False  # True once it has built a plain fairseq model, and not one of ours
 
     def __init__(self, cfg: SupervisedConfig, src_dict: Dictionary, tgt_dict: Dictionary) -> None:
         super().__init__(cfg, src_dict, tgt_dict)
         flags.warn_of_idle_task_flags(cfg)
         self.pad = tgt_dict.pad()
-        self.dictionaries = files.fingerprint([src_dict.symbols, tgt_dict.symbols])
+        self.dictionary_hash = files.fingerprint([src_dict.symbols, tgt_dict.symbols])
         self.stopping = Stopping(
-            cfg.stop_accuracy,
-            cfg.stop_loss,
-            cfg.stop_patience,
-            cfg.stop_delta,
-            cfg.average_weights,
-            cfg.stop_settled,
+            goal_accuracy=cfg.stop_accuracy,
+            goal_loss=cfg.stop_loss,
+            patience=cfg.stop_patience,
+            min_delta=cfg.stop_delta,
+            average=cfg.average_weights,
+            when_settled=cfg.stop_settled,
         )
-        self.validating, self.start = False, ""  # the latter is a hash of the starting weights
+        self.awaits_validation = False  # True until the first valid subset has been scored
         self.init_from = cfg.init_from_path
+        self.start_hash = ""  # of the weights that --init-from gave
+        self.weights: list[Tensor] = []  # the model's, once it is built
         # These are read at every step, and OmegaConf is slow.
-        self.curve_interval, self.keep_every = cfg.curve_interval, cfg.keep_every
+        self.curve_interval = cfg.curve_interval
+        self.keep_every = cfg.keep_every
         self.eval_bleu = cfg.eval_bleu
-        self.weights: list[Tensor] = []
 
     # Data
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **_: Any) -> None:
-        if (
-            combine
-            and (shard := Path(self._binary(f"{split}1", self.cfg.source_lang) + ".idx")).exists()
-        ):
-            raise InputError(f"is a further shard of {split}, and this task reads only one", shard)
-        source, target = self.sides(split)
+        """Read a split's binaries into `self.datasets`."""
+        second_shard = Path(self._binary_prefix(f"{split}1", self.cfg.source_lang) + ".idx")
+        if combine and second_shard.exists():
+            raise InputError(
+                f"is a further shard of {split}, and this task reads only one", second_shard
+            )
+        source, target = self.read_split(split)
         flags.refuse_long_rows(self.cfg, "source", source, split)
         flags.refuse_long_rows(self.cfg, "target", target, split)
         self.datasets[split] = self.pairs(source, target, split)
 
-    def _binary(self, split: str, side: str) -> str:
-        return f"{self.cfg.data}/{split}.{self.cfg.source_lang}-{self.cfg.target_lang}.{side}"
+    def _binary_prefix(self, split: str, language: str) -> str:
+        return f"{self.cfg.data}/{split}.{self.cfg.source_lang}-{self.cfg.target_lang}.{language}"
 
-    def sides(self, split: str) -> list[TokenLines]:
-        languages = self.cfg.source_lang, self.cfg.target_lang
-        return [TokenLines.load(self._binary(split, side)) for side in languages]
+    def read_split(self, split: str) -> tuple[TokenLines, TokenLines]:
+        """Return a split's sources and targets, as the binaries have them."""
+        source = TokenLines.load(self._binary_prefix(split, self.cfg.source_lang))
+        target = TokenLines.load(self._binary_prefix(split, self.cfg.target_lang))
+        return source, target
 
     def pairs(
         self, source: TokenLines, target: TokenLines | None, split: str | None = None
     ) -> Pairs:
+        """Return the dataset of these rows. `split` is their split's name, if they are one."""
         pairs = Pairs(source, target, self.pad, self.tgt_dict.eos(), self.cfg.left_pad_source)
-        pairs.longest_first = self.stock_model
+        pairs.longest_first = self.has_stock_model
         return pairs
-
-    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
-        model = super().build_model(cfg, from_checkpoint)
-        self.stock_model, self.weights = not isinstance(model, Model), list(model.parameters())
-        if self.cfg.free_running_valid and not isinstance(model, EncoderDecoder):
-            flags.refuse(["free_running_valid"], "this model cannot be fed its own outputs")
-        if self.init_from and not from_checkpoint:
-            from hiergen.fairseq_plugins.training.start import Built, Start  # it builds our tasks
-
-            (start := Start.find(self.init_from)).give_to(Built(self, model, cfg))
-            self.start = start.fingerprint
-        return model
-
-    def build_criterion(self, cfg: Any) -> Any:
-        """Where only the task's own will do, fairseq's default gives way to it."""
-        if self.cfg.free_running_valid and cfg._name != self.criterion_name:
-            flags.refuse(["free_running_valid"], f"it needs --criterion {self.criterion_name}")
-        if self.has_one_criterion and cfg._name != self.criterion_name:
-            if cfg._name == "cross_entropy":
-                return CRITERION_REGISTRY[self.criterion_name](self, cfg.sentence_avg)
-            if CRITERION_REGISTRY[cfg._name].__module__.startswith(("fairseq.", "hiergen.")):
-                raise InputError(
-                    f"this task needs --criterion {self.criterion_name}, not {cfg._name}"
-                )
-        return super().build_criterion(cfg)
 
     def build_dataset_for_inference(
         self, src_tokens: Sequence[Tensor], src_lengths: Any, constraints: Tensor | None = None
     ) -> Pairs:
+        """Return the dataset of the sources that fairseq-interactive has read."""
         source = TokenLines.of([tokens.tolist() for tokens in src_tokens])
         flags.refuse_long_rows(self.cfg, "source", source, "the input")
         pairs = self.pairs(source, None)
@@ -157,6 +168,7 @@ class Supervised(TranslationTask):
         return pairs
 
     def has_sharded_data(self, split: str) -> bool:
+        """Tell fairseq that a split need not be read again at each epoch."""
         return False
 
     def get_batch_iterator(
@@ -166,18 +178,51 @@ class Supervised(TranslationTask):
         max_sentences: int | None = None,
         **settings: Any,
     ) -> Epochs:
-        """No row is ever skipped for its length."""
-        # Only training passes this setting. Under --valid-subset train, each needs its own iterator.
-        key = dataset, "grouped_shuffling" in settings
+        """Return the iterator over a dataset's epochs. No row is ever skipped for its length."""
+        # Under --valid-subset train, training and validation each need an iterator of their own.
+        is_for_training = "grouped_shuffling" in settings  # only training passes this setting
+        key = (dataset, is_for_training)
         if key not in self.dataset_to_epoch_iter:
             flags.warn_of_idle_batch_flags(settings)
-            honoured = ("seed", "num_shards", "shard_id", "epoch", "skip_remainder_batch")
-            position = {k: settings[k] for k in honoured if k in settings}
-            by_length = not self.cfg.mixed_lengths
+            honoured = {name: settings[name] for name in ITERATOR_SETTINGS if name in settings}
             self.dataset_to_epoch_iter[key] = Epochs(
-                dataset, max_sentences, max_tokens, by_length, **position
+                dataset, max_sentences, max_tokens, by_length=not self.cfg.mixed_lengths, **honoured
             )
         return self.dataset_to_epoch_iter[key]
+
+    # The model and the criterion
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        """Build the model, and give it the weights that --init-from names."""
+        model = super().build_model(cfg, from_checkpoint)
+        self.has_stock_model = not isinstance(model, Model)
+        self.weights = list(model.parameters())
+        if self.cfg.free_running_valid and not isinstance(model, EncoderDecoder):
+            flags.refuse(["free_running_valid"], "this model cannot be fed its own outputs")
+        if self.init_from and not from_checkpoint:
+            # Imported here because that module imports this one.
+            from hiergen.fairseq_plugins.training.start import Built, Start
+
+            start = Start.find(self.init_from)
+            start.give_to(Built(self, model, cfg))
+            self.start_hash = start.fingerprint
+        return model
+
+    def build_criterion(self, cfg: Any) -> Any:
+        """Build the criterion. Where only the task's own will do, it replaces fairseq's default."""
+        if cfg._name == self.criterion_name:
+            return super().build_criterion(cfg)
+        if self.cfg.free_running_valid:
+            flags.refuse(["free_running_valid"], f"it needs --criterion {self.criterion_name}")
+        if self.needs_own_criterion:
+            if cfg._name == "cross_entropy":
+                return CRITERION_REGISTRY[self.criterion_name](self, cfg.sentence_avg)
+            # A user's own criterion may well be written for this task.
+            if CRITERION_REGISTRY[cfg._name].__module__.startswith(("fairseq.", "hiergen.")):
+                raise InputError(
+                    f"this task needs --criterion {self.criterion_name}, not {cfg._name}"
+                )
+        return super().build_criterion(cfg)
 
     # Training. `should_stop`, `kept_score` and `resume` are hooks that our patches add to fairseq.
 
@@ -190,80 +235,109 @@ class Supervised(TranslationTask):
         update_num: int,
         ignore_grad: bool = False,
     ) -> Any:
+        """Compute a batch's loss and gradients. Our models skip the overhead of fairseq's step."""
         self.stopping.take_out_average(self.weights)
-        if self.stock_model or hasattr(optimizer, "scaler"):  # the latter under --fp16 and --amp
+        scales_loss = hasattr(optimizer, "scaler")  # under --fp16 and --amp
+        if self.has_stock_model or scales_loss:
             return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
         loss, sample_size, logged = criterion(model, sample)
         optimizer.backward(loss * 0 if ignore_grad else loss)
         return loss, sample_size, logged
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
-        scale = optimizer.scaler.get_scale() if isinstance(optimizer, AMPOptimizer) else None
-        optimizer.step()
-        if scale is None or optimizer.scaler.get_scale() >= scale:  # it falls if a step is skipped
-            self.stopping.after_update(self.weights, update_num + 1)
+        """Update the weights, and then their moving average."""
+        if isinstance(optimizer, AMPOptimizer):
+            loss_scale = optimizer.scaler.get_scale()
+            optimizer.step()
+            if optimizer.scaler.get_scale() < loss_scale:  # it overflowed, and skipped the step
+                return
+        else:
+            optimizer.step()
+        self.stopping.after_update(self.weights, update_num + 1)
 
     def valid_step(self, sample: Sample, model: Any, criterion: Any) -> Any:
-        """Whole rows are judged under any criterion, since stopping goes by them."""
+        """Score a valid batch. Right rows are counted under any criterion, as stopping needs them."""
         loss, sample_size, logged = super().valid_step(sample, model, criterion)
         if not isinstance(criterion, WholeRowCriterion):
+            own_criterion = CRITERION_REGISTRY[self.criterion_name](self)
             with torch.no_grad():
-                right = CRITERION_REGISTRY[self.criterion_name](self).judge(model, sample)[2]
-            logged |= {"right_rows": int(right.sum()), "judged_rows": len(right)}
+                is_right = own_criterion.batch_loss(model, sample).is_right
+            logged |= {"right_rows": int(is_right.sum()), "judged_rows": len(is_right)}
         return loss, sample_size, logged
 
     def reduce_metrics(self, logging_outputs: list[dict[str, Any]], criterion: Any) -> None:
-        if self.eval_bleu or not isinstance(criterion, WholeRowCriterion):
-            super().reduce_metrics(logging_outputs, criterion)
-        else:
+        """Log the figures of these batches, with the accuracy under any criterion."""
+        if isinstance(criterion, WholeRowCriterion) and not self.eval_bleu:
             criterion.reduce_metrics(logging_outputs)
+        else:
+            super().reduce_metrics(logging_outputs, criterion)
         if any("judged_rows" in logged for logged in logging_outputs):
             log_ratio("accuracy", logging_outputs, "right_rows", "judged_rows")
 
     def begin_valid_epoch(self, epoch: int, model: Any) -> None:
+        """Give the model the average of its weights, which is what is validated."""
         self.stopping.put_in_average(self.weights)
-        self.validating = True
+        self.awaits_validation = True
 
     def post_validate(self, model: Any, stats: dict[str, float], agg: Any) -> None:
-        if self.validating:  # the first valid subset alone decides
-            self.validating = False
-            self.stopping.after_validation(self.weights, stats["loss"], stats["accuracy"])
-            if not self.stopping.waited:
-                self.stopping.scores = {name: float(value) for name, value in stats.items()}
+        """Hand the first valid subset's scores to the stopping rule. The others have no say."""
+        if not self.awaits_validation:
+            return
+        self.awaits_validation = False
+        self.stopping.after_validation(self.weights, stats["loss"], stats["accuracy"])
+        if self.stopping.waited == 0:  # these are now the weights to keep
+            self.stopping.scores = {name: float(value) for name, value in stats.items()}
 
     def should_stop(self, trainer: Any, out_of_budget: bool) -> bool:
-        updates, stop = trainer.get_num_updates(), out_of_budget or bool(self.stopping.reason)
-        on_curve = self.curve_interval and (stop or updates % self.curve_interval == 0)
-        kept = self.keep_every and updates % self.keep_every == 0
-        if (on_curve or kept) and trainer.is_data_parallel_master:
-            from hiergen.fairseq_plugins.training import snapshots  # it knows each of our tasks
-
-            self.stopping.put_in_average(self.weights)
-            if on_curve:
-                snapshots.write_curve_point(self, trainer.get_model(), updates)
-            if kept:
-                snapshots.keep_checkpoint(self, trainer)
-        if watching := observer.get():
-            watching(updates, self.stopping.accuracy if math.isfinite(self.stopping.loss) else None)
-        if stop:
+        """Whether training ends after this update. If so, the model gets its final weights."""
+        updates = trainer.get_num_updates()
+        is_last = out_of_budget or self.stopping.reason is not None
+        self._write_snapshots(trainer, updates, is_last)
+        observe = observer.get()
+        if observe is not None:
+            has_validated = math.isfinite(self.stopping.loss)
+            observe(updates, self.stopping.accuracy if has_validated else None)
+        if is_last:
             self.stopping.finish(self.weights)
             flags.log.info("stopping after %d updates: %s", updates, self.stopping.reason)
-        return stop
+        return is_last
+
+    def _write_snapshots(self, trainer: Any, updates: int, is_last: bool) -> None:
+        """Write a point of the learning curve and keep a checkpoint, each if it is due."""
+        curve_is_due = self.curve_interval != 0 and (is_last or updates % self.curve_interval == 0)
+        checkpoint_is_due = self.keep_every != 0 and updates % self.keep_every == 0
+        if not (curve_is_due or checkpoint_is_due) or not trainer.is_data_parallel_master:
+            return
+        # Imported here because that module imports this one.
+        from hiergen.fairseq_plugins.training import snapshots
+
+        self.stopping.put_in_average(self.weights)
+        if curve_is_due:
+            snapshots.write_curve_point(self, trainer.get_model(), updates)
+        if checkpoint_is_due:
+            snapshots.keep_checkpoint(self, trainer)
 
     def kept_score(self, metric: str, latest: float) -> float:
-        """Of the weights with which training ends, for fairseq's choice of checkpoint_best.pt."""
+        """Return the final weights' score, by which fairseq chooses checkpoint_best.pt."""
         return self.stopping.scores.get(metric, latest)
 
     def state_dict(self) -> dict[str, Any]:
-        own = {"dictionaries": self.dictionaries, "start": self.start}
-        return own | {"stopping": self.stopping.state()}
+        """Return what a checkpoint holds of the task."""
+        return {
+            "dictionaries": self.dictionary_hash,
+            "start": self.start_hash,
+            "stopping": self.stopping.state(),
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.init_from, self.start = "", state_dict.get("start", "")  # the weights come with it
-        if state_dict.get("dictionaries", self.dictionaries) != self.dictionaries:
+        """Take up a checkpoint, unless it was trained with other dictionaries."""
+        self.init_from = ""  # the checkpoint brings its own weights
+        self.start_hash = state_dict.get("start", "")
+        if state_dict.get("dictionaries", self.dictionary_hash) != self.dictionary_hash:
             raise InputError("the checkpoint was trained with another dictionary than this data's")
 
     def resume(self, state: dict[str, Any]) -> None:
+        """Take up a checkpoint in order to train on, with the stopping rule where it left off."""
         self.load_state_dict(state)
         self.stopping.restore(state.get("stopping", {}), self.weights)
         self.stopping.take_out_average(self.weights)  # now, before --fp16 copies the weights
@@ -271,64 +345,43 @@ class Supervised(TranslationTask):
     # Prediction
 
     def predict_batch(self, model: Any, sample: Sample) -> list[Tokens]:
-        """The outputs as users see them: no escapes, and no </s>."""
+        """Return each row's output as users see it: with no escapes, and no </s>."""
         raise NotImplementedError
 
     def words(self, indices: Sequence[int]) -> Tokens:
+        """Return the words at these indices of the target dictionary, as users see them."""
         return tuple([unescaped(self.tgt_dict[index]) for index in indices])
 
     @torch.no_grad()
     def predict(self, model: Any, pairs: Pairs, rows: int | None = None) -> list[Tokens]:
-        """Predictions for the first `rows` pairs, in their order, without any forced prefix."""
+        """Return the outputs for the first `rows` pairs, in their order, without a forced prefix."""
         model.eval()
-        device = next(model.parameters()).device
-        order = np.argsort(pairs.source.sizes[:rows], kind="stable")
-        predictions: list[Tokens] = [()] * len(order)
-        for batch in pairs.batches(
-            order, None, DECODING_TOKENS * (1 if device.type == "cpu" else 8)
-        ):
-            sample = utils.apply_to_sample(lambda tensor: tensor.to(device), pairs.collater(batch))
-            for index, output in zip(
-                sample["id"].tolist(), self.predict_batch(model, sample), strict=True
-            ):
-                predictions[index] = output[self.cfg.forced_prefix :]
+        row_numbers = np.arange(len(pairs))[:rows]
+        prefix_length = self.cfg.forced_prefix
+        predictions: list[Tokens] = [()] * len(row_numbers)
+        for sample in inference_batches(model, pairs, row_numbers):
+            outputs = self.predict_batch(model, sample)
+            for row, output in zip(sample["id"].tolist(), outputs, strict=True):
+                predictions[row] = output[prefix_length:]
         return predictions
 
     def predict_split(self, model: Any, split: str, rows: int | None = None) -> list[Tokens]:
+        """Return the outputs for the first `rows` rows of a split, or for all of them."""
         if split not in self.datasets:
             self.load_dataset(split)
         return self.predict(model, self.datasets[split], rows)
 
     def build_generator(self, models: list[Any], args: Any, **_: Any) -> Any:
+        """Return a generator that gives fairseq our predictions. It takes no settings of search."""
         if len(models) > 1:
             raise InputError("this task decodes with one checkpoint, not an ensemble")
-        asked = flags.search_settings(args) - {"beam"}
+        changed = flags.changed_search_settings(args) - {"beam"}
         flags.refuse(
-            asked - flags.LENGTH_CAPS, "this task gives one output, unscored, without search"
+            changed - flags.LENGTH_CAPS, "this task gives one output, unscored, without search"
         )
-        flags.warn_of_no_effect(asked, "this task sets the length of its outputs")
-        return Generator(self.tgt_dict, lambda sample, _: self.predict_batch(models[0], sample))
+        flags.warn_of_no_effect(changed, "this task sets the length of its outputs")
 
+        def predict(sample: Sample, prefix: Tensor | None) -> list[Tokens]:
+            return self.predict_batch(models[0], sample)
 
-@dataclass
-class Generator:
-    """Gives fairseq-generate and fairseq-interactive our predictions, with scores of 0."""
-
-    dictionary: Dictionary
-    predict: Callable[[Sample, Tensor | None], list[Tokens]]
-
-    @property
-    def eos(self) -> int:
-        return self.dictionary.eos()
-
-    def generate(
-        self, models: Any, sample: Sample, prefix_tokens: Tensor | None = None, **_: Any
-    ) -> list[list[Sample]]:
-        hypotheses = []
-        for output in self.predict(sample, prefix_tokens):
-            # A model may predict a set of symbols, or a word, that no gold output has.
-            indices = [self.dictionary.add_symbol(escaped(word), n=0) for word in output]
-            tokens = torch.tensor([*indices, self.eos])
-            scores = {"score": 0.0, "positional_scores": torch.zeros(len(tokens))}
-            hypotheses.append([{"tokens": tokens, "alignment": None, "attention": None, **scores}])
-        return hypotheses
+        return UnscoredGenerator(self.tgt_dict, predict)

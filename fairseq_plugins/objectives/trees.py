@@ -1,6 +1,9 @@
 """`--task hg_tree`: translation, with the shape of each source's parse and of its gold output.
 
 `--task hg_source_tree` gives the source's alone, and the output is decoded word by word.
+
+A shape is a binary tree in postfix, without its words: `..+.+` is ((w1 w2) w3). Each row has two,
+the source's and the target's.
 """
 
 from collections.abc import Sequence
@@ -22,9 +25,14 @@ from hiergen.fairseq_plugins.objectives.translation import FastTranslation
 from hiergen.files import read_lines
 from hiergen.grammars.trees import Tokens
 
+WORD = "."
+MERGE = "+"  # joins the two trees before it
+
 
 @dataclass
 class TreeConfig(SupervisedConfig):
+    """The flags of the tasks that give a model trees."""
+
     trees: str = option(
         "", "the folder of SPLIT.shapes files; by default trees/ beside the binaries"
     )
@@ -32,90 +40,128 @@ class TreeConfig(SupervisedConfig):
 
 @lru_cache(100_000)
 def nodes_of(shape: str) -> np.ndarray:
-    """For each node, in postfix order: how far back its left child is (0 for a word), and its height."""
-    nodes, stack = list[tuple[int, int]](), list[int]()
-    for at, mark in enumerate(shape):
-        if mark == ".":
-            nodes.append((0, 0))
+    """Return a row for each node, in postfix order: how far back its left child is, and its height.
+
+    Both are 0 for a word.
+    """
+    distances = []
+    heights: list[int] = []
+    unmerged: list[int] = []  # the nodes that have no parent yet
+    for node, mark in enumerate(shape):
+        if mark == WORD:
+            distances.append(0)
+            heights.append(0)
         else:
-            right, left = stack.pop(), stack.pop()
-            nodes.append((at - left, 1 + max(nodes[left][1], nodes[right][1])))
-        stack.append(at)
-    return np.array(nodes)
+            right = unmerged.pop()
+            left = unmerged.pop()
+            distances.append(node - left)
+            heights.append(1 + max(heights[left], heights[right]))
+        unmerged.append(node)
+    return np.column_stack([distances, heights])
 
 
 def forest(shapes: Sequence[str]) -> dict[str, Tensor]:
-    """A batch's trees as one list of nodes. A node's right child is the node before it."""
-    back, height = torch.from_numpy(np.concatenate([nodes_of(shape) for shape in shapes])).T
+    """Return a batch's trees as one list of nodes, in postfix order.
+
+    "left" has each node's left child, "height" each node's height, and "roots" each tree's root.
+    A node's right child is the node before it.
+    """
+    nodes = np.concatenate([nodes_of(shape) for shape in shapes])  # (nodes, 2)
+    distance_to_left, height = torch.from_numpy(nodes).T
+    left = torch.arange(len(nodes)) - distance_to_left
     roots = torch.tensor([len(shape) for shape in shapes]).cumsum(0) - 1
-    return {"left": torch.arange(len(back)) - back, "height": height, "roots": roots}
+    return {"left": left, "height": height, "roots": roots}
 
 
 class ShapedPairs(Pairs):
+    """Pairs whose batches have the trees of both sides. Neither side has a </s>."""
+
     def __init__(
         self, source: TokenLines, target: TokenLines, pad: int, shapes: list[list[str]]
     ) -> None:
-        super().__init__(source.without_eos(), target.without_eos(), pad, pad, left_pad=False)
+        super().__init__(source.without_eos(), target.without_eos(), pad, start=pad, left_pad=False)
         self.shapes = shapes
 
     def collater(self, samples: Sequence[int] | np.ndarray) -> Sample:
+        """Return the batch of the rows with these numbers."""
         sample = super().collater(samples)
         if sample:
-            sources, targets = zip(*(self.shapes[index] for index in samples), strict=True)
-            sample["net_input"] |= {
-                "source_trees": forest(sources),
-                "target_trees": forest(targets),
-            }
+            source_shapes, target_shapes = zip(*(self.shapes[row] for row in samples), strict=True)
+            sample["net_input"]["source_trees"] = forest(source_shapes)
+            sample["net_input"]["target_trees"] = forest(target_shapes)
         return sample
 
 
 class ShapedSources(Pairs):
+    """Pairs whose batches have the source's trees alone. The source has no </s>."""
+
     def __init__(
-        self, source: TokenLines, target: TokenLines, words: Dictionary, shapes: list[list[str]]
+        self,
+        source: TokenLines,
+        target: TokenLines,
+        dictionary: Dictionary,
+        shapes: list[list[str]],
     ) -> None:
-        super().__init__(source.without_eos(), target, words.pad(), words.eos(), left_pad=False)
+        super().__init__(
+            source.without_eos(), target, dictionary.pad(), start=dictionary.eos(), left_pad=False
+        )
         self.shapes = shapes
 
     def collater(self, samples: Sequence[int] | np.ndarray) -> Sample:
+        """Return the batch of the rows with these numbers."""
         sample = super().collater(samples)
         if sample:
-            sample["net_input"]["source_trees"] = forest([self.shapes[n][0] for n in samples])
+            source_shapes = [self.shapes[row][0] for row in samples]
+            sample["net_input"]["source_trees"] = forest(source_shapes)
         return sample
+
+
+def _line_sizes(shapes: list[str]) -> list[int]:
+    """Return the number of tokens in the line of each shape: its words, and </s>."""
+    return [shape.count(WORD) + 1 for shape in shapes]
 
 
 @register_task("hg_tree", dataclass=TreeConfig)
 class TreeTranslation(Supervised):
+    """Put a word at each leaf of the gold output's tree, given the source and its tree."""
+
     cfg: TreeConfig
 
     def pairs(
         self, source: TokenLines, target: TokenLines | None, split: str | None = None
     ) -> Pairs:
+        """Return the dataset of a split's rows, with the shapes from that split's file."""
         if target is None or split is None:
             raise InputError("the tree model needs parses; question it with `hiergen predict`")
-        file = Path(
-            self.cfg.trees or Path(self.cfg.data).resolve().parent / "trees", f"{split}.shapes"
-        )
+        folder = self.cfg.trees or Path(self.cfg.data).resolve().parent / "trees"
+        file = Path(folder, f"{split}.shapes")
         if not file.exists():
             raise InputError("is missing; generate the dataset with --trees", file)
         shapes = [line.split() for line in read_lines(file)]
-        words = [[shape.count(".") + 1 for shape in pair] for pair in shapes]
-        if words != np.stack([source.sizes, target.sizes], 1).tolist():
+        sizes_in_binaries = np.column_stack([source.sizes, target.sizes]).tolist()
+        if [_line_sizes(pair) for pair in shapes] != sizes_in_binaries:
             raise InputError("holds the shapes of other sentences than the binaries", file)
         return self.shaped(source, target, shapes)
 
     def shaped(self, source: TokenLines, target: TokenLines, shapes: list[list[str]]) -> Pairs:
+        """Return the dataset of these rows, given the two shapes of each."""
         return ShapedPairs(source, target, self.pad, shapes)
 
     def predict_batch(self, model: Any, sample: Sample) -> list[Tokens]:
-        logits = model(**sample["net_input"])[0]
+        """Return the likeliest word at each leaf of each output's tree."""
+        logits = model(**sample["net_input"])[0]  # (batch, time, vocabulary)
         logits[:, :, : self.tgt_dict.nspecial] = -torch.inf
+        outputs = logits.argmax(2).tolist()
         lengths = (sample["target"] != self.pad).sum(1).tolist()  # the shape fixes them
         return [
-            self.words(line[:n]) for line, n in zip(logits.argmax(2).tolist(), lengths, strict=True)
+            self.words(output[:length]) for output, length in zip(outputs, lengths, strict=True)
         ]
 
 
 @register_task("hg_source_tree", dataclass=TreeConfig)
 class SourceTreeTranslation(FastTranslation, TreeTranslation):
+    """Write an output word by word, given the source and its tree."""
+
     def shaped(self, source: TokenLines, target: TokenLines, shapes: list[list[str]]) -> Pairs:
+        """Return the dataset of these rows. Of each row's two shapes, only the source's is used."""
         return ShapedSources(source, target, self.tgt_dict, shapes)

@@ -9,52 +9,76 @@ from typing import Any
 import numpy as np
 import torch
 from fairseq import utils
+from fairseq.data import Dictionary
 
 from hiergen import files
 from hiergen.fairseq_plugins.inference.likelihood import log_probabilities
-from hiergen.fairseq_plugins.objectives.batches import TokenLines
+from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.trees import ShapedPairs, TreeTranslation
 from hiergen.preprocess.escapes import escaped
 
 
 def write_curve_point(task: Supervised, model: Any, updates: int) -> None:
-    folder = Path(task.cfg.curve_dir)
+    """Write the predictions for each split of the curve, and its log odds if it has a rivals file."""
+    curve_folder = Path(task.cfg.curve_dir)
+    point_folder = curve_folder / str(updates)
     for split in task.cfg.curve_splits.split(","):
         predictions = task.predict_split(model, split, task.cfg.curve_rows or None)
-        files.write_lines(folder / str(updates) / f"{split}.txt", map(" ".join, predictions))
-        if (rivals := folder / f"{split}.rivals").exists():
-            odds = _log_odds(task, model, split, files.read_text(rivals).splitlines())
-            files.write_lines(folder / str(updates) / f"{split}.log-odds", [repr(odds)])
+        files.write_lines(point_folder / f"{split}.txt", map(" ".join, predictions))
+        rivals_file = curve_folder / f"{split}.rivals"
+        if rivals_file.exists():
+            rival_lines = files.read_text(rivals_file).splitlines()
+            log_odds = _mean_log_odds(task, model, split, rival_lines)
+            files.write_lines(point_folder / f"{split}.log-odds", [repr(log_odds)])
 
 
-def _log_odds(task: Supervised, model: Any, split: str, lines: list[str]) -> float:
-    """The mean of log P(target) − log P(rival); NaN if the model could not give some rival."""
-    (source, target), words = task.sides(split), task.tgt_dict
-    rows = [row for row, line in enumerate(lines) if line]
-    golds = [target.line(row) for row in rows]
-    rivals = [[*(words.index(escaped(w)) for w in lines[row].split()), words.eos()] for row in rows]
-    pairs = task.dataset(split)
-    misshapen = isinstance(pairs, ShapedPairs) and [*map(len, golds)] != [*map(len, rivals)]
-    if not rows or misshapen or any(words.unk() in rival for rival in rivals):
+def _mean_log_odds(task: Supervised, model: Any, split: str, rival_lines: list[str]) -> float:
+    """Return the mean of log P(target) − log P(rival), or NaN if the model cannot give some rival.
+
+    `rival_lines` has the rival rule's output for each row of the split, and is empty where none counts.
+    """
+    rows = [row for row, line in enumerate(rival_lines) if line]
+    if not rows:
         return np.nan
-    sides = TokenLines.of([source.line(row) for row in rows] * 2), TokenLines.of(golds + rivals)
+    source, target = task.read_split(split)
+    targets = [target.line(row) for row in rows]
+    rivals = [_encode(rival_lines[row], task.tgt_dict) for row in rows]
+    if any(task.tgt_dict.unk() in rival for rival in rivals):
+        return np.nan
+    fills_gold_shape = isinstance(task.dataset(split), ShapedPairs)
+    if fills_gold_shape and list(map(len, rivals)) != list(map(len, targets)):
+        return np.nan
+    pairs = _with_outputs(task, split, source, rows + rows, targets + rivals)
+    of_targets, of_rivals = np.reshape(log_probabilities(task, model, pairs), (2, len(rows)))
+    return float(np.mean(of_targets - of_rivals))
+
+
+def _encode(line: str, dictionary: Dictionary) -> list[int]:
+    indices = [dictionary.index(escaped(word)) for word in line.split()]
+    return [*indices, dictionary.eos()]
+
+
+def _with_outputs(
+    task: Supervised, split: str, source: TokenLines, rows: list[int], outputs: list[list[int]]
+) -> Pairs:
+    """Return the dataset that pairs the source of each of these rows of a split with an output."""
+    sources = TokenLines.of([source.line(row) for row in rows])
+    targets = TokenLines.of(outputs)
     if isinstance(task, TreeTranslation):
-        both = task.shaped(*sides, [pairs.shapes[row] for row in rows] * 2)
-    else:
-        both = task.pairs(*sides)
-    of_golds, of_rivals = np.reshape(log_probabilities(task, model, both), (2, -1))
-    return float(np.mean(of_golds - of_rivals))
+        shapes = task.dataset(split).shapes
+        return task.shaped(sources, targets, [shapes[row] for row in rows])
+    return task.pairs(sources, targets)
 
 
 def keep_checkpoint(task: Supervised, trainer: Any) -> None:
-    """The weights alone: enough to ask the model or to start from it, but not to resume."""
+    """Save the weights alone: enough to ask the model or to start from it, but not to resume."""
     trainer._gathered_optim_state = None  # as fairseq sets it before it saves
     state = trainer.state_dict()
     state.pop("last_optimizer_state", None)
     state["task_state"]["stopping"] |= {"best": [], "averaged": [], "set_aside": []}
     state["extra_state"]["train_iterator"] = {"epoch": 1}  # fairseq opens no checkpoint without
     folder = Path(task.cfg.keep_dir or Path(trainer.cfg.checkpoint.save_dir, "kept"))
-    kept = folder / f"checkpoint_{trainer.get_num_updates()}.pt"
-    with files.whole_file(kept) as scratch, scratch.open("wb") as file:
+    path = folder / f"checkpoint_{trainer.get_num_updates()}.pt"
+    with files.whole_file(path) as scratch, scratch.open("wb") as file:
         torch.save(utils.move_to_cpu(state), file)

@@ -8,92 +8,98 @@ import copy
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from hiergen.huggingface.batches import IGNORED, batches, padded, summed
-from hiergen.huggingface.loading import Ids, end_tokens
+from hiergen.huggingface.batches import IGNORED, Ids, batches, label_log_probabilities, padded
+from hiergen.huggingface.generation import end_tokens
 
-PLAIN_CACHES = {"DynamicLayer", "DynamicSlidingWindowLayer"}  # their rows can be copied
+COPYABLE_CACHE_LAYERS = {"DynamicLayer", "DynamicSlidingWindowLayer"}
 
 
 @dataclass
 class Past:
     """What a batch has read. Without a cache, as for a recurrent model, all of it is read again."""
 
-    tokens: Tensor
+    tokens: Tensor  # (batch, time)
     cache: Any = None
 
-    def keep(self, rows: Sequence[int]) -> None:
+    @property
+    def length(self) -> int:
+        """How many tokens each row has read."""
+        return self.tokens.size(1)
+
+    def keep_rows(self, rows: Sequence[int]) -> None:
+        """Make the batch consist of these rows. A row that is named twice is copied."""
         order = torch.tensor(rows, device=self.tokens.device)
         self.tokens = self.tokens[order]
         if self.cache is not None:
             self.cache.reorder_cache(order)
 
 
+def _can_copy_rows(cache: Any) -> bool:
+    """Whether this is a cache of plain keys and values, whose rows `Past.keep_rows` can copy."""
+    if not hasattr(cache, "layers"):
+        return False
+    return all(type(layer).__name__ in COPYABLE_CACHE_LAYERS for layer in cache.layers)
+
+
+def _common_prefix(sequences: Sequence[Ids]) -> Ids:
+    prefix = []
+    for tokens in zip(*sequences, strict=False):
+        if len(set(tokens)) > 1:
+            break
+        prefix.append(tokens[0])
+    return prefix
+
+
 class Causal:
+    """Asks a causal language model about contexts, which are prompts in token ids.
+
+    Each method takes an `opening`: the tokens with which all contexts are expected to start.
+    It serves only to save work.
+    """
+
     def __init__(self, network: Any, tokenizer: Any, batch_size: int | None) -> None:
-        self.network, self.batch_size, self.device = network, batch_size, network.device
-        self.ends, self._openings = end_tokens(network, tokenizer), dict[tuple[int, ...], Past]()
+        self.network = network
+        self.batch_size = batch_size
+        self.device = network.device
+        self.end_tokens = end_tokens(network, tokenizer)
+        self._past_of_opening: dict[tuple[int, ...], Past] = {}
+        # These keywords vary with the model and with the version of transformers.
         keywords = inspect.signature(network.forward).parameters
-        self._trims = "logits_to_keep" in keywords
-        self._cache = "cache" if "cache" in keywords else "past_key_values"  # by the version
-
-    def _read(self, past: Past, tokens: Tensor, kept: int) -> Tensor:
-        """The logits after the last `kept` of the tokens."""
-        past.tokens = torch.cat([past.tokens, tokens], 1)
-        settings: dict[str, Any] = {"logits_to_keep": kept} if self._trims else {}
-        if past.cache is None:
-            tokens = past.tokens
-        else:
-            settings[self._cache] = past.cache
-        mask = torch.ones_like(past.tokens)
-        output = self.network(input_ids=tokens, attention_mask=mask, use_cache=True, **settings)
-        cache = output.get(self._cache)
-        kinds = {type(layer).__name__ for layer in getattr(cache, "layers", [None])}
-        past.cache = cache if kinds <= PLAIN_CACHES else None
-        return output.logits[:, -kept:]
-
-    def _past(self, contexts: Sequence[Ids], opening: Ids) -> Past:
-        """After as much of each context as the shortest has, less its last token."""
-        cut = min(map(len, contexts)) - 1
-        alike = takewhile(
-            lambda ids: len(set(ids)) == 1, zip(opening[:cut], *contexts, strict=False)
-        )
-        shared = tuple(ids[0] for ids in alike)
-        if shared not in self._openings:
-            self._openings[shared] = Past(padded([[]], 0, self.device))
-            if shared:
-                self._read(self._openings[shared], padded([list(shared)], 0, self.device), 1)
-        past = copy.deepcopy(self._openings[shared])
-        past.keep([0] * len(contexts))
-        if cut > len(shared):
-            self._read(
-                past, padded([ids[len(shared) : cut] for ids in contexts], 0, self.device), 1
-            )
-        return past
+        self._takes_logits_to_keep = "logits_to_keep" in keywords
+        self._cache_keyword = "cache" if "cache" in keywords else "past_key_values"
 
     @torch.no_grad()
     def log_probabilities(
         self, contexts: Sequence[Ids], outputs: Sequence[Sequence[Ids]], opening: Ids
     ) -> list[list[float]]:
-        """Of each context's outputs. `opening` is how all contexts are expected to start."""
-        figures: list[list[float]] = [[] for _ in contexts]
-        lengths = [len(c) + max(map(len, own)) for c, own in zip(contexts, outputs, strict=True)]
-        for batch in batches(lengths, list(map(len, outputs)), self.batch_size, self.device):
-            past = self._past([contexts[at] for at in batch], opening)
-            past.keep([row for row, at in enumerate(batch) for _ in outputs[at]])
-            cut = past.tokens.size(1)
-            pairs = [(at, contexts[at][cut:], output) for at in batch for output in outputs[at]]
-            fed = padded([(rest + output)[:-1] for _, rest, output in pairs], 0, self.device)
-            labels = [[IGNORED] * (len(rest) - 1) + output for _, rest, output in pairs]
-            found = summed(self._read(past, fed, fed.size(1)), padded(labels, IGNORED, self.device))
-            for (at, _, _), figure in zip(pairs, found, strict=True):
-                figures[at].append(figure)
-        return figures
+        """Return, for each context, the log probability of each of its outputs."""
+        lengths = []
+        for context, candidates in zip(contexts, outputs, strict=True):
+            lengths.append(len(context) + max(map(len, candidates)))
+        counts = [len(candidates) for candidates in outputs]
+        results: list[list[float]] = [[] for _ in contexts]
+        for batch in batches(lengths, counts, self.batch_size, self.device):
+            past = self._read_contexts([contexts[row] for row in batch], opening)
+            places = []  # for each output, the place of its context in the batch
+            inputs = []
+            labels = []
+            for place, row in enumerate(batch):
+                unread = contexts[row][past.length :]
+                for output in outputs[row]:
+                    places.append(place)
+                    inputs.append((unread + output)[:-1])
+                    labels.append([IGNORED] * (len(unread) - 1) + output)
+            past.keep_rows(places)
+            logits = self._read(past, inputs, logits_to_keep=max(map(len, inputs)))
+            scores = label_log_probabilities(logits, padded(labels, IGNORED, self.device))
+            for place, score in zip(places, scores, strict=True):
+                results[batch[place]].append(score)
+        return results
 
     @torch.no_grad()
     def continuations(
@@ -103,23 +109,72 @@ class Causal:
         opening: Ids,
         ended: Callable[[Ids], bool],
     ) -> list[Ids]:
-        """Greedy, without the end token. A longer context is fed on while the others are answered."""
+        """Return each context's greedy continuation, without the end token.
+
+        It stops at an end token, at the context's cap of tokens, or once it has `ended`.
+        """
         outputs: list[Ids] = [[] for _ in contexts]
+
+        def extend(row: int, token: int, tokens_read: int) -> bool:
+            """Give a row the model's likeliest next token. Return whether the row goes on."""
+            if tokens_read < len(contexts[row]):  # a long context is read while others are answered
+                return True
+            if token in self.end_tokens:
+                return False
+            outputs[row].append(token)
+            return len(outputs[row]) < caps[row] and not ended(outputs[row])
+
         lengths = [len(context) + cap for context, cap in zip(contexts, caps, strict=True)]
-        for going in batches(lengths, [1] * len(contexts), self.batch_size, self.device):
-            past = self._past([contexts[at] for at in going], opening)
-            while going:
-                step = past.tokens.size(1)
-                fed = [(contexts[at] + outputs[at])[step : step + 1] for at in going]
-                best = self._read(past, padded(fed, 0, self.device), 1)[:, 0].argmax(1).tolist()
-                kept = []
-                for row, (at, token) in enumerate(zip(going, best, strict=True)):
-                    if step + 1 < len(contexts[at]):
-                        kept.append(row)
-                    elif token not in self.ends:
-                        outputs[at].append(token)
-                        kept += [row] * (len(outputs[at]) < caps[at] and not ended(outputs[at]))
-                if 0 < len(kept) < len(going):
-                    past.keep(kept)
-                going = [going[row] for row in kept]
+        for rows in batches(lengths, [1] * len(contexts), self.batch_size, self.device):
+            past = self._read_contexts([contexts[row] for row in rows], opening)
+            while rows:
+                lines = [contexts[row] + outputs[row] for row in rows]
+                logits = self._read(past, [[line[past.length]] for line in lines])
+                unfinished = []
+                for place, token in enumerate(logits[:, 0].argmax(1).tolist()):
+                    if extend(rows[place], token, past.length):
+                        unfinished.append(place)
+                if 0 < len(unfinished) < len(rows):
+                    past.keep_rows(unfinished)
+                rows = [rows[place] for place in unfinished]
         return outputs
+
+    def _read_contexts(self, contexts: Sequence[Ids], opening: Ids) -> Past:
+        """Read as many tokens of each context as the shortest has, less one."""
+        length = min(map(len, contexts)) - 1
+        shared = _common_prefix([opening[:length], *contexts])
+        past = self._read_opening(shared)
+        past.keep_rows([0] * len(contexts))
+        if length > len(shared):
+            self._read(past, [context[len(shared) : length] for context in contexts])
+        return past
+
+    def _read_opening(self, opening: Ids) -> Past:
+        """Return a batch of one row that has read the opening, which is computed only once."""
+        key = tuple(opening)
+        if key not in self._past_of_opening:
+            past = Past(torch.empty(1, 0, dtype=torch.long, device=self.device))
+            if opening:
+                self._read(past, [opening])
+            self._past_of_opening[key] = past
+        return copy.deepcopy(self._past_of_opening[key])
+
+    def _read(self, past: Past, rows: Sequence[Ids], logits_to_keep: int = 1) -> Tensor:
+        """Add a row of tokens to each row of `past`. Return the logits at the last positions.
+
+        They are (batch, logits_to_keep, vocabulary).
+        """
+        tokens = padded(rows, 0, self.device)
+        past.tokens = torch.cat([past.tokens, tokens], 1)
+        inputs: dict[str, Any] = {"attention_mask": torch.ones_like(past.tokens), "use_cache": True}
+        if past.cache is None:
+            inputs["input_ids"] = past.tokens
+        else:
+            inputs["input_ids"] = tokens
+            inputs[self._cache_keyword] = past.cache
+        if self._takes_logits_to_keep:
+            inputs["logits_to_keep"] = logits_to_keep
+        output = self.network(**inputs)
+        cache = output.get(self._cache_keyword)
+        past.cache = cache if _can_copy_rows(cache) else None
+        return output.logits[:, -logits_to_keep:]

@@ -4,58 +4,73 @@ Its encoder reads in both directions, so a prompt is shared only among the candi
 """
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
-from hiergen.huggingface.batches import IGNORED, batches, padded, summed
-from hiergen.huggingface.loading import Ids, end_tokens
+from hiergen.huggingface.batches import IGNORED, Ids, batches, label_log_probabilities, padded
+from hiergen.huggingface.generation import end_tokens, reset_generation_config
+
+
+def _start_token(network: Any) -> int:
+    """Return the token that the decoder is fed first."""
+    generation = network.generation_config
+    if generation.decoder_start_token_id is not None:
+        return generation.decoder_start_token_id
+    return getattr(network.config, "decoder_start_token_id", generation.bos_token_id)
 
 
 class EncoderDecoder:
-    def __init__(self, network: Any, tokenizer: Any, batch_size: int | None) -> None:
-        self.network, self.batch_size, self.device = network, batch_size, network.device
-        self.ends, self.pad = end_tokens(network, tokenizer), tokenizer.pad_token_id or 0
-        own = network.generation_config
-        self.start = own.decoder_start_token_id
-        if self.start is None:
-            self.start = getattr(network.config, "decoder_start_token_id", own.bos_token_id)
-        # Its own settings go, all of them: `generate` fills in from there whatever it is not told.
-        network.generation_config = type(own)(
-            decoder_start_token_id=self.start, eos_token_id=sorted(self.ends), pad_token_id=self.pad
-        )
+    """Asks an encoder-decoder about contexts, which are prompts in token ids.
 
-    def _source(self, contexts: Sequence[Ids]) -> dict[str, Tensor]:
-        mask = padded([[1] * len(ids) for ids in contexts], 0, self.device)
-        return {"input_ids": padded(contexts, self.pad, self.device), "attention_mask": mask}
+    Its methods are those of `Causal`, but it has no use for their `opening` and `ended`.
+    """
+
+    def __init__(self, network: Any, tokenizer: Any, batch_size: int | None) -> None:
+        self.network = network
+        self.batch_size = batch_size
+        self.device = network.device
+        self.start = _start_token(network)
+        self.end_tokens = end_tokens(network, tokenizer)
+        self.pad = tokenizer.pad_token_id or 0
+        reset_generation_config(network, self.start, sorted(self.end_tokens), self.pad)
 
     @torch.no_grad()
     def log_probabilities(
         self, contexts: Sequence[Ids], outputs: Sequence[Sequence[Ids]], opening: Ids
     ) -> list[list[float]]:
-        figures: list[list[float]] = [[] for _ in contexts]
-        lengths, widths = list(map(len, contexts)), list(map(len, outputs))
-        for batch in batches(lengths, widths, self.batch_size, self.device):
-            source = self._source([contexts[at] for at in batch])
-            states = self.network.get_encoder()(**source).last_hidden_state
-            rows = [row for row, at in enumerate(batch) for _ in outputs[at]]
-            own = [ids for at in batch for ids in outputs[at]]
-            logits = self.network(
-                encoder_outputs=BaseModelOutput(last_hidden_state=states[rows]),
-                attention_mask=source["attention_mask"][rows],
-                decoder_input_ids=padded(
-                    [[self.start, *o[:-1]] for o in own], self.pad, self.device
-                ),
-                use_cache=False,
-            ).logits
-            for row, figure in zip(
-                rows, summed(logits, padded(own, IGNORED, self.device)), strict=True
-            ):
-                figures[batch[row]].append(figure)
-        return figures
+        """Return, for each context, the log probability of each of its outputs."""
+        lengths = [len(context) for context in contexts]
+        counts = [len(candidates) for candidates in outputs]
+        results: list[list[float]] = [[] for _ in contexts]
+        for batch in batches(lengths, counts, self.batch_size, self.device):
+            places = []  # for each output, the place of its context in the batch
+            batch_outputs = []
+            for place, row in enumerate(batch):
+                for output in outputs[row]:
+                    places.append(place)
+                    batch_outputs.append(output)
+            scores = self._score_outputs([contexts[row] for row in batch], places, batch_outputs)
+            for place, score in zip(places, scores, strict=True):
+                results[batch[place]].append(score)
+        return results
+
+    def _score_outputs(
+        self, contexts: list[Ids], places: list[int], outputs: list[Ids]
+    ) -> list[float]:
+        """Return the log probability of each output, given the context at its place."""
+        source = self._encoder_inputs(contexts)
+        states = self.network.get_encoder()(**source).last_hidden_state  # (contexts, time, width)
+        decoder_inputs = [[self.start, *output[:-1]] for output in outputs]
+        logits = self.network(
+            encoder_outputs=BaseModelOutput(last_hidden_state=states[places]),
+            attention_mask=source["attention_mask"][places],
+            decoder_input_ids=padded(decoder_inputs, self.pad, self.device),
+            use_cache=False,
+        ).logits
+        return label_log_probabilities(logits, padded(outputs, IGNORED, self.device))
 
     @torch.no_grad()
     def continuations(
@@ -65,14 +80,27 @@ class EncoderDecoder:
         opening: Ids,
         ended: Callable[[Ids], bool],
     ) -> list[Ids]:
+        """Return each context's greedy output, up to an end token or the context's cap of tokens."""
         outputs: list[Ids] = [[] for _ in contexts]
-        lengths = list(map(len, contexts))
+        lengths = [len(context) for context in contexts]
         for batch in batches(lengths, [1] * len(contexts), self.batch_size, self.device):
-            source, most = (
-                self._source([contexts[at] for at in batch]),
-                max(caps[at] for at in batch),
-            )
-            written = self.network.generate(**source, max_new_tokens=most)[:, 1:].tolist()
-            for at, ids in zip(batch, written, strict=True):
-                outputs[at] = list(takewhile(lambda i: i not in self.ends, ids[: caps[at]]))
+            source = self._encoder_inputs([contexts[row] for row in batch])
+            largest_cap = max(caps[row] for row in batch)
+            generated = self.network.generate(**source, max_new_tokens=largest_cap)
+            without_start = generated[:, 1:].tolist()
+            for row, ids in zip(batch, without_start, strict=True):
+                outputs[row] = self._before_end(ids[: caps[row]])
         return outputs
+
+    def _before_end(self, ids: Ids) -> Ids:
+        for position, token in enumerate(ids):
+            if token in self.end_tokens:
+                return ids[:position]
+        return ids
+
+    def _encoder_inputs(self, contexts: Sequence[Ids]) -> dict[str, Tensor]:
+        ones = [[1] * len(context) for context in contexts]
+        return {
+            "input_ids": padded(contexts, self.pad, self.device),
+            "attention_mask": padded(ones, 0, self.device),
+        }

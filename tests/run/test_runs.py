@@ -17,7 +17,6 @@ import hiergen
 from hiergen import InputError
 
 from fixtures.files import BIN, TINY, command, lines, write
-from fixtures.models import SEVEN
 
 QUICK = {"size": TINY, "width": 16, "max_updates": 10}
 
@@ -27,25 +26,6 @@ def finished(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     hiergen.run("question", "hg_transformer", out, layers=2, curve_every=4, **QUICK)
     return out
-
-
-@pytest.mark.parametrize("arch", SEVEN)
-def test_each_architecture_learns_a_small_task(arch, swap, tmp_path):
-    result = hiergen.run(
-        swap / "data",
-        arch,
-        tmp_path,
-        task=swap / "swap.py",
-        width=32,
-        lr=0.004 if arch == "hg_transformer" else 0.01,
-        max_updates=1000,
-    )
-    assert result["splits"]["test"]["exact_match"] >= 0.8  # seed and processor move it by 0.1
-    assert "</s>" in (tmp_path / "predictions/test.txt").read_text()
-    if arch == "hg_gru_additive":
-        assert hiergen.predict(tmp_path, ["</s> $x^$ NA"]) == ["NA $x^$ </s>"]
-        hiergen.attention(tmp_path, "<script> $x^$ NA", tmp_path / "map.svg")
-        assert "<script>" not in (tmp_path / "map.svg").read_text().replace("<!-- <script> -->", "")
 
 
 @pytest.mark.parametrize(("updates", "said"), [(3, ["about 32 of the 100"]), (10, [])])

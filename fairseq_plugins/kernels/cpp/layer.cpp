@@ -5,7 +5,7 @@
 struct Pair { float *weight, *bias; };  // of a linear map, whose bias may be null, or of a layer norm
 struct Weights { Pair qkv, self_out, cross_query, cross_out, expand, contract, norms[3]; };
 
-struct Layer {  // in the order in which layer_native.py lists them
+struct Layer {  // in the order of `_layer_fields` in layer_native.py
   long batch, time, past, source_length, width, ffn_width, heads, causal;
   long dropped, dropped_inside;  // on each sublayer's output; on attention weights and the ReLU's
   Bias self_bias, cross_bias;
@@ -106,11 +106,13 @@ struct Parts {
   }
 };
 
+// How many floats `kept` must hold, and how many random numbers `bits` must.
 extern "C" long layer_room(const Layer &l) { return Parts(l).floats; }
 extern "C" long layer_bits(const Layer &l) { return Parts(l).bits; }
 
 struct LayerForward : Layer { float *out; };
 
+// Self-attention, attention to the source if there is one, and the feed-forward sublayer.
 extern "C" void layer_forward(const LayerForward &l) {
   Parts p(l);
   long width = l.width, rows = l.rows();
@@ -140,6 +142,7 @@ struct LayerBackward : Layer {
   Weights found;
 };
 
+// The same three in reverse, from what `layer_forward` left in `kept`. The weights' gradients go to `found`.
 extern "C" void layer_backward(const LayerBackward &l) {
   Parts p(l);
   long width = l.width, rows = l.rows();

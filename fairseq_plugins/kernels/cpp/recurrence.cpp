@@ -12,6 +12,7 @@ struct Scan {  // the fields of `Scan` in recurrence_native.py
   float *gates, *weights, *contexts, *queries;
 };
 
+// Writes step t's attention weights and contexts, for every sentence.
 static void attend(const Scan &s, long t, const Packed &query) {
   long H = s.H, S = s.S, room = whole_vectors(S), first = t * s.B;
   if (s.query) query.add_product(s.queries + first * H, s.hidden + first * H, s.B);
@@ -31,6 +32,8 @@ static void attend(const Scan &s, long t, const Packed &query) {
   }
 }
 
+// Writes the gates and the next state of one sentence at one step: `row` is t * B + b.
+// `recurred` is the previous hidden state's share of the gates.
 static void step(const Scan &s, long row, const float *recurred) {
   long H = s.H, next = s.B * H;
   float real = s.real ? s.real[row] : 1;
@@ -50,7 +53,7 @@ static void step(const Scan &s, long row, const float *recurred) {
   }
 }
 
-struct Forward : Scan {
+struct Forward : Scan {  // the fields of `GreedyChoice` in recurrence_native.py
   // With an `output` layer, each step after `given` is fed the likeliest word but `banned`.
   const float *output, *output_bias;
   long vocabulary, given, banned;
@@ -82,13 +85,14 @@ extern "C" void scan_forward(const Forward &s) {
   }
 }
 
-struct Backward : Scan {
+struct Backward : Scan {  // the fields of `Gradients` in recurrence_native.py
   const float *d_states;
   float *d_hidden, *d_memory;  // (B, H): of the last step on entry, and of the start on return
   float *d_gates, *d_recurred;  // for an LSTM, one and the same
   float *d_table, *d_scores, *d_contexts, *d_queries, *d_keys, *d_vector;
 };
 
+// Writes the gradients of one row's gates, and carries sentence b's `d_hidden` and `d_memory` a step back.
 static void step_backward(const Backward &s, long row, long b) {
   long H = s.H, next = s.B * H;
   float real = s.real ? s.real[row] : 1;
@@ -117,6 +121,7 @@ static void step_backward(const Backward &s, long row, long b) {
   }
 }
 
+// Passes the gradient of one row's context back to its scores, the keys, and its query or state.
 static void attend_backward(const Backward &s, long row, long b) {
   long H = s.H, S = s.S, room = whole_vectors(S);
   float *d_scores = s.d_scores + row * room;

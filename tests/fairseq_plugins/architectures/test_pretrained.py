@@ -1,5 +1,7 @@
 """Fine-tuning a Hugging Face model, on tiny ones that are built here."""
 
+import sys
+
 import pytest
 import torch
 from fairseq import tasks
@@ -100,6 +102,33 @@ def test_a_word_that_the_tokeniser_lacks_is_refused_before_training(data, tmp_pa
     model = save_bart(tmp_path, tokenizer_of(set(words_of(folder)) - {"doesn't"}))
     with pytest.raises(InputError, match='''reads "doesn't" as "<unk>"'''):
         set_up(folder, model)
+
+
+def test_a_folder_with_missing_weights_is_refused(data, tmp_path):
+    folder = data("question", size=TINY)
+    model = save_bart(tmp_path, tokenizer_of(words_of(folder)))
+    config = transformers.AutoConfig.from_pretrained(model)
+    config.decoder_layers = 2  # the folder has the weights of one
+    config.save_pretrained(model)
+    with pytest.raises(InputError, match=r"left random, such as model\.decoder\.layers\.1\."):
+        set_up(folder, model)
+
+
+def test_a_folder_without_a_model_is_refused(data, tmp_path):
+    with pytest.raises(InputError, match=r"has no config\.json"):
+        set_up(data("question", size=TINY), str(tmp_path))
+
+
+def test_a_causal_model_is_refused(data, tmp_path):
+    transformers.GPT2Config().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="--pretrained needs an encoder-decoder"):
+        set_up(data("question", size=TINY), str(tmp_path))
+
+
+def test_without_transformers_the_extra_is_named(data, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(InputError, match="need the extra"):
+        set_up(data("question", size=TINY), str(tmp_path))
 
 
 def test_rows_beyond_the_models_positions_are_refused(data, tmp_path):

@@ -84,7 +84,7 @@ def test_products_are_torchs_at_every_number_of_rows(inputs, outputs, calls):
 @pytest.mark.parametrize(("inputs", "outputs"), [(32, 32), (544, 96), (64, 1056)])
 def test_products_in_bf16_are_those_of_the_rounded_operands(inputs, outputs):
     with torch.autocast("cpu"):
-        if not native.can_mix():
+        if not native.supports_precision():
             pytest.skip("this processor has no bf16")
     torch.manual_seed(0)
     for rows in (*range(1, 20), 255, 513, 600):
@@ -150,18 +150,23 @@ def test_a_model_fed_its_own_output_gives_the_twins_logits(arch, prefix, data):
     set_plain(twin := copy.deepcopy(model.train()))
     inputs = batch(task)["net_input"] | {"free_running": True}
     expected = seeded(twin, inputs)
-    for model.was_right in (False, True):  # the guess that the output is the gold one is wrong
+    for model.last_output_was_gold in (
+        False,
+        True,
+    ):  # the guess that the output is the gold one is wrong
         torch.testing.assert_close(seeded(model, inputs), expected, atol=5e-4, rtol=1e-3)
-        assert not model.was_right
+        assert not model.last_output_was_gold
 
 
 def test_a_model_that_gives_the_gold_output_is_not_decoded_again(data, monkeypatch):
     task, model = build(data("question"), "hg_transformer --width 32")
     inputs = batch(task, [0])["net_input"] | {"free_running": True}
     source = model.encoder(inputs["src_tokens"])
-    inputs["prev_output_tokens"] = model.decoder.own_output(inputs["prev_output_tokens"], source, 1)
+    inputs["prev_output_tokens"] = model.decoder.greedy_tokens(
+        inputs["prev_output_tokens"], source, 1
+    )
     decoded = model(**inputs)[0]
-    monkeypatch.setattr(model.decoder, "own_output", None)
+    monkeypatch.setattr(model.decoder, "greedy_tokens", None)
     assert torch.equal(model(**inputs)[0], decoded)
 
 
