@@ -1,30 +1,44 @@
-"""CSV files in which text stays text: no cell is a formula, and `NA` is a word."""
+"""Write and read CSV files in which text stays text: no cell is a formula, and `NA` is a word."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from hiergen import files
 from hiergen.errors import InputError
 
+DELIMITERS = "\t;,|"  # in order of preference
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 NUMBER = re.compile(r"[-+]?\d+\.?\d*(e[-+]?\d+)?")
 
 
 def cell(value: object) -> str:
-    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
-    text = "" if value is None else str(value)
-    return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+    """Return a cell's text, with an apostrophe before it if a spreadsheet would run it."""
+    if value is None:
+        return ""
+    text = str(value)
+    if FORMULA.match(text) and not NUMBER.fullmatch(text):
+        return f"'{text}"
+    return text
+
+
+def _without_apostrophe(text: str) -> str:
+    """Take off the apostrophe that `cell` puts before a formula."""
+    if FORMULA.match(text):
+        return text.removeprefix("'")
+    return text
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    files.write_text(path, csv_text(columns, rows, "\t" if path.suffix == ".tsv" else ","))
+    """Write a table with a header: with tabs if the name ends in .tsv, and else with commas."""
+    delimiter = "\t" if path.suffix == ".tsv" else ","
+    files.write_text(path, csv_text(columns, rows, delimiter))
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+    """Return a table with a header as the text of a CSV file."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerow(map(cell, columns))
@@ -33,27 +47,33 @@ def csv_text(columns: Sequence[str], rows: Iterable[Iterable[object]], delimiter
 
 
 def delimiter_of(line: str) -> str:
+    """Return the character between the line's cells, or a tab if it has a single cell."""
     sniffer = csv.Sniffer()
-    sniffer.preferred = ["\t", ";", ",", "|"]
-    with suppress(csv.Error):
-        return sniffer.sniff(line[:2_000], "".join(sniffer.preferred)).delimiter
-    return "\t"
+    sniffer.preferred = list(DELIMITERS)
+    try:
+        return sniffer.sniff(line[:2_000], DELIMITERS).delimiter
+    except csv.Error:
+        return "\t"
 
 
 def read_csv(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
+    """Return each row as a dict by lower-case heading. The `required` columns must be there."""
     text = files.read_text(path)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text.partition("\n")[0]))
+    first_line = text.partition("\n")[0]
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(first_line))
+    rows = []
     try:
-        header, rows = [name.strip().lower() for name in next(reader, [])], []
-        if missing := [name for name in required if name not in header]:
-            raise InputError(f'has no column "{missing[0]}"', path, 1)
-        for cells in filter(any, reader):
+        header = [name.strip().lower() for name in next(reader, [])]
+        for name in required:
+            if name not in header:
+                raise InputError(f'has no column "{name}"', path, 1)
+        for cells in reader:
+            if not any(cells):
+                continue
             if len(cells) != len(header):
-                raise InputError(
-                    f"has {len(cells)} columns, not {len(header)}", path, reader.line_num
-                )
-            plain = [c[1:] if c.startswith("'") and FORMULA.match(c) else c for c in cells]
-            rows.append(dict(zip(header, plain, strict=True)))
+                cause = f"has {len(cells)} columns, not {len(header)}"
+                raise InputError(cause, path, reader.line_num)
+            rows.append(dict(zip(header, map(_without_apostrophe, cells), strict=True)))
     except csv.Error as error:
         raise InputError(str(error), path, reader.line_num) from None
     return rows

@@ -84,7 +84,7 @@ class AnswerFinder:
         return [p for p in answers if p.strength == strongest]
 
     def _is_ours(self, word: str) -> bool:
-        return word in self.vocabulary or folded(word) in self.spelling.own
+        return word in self.vocabulary or folded(word) in self.spelling.task_words
 
     def _could_answer(self, words: Tokens, source: Tokens) -> bool:
         if not self.sentences:

@@ -1,76 +1,111 @@
-"""Signs that a score, though computed rightly, does not mean what it seems to."""
+"""Warn of signs that a score, though computed rightly, does not mean what it seems to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hiergen.eval.predictions.reading import Predictions
-from hiergen.grammars.trees import FINAL_PUNCTUATION
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.readers.layouts import marker_meaning
+from hiergen.preprocess.readers.markers import marker_meaning
+from hiergen.preprocess.rows import Row
 
 FAIRSEQ_CAP = 200  # fairseq-generate's default --max-len-b
+SAMPLE = 200  # predictions that tell whether they include the marker
 LEAST_SHARED = 0.5  # of a prediction's words, with its source or gold output
-MOST_RESHUFFLED = 0.9  # unrelated pairs of rows share a template's words; related ones share more
+NEARLY_ALL = 0.9
+FEW_ROWS = 20  # with no more than these, a comparison with chance says nothing
 
 
 def signs_of_mismatch(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
-    outputs, rows = predictions.outputs, corpus.rows
-    if (empty := outputs.count(())) > predictions.undecided:
-        yield f"{empty - predictions.undecided:,} predictions are empty, and count as wrong"
-    if not predictions.matched and empty < len(rows):
-        shared, by_chance = _shared(corpus, predictions, 0), _shared(corpus, predictions, 1)
-        if shared < LEAST_SHARED or (
-            len(rows) > 20 and by_chance > MOST_RESHUFFLED * shared and shared < MOST_RESHUFFLED
-        ):
-            yield (
-                f"the predictions share only {shared:.0%} of their words with their sources: "
-                "they may belong to another split, or be in another order"
-            )
-    gold_ends, ends = (
-        any(w[-1] in FINAL_PUNCTUATION for w in side if w)
-        for side in ([r.target for r in rows], outputs)
-    )
-    if gold_ends != ends and empty < len(rows):
-        which = "gold outputs end" if gold_ends else "predictions end"
-        yield f"only the {which} in punctuation, so none can match exactly"
-    marked = sum(
-        any(
-            marker_meaning(o[end], corpus.task.markers, corpus.output_words) is not None
-            for end in (0, -1)
+    """Yield a warning for each sign that the predictions are not outputs for these rows."""
+    outputs = predictions.outputs
+    empty = outputs.count(()) - predictions.undecided
+    if empty > 0:
+        yield f"{empty:,} predictions are empty, and count as wrong"
+    if not any(outputs):
+        return
+
+    if not predictions.matched and _seem_unrelated(outputs, corpus.rows):
+        shared = _share_of_words_in_rows(outputs, corpus.rows)
+        yield (
+            f"the predictions share only {shared:.0%} of their words with their sources: "
+            "they may belong to another split, or be in another order"
         )
-        for o in outputs[:200]
-        if o
-    )
-    if 2 * marked > len(outputs[:200]):
+    targets_are_punctuated = _any_ends_in_punctuation(row.target for row in corpus.rows)
+    outputs_are_punctuated = _any_ends_in_punctuation(outputs)
+    if targets_are_punctuated and not outputs_are_punctuated:
+        yield "only the gold outputs end in punctuation, so none can match exactly"
+    if outputs_are_punctuated and not targets_are_punctuated:
+        yield "only the predictions end in punctuation, so none can match exactly"
+    if _mostly_have_markers(outputs[:SAMPLE], corpus):
         yield "the predictions seem to include the marker, which they should not"
 
 
-def _shared(corpus: Corpus, predictions: Predictions, shift: int) -> float:
-    shared = total = 0
-    for at, output in enumerate(predictions.outputs):
-        row = corpus.rows[at - shift]
-        own, words = {*row.source, *row.target}, [w for w in output if any(map(str.isalnum, w))]
-        shared += sum(word in own for word in words)
+def _seem_unrelated(outputs: Sequence[Tokens], rows: list[Row]) -> bool:
+    """Whether the outputs share few words with their rows, or hardly more than with other rows."""
+    shared = _share_of_words_in_rows(outputs, rows)
+    if shared < LEAST_SHARED:
+        return True
+    if shared >= NEARLY_ALL or len(rows) <= FEW_ROWS:
+        return False
+    previous_rows = rows[-1:] + rows[:-1]
+    return _share_of_words_in_rows(outputs, previous_rows) > NEARLY_ALL * shared
+
+
+def _share_of_words_in_rows(outputs: Sequence[Tokens], rows: Sequence[Row]) -> float:
+    """Return the share of the outputs' words that are in their row's source or target."""
+    shared = 0
+    total = 0
+    for output, row in zip(outputs, rows, strict=True):
+        row_words = {*row.source, *row.target}
+        words = [word for word in output if any(map(str.isalnum, word))]
+        shared += sum(word in row_words for word in words)
         total += len(words)
     return shared / max(total, 1)
 
 
+def _any_ends_in_punctuation(sentences: Iterable[Tokens]) -> bool:
+    return any(words[-1] in FINAL_PUNCTUATION for words in sentences if words)
+
+
+def _mostly_have_markers(outputs: Sequence[Tokens], corpus: Corpus) -> bool:
+    def is_marker(word: str) -> bool:
+        return marker_meaning(word, corpus.task.markers, corpus.output_words) is not None
+
+    marked = sum(is_marker(output[0]) or is_marker(output[-1]) for output in outputs if output)
+    return 2 * marked > len(outputs)
+
+
 def capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
-    pairs = list(zip(predictions.outputs, corpus.rows, strict=True))
-    longest = max(map(len, predictions.outputs))
-    cut_short = sum(
-        0 < len(o) == longest < len(r.target) and o == r.target[:longest] for o, r in pairs
-    )
-    at_default = sum(
-        FAIRSEQ_CAP - 1 <= len(o) == longest <= FAIRSEQ_CAP and o != r.target for o, r in pairs
-    )
-    if at_default or cut_short > 1:
+    """Yield a warning if wrong predictions seem to have been stopped by a cap on their length."""
+    pairs = zip(predictions.outputs, corpus.rows, strict=True)
+    wrong = [(output, row) for output, row in pairs if output != row.target]
+    longest = max(len(output) for output in predictions.outputs)
+    stopped = _count_stopped_at(longest, wrong)
+    if stopped:
         yield (
-            f"{max(at_default, cut_short):,} predictions stop at {longest} tokens, which looks like a cap "
+            f"{stopped:,} predictions stop at {longest} tokens, which looks like a cap "
             "on their length; raise --max-len-a or --max-len-b of fairseq-generate"
         )
-    elif corpus.dataset:
-        a, b = corpus.dataset.manifest.max_len_a, corpus.dataset.manifest.max_len_b
-        if endless := sum(
-            len(o) >= a * (len(r.source) + 1) + b - 1 and o != r.target for o, r in pairs
-        ):
-            yield f"{endless:,} predictions ran on to the cap of {a} × the source's length + {b} tokens"
+        return
+    if not corpus.dataset:
+        return
+    factor = corpus.dataset.manifest.max_len_a
+    margin = corpus.dataset.manifest.max_len_b
+    # fairseq counts the end symbol in the length of the source, and in that of the output.
+    endless = sum(
+        len(output) + 1 >= factor * (len(row.source) + 1) + margin for output, row in wrong
+    )
+    if endless:
+        yield (
+            f"{endless:,} predictions ran on to the cap of "
+            f"{factor} × the source's length + {margin} tokens"
+        )
+
+
+def _count_stopped_at(length: int, wrong: list[tuple[Tokens, Row]]) -> int:
+    """Return how many wrong outputs a cap of this length has stopped, or 0 if nothing shows one."""
+    at_length = [(output, row) for output, row in wrong if len(output) == length]
+    if length in (FAIRSEQ_CAP - 1, FAIRSEQ_CAP):
+        return len(at_length)
+    cut_short = sum(output == row.target[:length] for output, row in at_length if output)
+    return cut_short if cut_short > 1 else 0  # a single one may have stopped by itself

@@ -23,7 +23,7 @@ from hiergen.options.fields import ignore
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import MANIFEST, Dataset
-from hiergen.preprocess.readers.layouts import marker_meaning
+from hiergen.preprocess.readers.markers import marker_meaning
 from hiergen.preprocess.readers.spelling import Speller
 from hiergen.preprocess.readers.symbols import SymbolSpeller
 from hiergen.preprocess.rows import Row, laid_out

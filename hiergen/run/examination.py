@@ -109,7 +109,7 @@ class Examination:
         texts, talks = [r.text for r in responses], ModelName(self.model.name).takes_prompts
 
         def predictions() -> Predictions:
-            found = predictions_from(texts, asked, matched=True, ours=not talks)
+            found = predictions_from(texts, asked, matched=True, bare=not talks)
             if cut := sum(response.cut_short for response in responses):
                 found.warnings.append(f"{cut:,} responses ran on to the cap of --max-new-tokens")
             return replace(found, responses=texts) if talks else found

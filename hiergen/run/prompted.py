@@ -20,7 +20,7 @@ from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import configure
-from hiergen.preprocess.readers.layouts import marker_meaning, split_edge
+from hiergen.preprocess.readers.markers import marker_meaning, split_edge
 from hiergen.preprocess.rows import Row
 from hiergen.provenance import PRETRAINED, ModelStage
 from hiergen.records import Json

@@ -21,7 +21,7 @@ CURVE_COLUMNS = ("update", "split", "metric", "value")
 
 
 def _score(lines: list[str], corpus: Corpus) -> Score:
-    return score_corpus(corpus, predictions_from(lines, corpus, matched=True, ours=True))
+    return score_corpus(corpus, predictions_from(lines, corpus, matched=True, bare=True))
 
 
 def scored(result: Result, folder: ResultFolder, job: "TrainingJob") -> Result:

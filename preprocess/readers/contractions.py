@@ -1,43 +1,70 @@
-"""English contractions, which tokenisers split, writers spell out, and grammars do either with."""
+"""Respell English contractions, which tokenisers split and writers spell out."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from hiergen.grammars.trees import Tokens
 
-STEMS = {"can": "ca", "will": "wo", "shall": "sha"}  # before "n't"; the others keep their form
-VERBS = {stem: verb for verb, stem in STEMS.items()}
-REGULAR = "do does did is are was were has have had could would should may might must need ought"
-NEGATED = re.compile(
-    rf"(?<!\S)({'|'.join([*STEMS, *VERBS, *REGULAR.split()])}) ?(?:n ?' ?t|not)(?!\S)", re.I
+IRREGULAR_STEMS = {"can": "ca", "will": "wo", "shall": "sha"}  # the forms before "n't"
+VERB_OF_STEM = {stem: verb for verb, stem in IRREGULAR_STEMS.items()}
+REGULAR_VERBS = (
+    "do|does|did|is|are|was|were|has|have|had|could|would|should|may|might|must|need|ought"
 )
-SHORTENED = {"will": "ll", "are": "re", "have": "ve", "am": "m"}
-AMBIGUOUS = {"is": "s", "has": "s", "would": "d", "had": "d"}  # so 's and 'd are never spelled out
-CLITICS = SHORTENED | AMBIGUOUS
-CLITIC = re.compile(
-    rf"(?<!\S)(\w+)(?: ?' ?({'|'.join(CLITICS.values())})| ({'|'.join(CLITICS)}))(?!\S)", re.I
+_VERBS = "|".join([*IRREGULAR_STEMS, *VERB_OF_STEM, REGULAR_VERBS])
+NEGATED_VERB = re.compile(rf"(?<!\S)({_VERBS}) ?(?:n ?' ?t|not)(?!\S)", re.IGNORECASE)
+
+UNAMBIGUOUS_CLITICS = {"will": "ll", "are": "re", "have": "ve", "am": "m"}
+# 's and 'd each stand for two verbs, and so are never spelled out.
+CLITICS = UNAMBIGUOUS_CLITICS | {"is": "s", "has": "s", "would": "d", "had": "d"}
+_SHORT_FORMS = "|".join(CLITICS.values())
+_FULL_FORMS = "|".join(CLITICS)
+HOST_AND_CLITIC = re.compile(
+    rf"(?<!\S)(?P<host>\w+)(?: ?' ?(?P<clitic>{_SHORT_FORMS})| (?P<verb>{_FULL_FORMS}))(?!\S)",
+    re.IGNORECASE,
 )
 
-# Is given the words as written, the contraction's spellings, and the one to take for want of any.
+# Takes a contraction as it was written, all of its spellings, and a default. Returns the one to use.
 Choose = Callable[[Tokens, Sequence[Tokens], Tokens], Tokens]
 
 
 def respell_contractions(words: Tokens, choose: Choose) -> Tokens:
-    def negated(match: re.Match[str]) -> str:
-        verb = VERBS.get(match[1].lower(), match[1].lower())
-        stem = STEMS.get(verb, verb)
-        spellings = [f"{stem}n't", f"{stem} n't", f"{stem}n 't", f"{stem}n ' t"]
-        spellings += ["cannot"] * (verb == "can") + [f"{verb} not"]
-        return chosen(match[0], spellings, spellings[0])
-
-    def with_clitic(match: re.Match[str]) -> str:
-        host, clitic = match[1], (match[2] or CLITICS[match[3].lower()]).lower()
-        spellings = [f"{host}'{clitic}", f"{host} '{clitic}"]
-        spellings += [f"{host} {verb}" for verb, short in SHORTENED.items() if short == clitic]
-        return chosen(match[0], spellings, spellings[0] if match[2] else match[0])
+    """Return the words with each contraction, or its full form, spelled as `choose` decides."""
 
     def chosen(written: str, spellings: list[str], default: str) -> str:
-        known = [tuple(spelling.split()) for spelling in spellings]
-        return " ".join(choose(tuple(written.split()), known, tuple(default.split())))
+        options = [tuple(spelling.split()) for spelling in spellings]
+        return " ".join(choose(tuple(written.split()), options, tuple(default.split())))
 
-    return tuple(CLITIC.sub(with_clitic, NEGATED.sub(negated, " ".join(words))).split())
+    def respell_negation(match: re.Match[str]) -> str:
+        spellings = _negative_spellings(match[1].lower())
+        return chosen(match[0], spellings, default=spellings[0])
+
+    def respell_clitic(match: re.Match[str]) -> str:
+        if match["clitic"]:
+            spellings = _clitic_spellings(match["host"], match["clitic"].lower())
+            return chosen(match[0], spellings, default=spellings[0])
+        spellings = _clitic_spellings(match["host"], CLITICS[match["verb"].casefold()])
+        return chosen(match[0], spellings, default=match[0])
+
+    text = NEGATED_VERB.sub(respell_negation, " ".join(words))
+    text = HOST_AND_CLITIC.sub(respell_clitic, text)
+    return tuple(text.split())
+
+
+def _negative_spellings(verb_or_stem: str) -> list[str]:
+    """Return the ways to write a negated verb, from "doesn't" to "does not"."""
+    verb = VERB_OF_STEM.get(verb_or_stem, verb_or_stem)
+    stem = IRREGULAR_STEMS.get(verb, verb)
+    spellings = [f"{stem}n't", f"{stem} n't", f"{stem}n 't", f"{stem}n ' t"]
+    if verb == "can":
+        spellings.append("cannot")
+    spellings.append(f"{verb} not")
+    return spellings
+
+
+def _clitic_spellings(host: str, clitic: str) -> list[str]:
+    """Return the ways to write a word with a clitic, from "they'll" to "they will"."""
+    spellings = [f"{host}'{clitic}", f"{host} '{clitic}"]
+    for verb, short_form in UNAMBIGUOUS_CLITICS.items():
+        if short_form == clitic:
+            spellings.append(f"{host} {verb}")
+    return spellings

@@ -1,67 +1,117 @@
-"""The records of JSON Lines, or of one JSON array, each with the line on which it starts."""
+"""Read the records of JSON Lines, of a JSON array, or of a table that pandas wrote as JSON."""
 
+import io
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from hiergen.errors import InputError
+from hiergen.preprocess.readers.cells import is_blank
 from hiergen.records import Json
 
 OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')  # without the quote, it could be a string of brackets
-BETWEEN = re.compile(r"[\s,]*")
+NOT_A_SEPARATOR = re.compile(r"[^\s,]|\Z")
 
 
 def is_json(lines: list[str]) -> bool:
-    return bool(OPENING.match("".join(islice(filter(str.strip, lines), 3))))
+    """Whether the lines open as a JSON object does, or an array of objects."""
+    first_lines = islice(filter(str.strip, lines), 3)
+    return bool(OPENING.match("".join(first_lines)))
+
+
+def text_of(value: object) -> str:
+    """Return a JSON value as the text of a cell. Null is an empty cell."""
+    if value is None:
+        return ""
+    return str(value)
+
+
+def parse_json(text: str) -> object:
+    """Return the value of a text that is one JSON value, and None for any other text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
 
 
 def json_rows(lines: list[str], file: Path) -> Iterator[tuple[int, Json]]:
-    is_array = next(filter(str.strip, lines)).lstrip().startswith("[")
-    records = _array(lines, file) if is_array else _frame(lines) or _one_a_line(lines, file)
-    for line, record in records:
+    """Yield each record with the number of the line on which it starts."""
+    for line, record in _values(lines, file):
         if not isinstance(record, dict):
             raise InputError("is not a JSON object", file, line)
         yield line, record
 
 
-def _frame(lines: list[str]) -> list[tuple[int, object]]:
-    """The rows of one object as pandas' `to_json` writes it, by default or in another orient."""
-    with suppress(ValueError, RecursionError, TypeError, KeyError, AttributeError):
-        match json.loads("\n".join(lines)):
-            case {"schema": dict(), "data": list(rows)}:
-                pass
-            case {"columns": list(names), "data": list(cells)}:
-                rows = [dict(zip(names, row, strict=True)) for row in cells]
-            case by_row if all(map(str.isdecimal, by_row)):
-                rows = [{"index": at} | row for at, row in by_row.items()]
-            case columns:
-                (index,) = {tuple(column.keys()) for column in columns.values()}
-                rows = [{"index": int(at)} | {n: columns[n][at] for n in columns} for at in index]
-        return [(1, row) for row in rows]
-    return []
+def _values(lines: list[str], file: Path) -> Iterable[tuple[int, object]]:
+    text = "\n".join(lines).rstrip()
+    if text.lstrip().startswith("["):
+        return _array_items(text, file)
+    orient = _pandas_orient(parse_json(text))
+    if orient:
+        return [(1, record) for record in _pandas_records(text, orient, file)]
+    return _json_lines(lines, file)
 
 
-def _one_a_line(lines: list[str], file: Path) -> Iterator[tuple[int, object]]:
+def _pandas_orient(value: object) -> str | None:
+    """Return the `orient` with which pandas' `to_json` wrote the value, or None if it did not."""
+    if not isinstance(value, dict):
+        return None
+    if {"schema", "data"} <= value.keys():
+        return "table"
+    if {"columns", "data"} <= value.keys():
+        return "split"
+    if _is_keyed_by_row(value):
+        return "index"
+    if all(_is_keyed_by_row(column) for column in value.values()):
+        return "columns"
+    return None
+
+
+def _is_keyed_by_row(value: object) -> bool:
+    return isinstance(value, dict) and all(key.isdecimal() for key in value)
+
+
+def _pandas_records(text: str, orient: str, file: Path) -> list[Json]:
+    """Read a table with pandas. Text stays text, and a missing value becomes None."""
+    import pandas as pd
+
+    try:
+        frame = pd.read_json(io.StringIO(text), orient=orient, dtype=False, convert_axes=False)
+        frame = frame.reset_index().rename(columns=str).astype(object)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"is not a table that pandas can read ({error})", file, 1) from None
+    return frame.where(frame.notna(), None).to_dict("records")
+
+
+def _json_lines(lines: list[str], file: Path) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(lines, 1):
+        if is_blank(line):
+            continue
         try:
-            if line.strip(' \t,;"'):
-                yield number, json.loads(line)
+            yield number, json.loads(line)
         except (ValueError, RecursionError) as error:
             raise InputError(f"is not one JSON object ({error})", file, number) from None
 
 
-def _array(lines: list[str], file: Path) -> Iterator[tuple[int, object]]:
-    text, decoder = "\n".join(lines).rstrip(), json.JSONDecoder()
-    line, counted, end = 1, 0, text.index("[") + 1
-    while between := BETWEEN.match(text, end):
-        if (start := between.end()) == len(text) - 1 and text[start] == "]":
-            return
-        line, counted = line + text.count("\n", counted, start), start
+def _array_items(text: str, file: Path) -> Iterator[tuple[int, object]]:
+    """Decode an array one item at a time, since `json.loads` would not say on which line each is."""
+    decoder = json.JSONDecoder()
+    line = 1
+    previous_start = 0
+    start = _next_item(text, text.index("[") + 1)
+    while text[start : start + 2] != "]":  # the closing bracket, with nothing after it
+        line += text.count("\n", previous_start, start)
         try:
-            record, end = decoder.raw_decode(text, start)
+            item, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(f"is not one JSON array ({error})", file, line) from None
-        yield line, record
+        yield line, item
+        previous_start = start
+        start = _next_item(text, end)
+
+
+def _next_item(text: str, position: int) -> int:
+    """Return the first position from this one on that holds neither a space nor a comma."""
+    return next(NOT_A_SEPARATOR.finditer(text, position)).start()

@@ -4,186 +4,214 @@ import html
 import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
-from contextlib import suppress
-from copy import copy
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Self
 
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.readers.contractions import respell_contractions
+from hiergen.preprocess.readers.tokenisers import SPECIAL_SYMBOL, without_special_symbols
 
 PUNCTUATION = ".,?!;:()&"
 BRACKETS = "[]{}"  # punctuation only to a task that has them; to others, "[UNK]" is one word
-APOSTROPHES = str.maketrans("’‘ʼ´", "''''")
+STRAIGHT_APOSTROPHES = str.maketrans("’‘ʼ´", "''''")
 ESCAPE = re.compile(r"&#?\w+;")  # as the Moses tokeniser writes ' and &
-_NAMES = "s|[bes]os|pad|cls|sep|go|start|end|(?:begin|start|end)_?of_?(?:text|turn)|eot_id|im_end"
-# <unk> is not among them: it stands for a word that the model got wrong.
-SPECIAL = re.compile(
-    rf"((?i:</?(?:{_NAMES})>|<\|(?:{_NAMES})\|>|\[(?!s])(?:{_NAMES})])|\b(?:[BES]OS|PAD)\b)"
-)
+LETTERS_OR_MARK = re.compile(r"[^\W_]+|.")
 
-Changes = dict[str, int]  # for each kind of respelling, the texts that needed it
+Changes = dict[str, int]  # for each kind of respelling, the number of texts that needed it
 
 
 def folded(word: str) -> str:
-    return word.translate(APOSTROPHES).casefold()
-
-
-def between_special_symbols(words: Sequence[str], own: Container[str] = ()) -> slice:
-    """Where the text lies among a tokeniser's start, end and padding symbols, other than `own`."""
-
-    def is_text(at: int) -> bool:
-        return not SPECIAL.fullmatch(words[at]) or folded(words[at]) in own
-
-    start = next(filter(is_text, range(len(words))), 0)
-    return slice(start, 1 + next(filter(is_text, reversed(range(len(words)))), -1))
+    """Return the word in lower case and with straight apostrophes, to compare it with others."""
+    return word.translate(STRAIGHT_APOSTROPHES).casefold()
 
 
 class Spelling(ABC):
-    """The one way from somebody's text to a task's words."""
+    """Turns somebody's text into a task's words, and counts the changes that this takes."""
 
-    own: frozenset[str] = frozenset()  # the task's words, folded; it keeps them whatever they are
+    # These are folded. They are kept even if they look like punctuation or special symbols.
+    task_words: frozenset[str] = frozenset()
 
     @abstractmethod
     def respell(self, text: str, changes: set[str]) -> Tokens:
-        """The words. Each kind of change that they needed is added to `changes`."""
-
-    def keeping(self, word: str) -> Self:
-        """The same, with one more word of the task's own."""
-        kept = copy(self)
-        kept.own = self.own | {folded(word)}
-        return kept
+        """Return the text's words, and add to `changes` each kind of change that they needed."""
 
     def words(self, text: str) -> Tokens:
+        """Return the text's words."""
         return self.respell(text, set())
 
     def read(self, texts: Iterable[str]) -> tuple[list[Tokens], Changes]:
-        read, counts = [], Counter[str]()
+        """Return the words of each text, and how many texts needed each kind of change."""
+        respelled = []
+        counts: Counter[str] = Counter()
         for text in texts:
             changes: set[str] = set()
-            read.append(self.respell(text, changes))
+            respelled.append(self.respell(text, changes))
             if changes:
                 counts.update(changes)
-        return read, dict(sorted(counts.items()))
+        return respelled, dict(sorted(counts.items()))
 
-    def _without_special_symbols(self, tokens: list[str], changes: set[str]) -> list[str]:
-        """One between words stays, as a wrong word: what follows it cannot just be dropped."""
-        apart = [
-            piece
-            for token in tokens
-            for piece in ([token] if folded(token) in self.own else SPECIAL.split(token))
-            if piece
-        ]
-        text = apart[between_special_symbols(apart, self.own)]
-        if len(text) < len(apart):
+    def _tokens(self, text: str, changes: set[str]) -> list[str]:
+        """Split the text at its spaces, without what a tokeniser has added to it."""
+        if not SPECIAL_SYMBOL.search(text):
+            return text.split()
+        tokens = without_special_symbols(text.split(), self.task_words)
+        if "".join(tokens) != "".join(text.split()):
             changes.add("special symbols")
-        return text
+        return tokens
 
 
 class Speller(Spelling):
     """Sees through letter case, apostrophes, spacing, contractions and a tokeniser's symbols.
 
-    What the task itself tells apart stays apart. `own` has its words, if they are not just the
-    `vocabulary`. With `learn`, an unknown word joins the vocabulary as it is first spelled.
+    What the task itself tells apart stays apart. The `task_words` are the `vocabulary` by default.
+    With `learn`, an unknown word joins the vocabulary as it is first spelled.
     """
 
     def __init__(
-        self, vocabulary: Iterable[str], own: Iterable[str] | None = None, learn: bool = False
+        self,
+        vocabulary: Iterable[str],
+        task_words: Iterable[str] | None = None,
+        learn: bool = False,
     ) -> None:
-        self.vocabulary, self.learn = set(vocabulary), learn
-        self.own = frozenset(map(folded, self.vocabulary if own is None else own))
-        self.plain = {word: word for word in self.vocabulary if folded(word) in self.own}
-        self.spellings: dict[str, set[str]] = defaultdict(set)
-        for word in self.vocabulary:
-            self.spellings[folded(word)].add(word)
-        marks = PUNCTUATION + "".join(set(BRACKETS).intersection("".join(self.own)))
-        self.punctuation = re.compile(f"([{re.escape(marks)}])")
-        self.most_pieces = max((len(re.findall(r"[^\W_]+|.", w)) for w in self.own), default=1)
+        self.learn = learn
+        self.vocabulary: set[str] = set()
+        self.spellings: dict[str, set[str]] = defaultdict(set)  # by folded word
+        self._add_to_vocabulary(vocabulary)
+        if task_words is None:
+            task_words = self.vocabulary
+        self.task_words = frozenset(map(folded, task_words))
+        # The words that need no change. Each maps to itself, so that all rows share one string.
+        self.exact = {word: word for word in self.vocabulary if folded(word) in self.task_words}
+
+        brackets = set(BRACKETS).intersection("".join(self.task_words))
+        self.punctuation = re.compile(f"([{re.escape(PUNCTUATION + ''.join(brackets))}])")
+        piece_counts = [len(LETTERS_OR_MARK.findall(word)) for word in self.task_words]
+        self.most_pieces = max(piece_counts, default=1)
 
     def respell(self, text: str, changes: set[str]) -> Tokens:
-        tokens = text.split()
-        with suppress(KeyError):
-            return tuple([self.plain[token] for token in tokens])
-        if SPECIAL.search(text):
-            tokens = self._without_special_symbols(tokens, changes)
-        words = tuple([word for token in tokens for word in self._split(token, changes)])
-        if all(word in self.plain for word in words):
-            return words
-        if (joined := self._joined(words)) != words:
-            changes.add("spacing" if "'" not in {*words} - {*joined} else "contractions")
-        if (words := respell_contractions(joined, self._choose)) != joined:
+        """Split the text into words, join those that fell apart, and respell its contractions."""
+        try:
+            return tuple([self.exact[token] for token in text.split()])
+        except KeyError:
+            tokens = self._tokens(text, changes)
+        pieces = tuple(self._split_all(tokens, changes))
+        if all(piece in self.exact for piece in pieces):
+            return pieces
+
+        joined = self._join_pieces(pieces)
+        if joined != pieces:
+            joined_at_apostrophe = "'" in pieces and "'" not in joined
+            changes.add("contractions" if joined_at_apostrophe else "spacing")
+        words = respell_contractions(joined, self._choose_contraction)
+        if words != joined:
             changes.add("contractions")
-        for word in words if self.learn else ():
-            self.vocabulary.add(word)
-            self.spellings[folded(word)].add(word)
+        if self.learn:
+            self._add_to_vocabulary(words)
         return words
 
-    def _lookup(self, word: str) -> str | None:
+    def _add_to_vocabulary(self, words: Iterable[str]) -> None:
+        for word in words:
+            self.vocabulary.add(word)
+            self.spellings[folded(word)].add(word)
+
+    def _as_in_vocabulary(self, word: str) -> str | None:
+        """Return the vocabulary's spelling of the word, or None if it has none or has several."""
         if word in self.vocabulary:
             return word
+        straight = word.translate(STRAIGHT_APOSTROPHES)
+        if straight in self.vocabulary:
+            return straight
         spellings = self.spellings.get(folded(word), set())
-        straight = word.translate(APOSTROPHES)
-        return (
-            straight if straight in spellings else min(spellings) if len(spellings) == 1 else None
-        )
+        if len(spellings) == 1:
+            return next(iter(spellings))
+        return None
 
     def _is_known(self, word: str) -> bool:
-        return folded(word) in self.own or folded(word) in self.spellings
+        return folded(word) in self.task_words or folded(word) in self.spellings
+
+    def _split_all(self, tokens: Iterable[str], changes: set[str]) -> list[str]:
+        return [word for token in tokens for word in self._split(token, changes)]
 
     def _split(self, token: str, changes: set[str]) -> list[str]:
+        """Return the words in a token that has no spaces, such as "Swim?" or "see(leo,leo)"."""
         if token in self.vocabulary:
             return [token]
-        if (straight := token.translate(APOSTROPHES)) != token:
+        straight = token.translate(STRAIGHT_APOSTROPHES)
+        if straight != token:
             changes.add("apostrophes")
-        if self._is_known(token) or SPECIAL.fullmatch(token):
-            word = self._lookup(token) or straight
-            if word.translate(APOSTROPHES) != straight:
+
+        if self._is_known(token) or SPECIAL_SYMBOL.fullmatch(token):
+            word = self._as_in_vocabulary(token) or straight
+            if word.translate(STRAIGHT_APOSTROPHES) != straight:
                 changes.add("case")
             return [word]
-        if "-" in token and self._is_known(joined := token.replace("-", "_")):  # "high_five"
+
+        with_underscores = token.replace("-", "_")  # grammars write "high-five" as "high_five"
+        if self._is_known(with_underscores):
             changes.add("hyphens")
-            return self._split(joined, changes)
-        if (unescaped := ESCAPE.sub(lambda match: html.unescape(match[0]), token)) != token:
+            return self._split(with_underscores, changes)
+
+        unescaped = ESCAPE.sub(lambda escape: html.unescape(escape[0]), token)
+        if unescaped != token:
             changes.add("escapes")
-            return [word for piece in unescaped.split() for word in self._split(piece, changes)]
-        pieces = list(filter(None, self.punctuation.split(token)))
-        if len(pieces) == 1 and "'" in straight:  # as for a grammar with "l'" and "homme"
-            before, _, after = straight.partition("'")
-            halves = [f"{before}'", after], [before, f"'{after}"]
-            pieces = next((h for h in halves if all(map(self._is_known, h))), pieces)
+            return self._split_all(unescaped.split(), changes)
+
+        pieces = [piece for piece in self.punctuation.split(token) if piece]
+        if len(pieces) == 1:
+            pieces = self._split_at_apostrophe(straight)
         if len(pieces) == 1:
             return [straight]
         changes.add("spacing")
-        return [word for piece in pieces for word in self._split(piece, changes)]
+        return self._split_all(pieces, changes)
 
-    def _joined(self, pieces: Tokens) -> Tokens:
-        """With the task's words that fell apart at punctuation, as "Orang - Utan", whole again."""
+    def _split_at_apostrophe(self, token: str) -> list[str]:
+        """Split "l'homme" or "cook's" in two, if the vocabulary has both halves as words."""
+        before, apostrophe, after = token.partition("'")
+        if not apostrophe:
+            return [token]
+        for halves in ([f"{before}'", after], [before, f"'{after}"]):
+            if all(self._is_known(half) for half in halves):
+                return halves
+        return [token]
 
-        def is_one_word(run: Tokens) -> bool:
-            return (
-                folded("".join(run)) in self.own
-                and not all(folded(piece) in self.own for piece in run)
-                and not any(a[-1].isalnum() and b[0].isalnum() for a, b in pairwise(run))
-            )
-
-        words, at = [], 0
-        while at < len(pieces):
-            runs = (
-                pieces[at : at + n] for n in range(min(self.most_pieces, len(pieces) - at), 1, -1)
-            )
-            run = next(filter(is_one_word, runs), pieces[at : at + 1])
-            words.append(self._lookup("".join(run)) or "".join(run))
-            at += len(run)
+    def _join_pieces(self, pieces: Tokens) -> Tokens:
+        """Join the task's words that fell apart at punctuation, such as "Orang - Utan"."""
+        words = []
+        start = 0
+        while start < len(pieces):
+            length = self._pieces_in_word(pieces, start)
+            word = "".join(pieces[start : start + length])
+            words.append(self._as_in_vocabulary(word) or word)
+            start += length
         return tuple(words)
 
-    def _choose(self, written: Tokens, spellings: Sequence[Tokens], default: Tokens) -> Tokens:
-        """A contraction as the task spells it, or else as the data does.
+    def _pieces_in_word(self, pieces: Tokens, start: int) -> int:
+        """Return how many pieces, from `start` on, make up the longest word of the task's."""
+        most = min(self.most_pieces, len(pieces) - start)
+        for length in range(most, 1, -1):
+            if self._is_one_word(pieces[start : start + length]):
+                return length
+        return 1
+
+    def _is_one_word(self, pieces: Tokens) -> bool:
+        if folded("".join(pieces)) not in self.task_words:
+            return False
+        if all(folded(piece) in self.task_words for piece in pieces):
+            return False
+        # A word falls apart at punctuation only, and never between two letters.
+        return not any(
+            left[-1].isalnum() and right[0].isalnum() for left, right in pairwise(pieces)
+        )
+
+    def _choose_contraction(
+        self, written: Tokens, spellings: Sequence[Tokens], default: Tokens
+    ) -> Tokens:
+        """Return a contraction as the task spells it, or else as the data does.
 
         The last word decides: a task with "not" reads "didn't" as "did not", with or without "did".
         """
-        for known in (self.own, self.spellings):
+        for known in (self.task_words, self.spellings):
             for spelling in (written, *spellings):
                 if folded(spelling[-1]) in known:
-                    return tuple([self._lookup(word) or word for word in spelling])
+                    return tuple(self._as_in_vocabulary(word) or word for word in spelling)
         return written if self.learn else default

@@ -2,72 +2,89 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from hiergen.grammars.language import symbol_set
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.readers.spelling import Spelling, folded
 
 LABELS = ("0",), ("1",)
-# Not whatever `float` takes for 0 or 1: "01" and "00" are strings.
-WHOLE_NUMBER = re.compile(r"([01])(?:[.,]0*)?(?:e[-+]0+)?")
+LABEL_OF_TRUTH_VALUE = {"false": "0", "true": "1"}
+# This is stricter than `float`, since "01" and "00" are strings and not labels.
+ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e[-+]0+)?")
 
 
 class SymbolSpeller(Spelling):
-    """Symbols in any case, with or without spaces between them; `sets` in any order."""
+    """Reads symbols in any case, with or without spaces between them.
+
+    With `sets`, each word is a set of symbols such as "a/b", whose members may come in any order.
+    """
 
     def __init__(self, alphabet: Iterable[str], sets: bool = False) -> None:
-        symbols, self.sets = sorted(alphabet, key=lambda s: (-len(s), s)), sets
-        self.known = {folded(symbol): symbol for symbol in symbols} | {s: s for s in symbols}
-        self.own = frozenset(map(folded, symbols))
-        self.longest_first = re.compile("|".join([*map(re.escape, symbols), "."]), re.I)
-        self.plain = {symbol: symbol for symbol in symbols}
+        longest_first = sorted(sorted(alphabet), key=len, reverse=True)
+        self.sets = sets
+        self.task_words = frozenset(map(folded, longest_first))
+        # The words that need no change. Each maps to itself, so that all rows share one string.
+        self.exact = {symbol: symbol for symbol in longest_first}
+        self.symbols = {folded(symbol): symbol for symbol in longest_first} | self.exact
+        alternatives = [re.escape(symbol) for symbol in longest_first]
+        self.symbol_or_character = re.compile("|".join([*alternatives, "."]), re.IGNORECASE)
 
     def respell(self, text: str, changes: set[str]) -> Tokens:
-        tokens = text.split()
-        with suppress(KeyError):
-            return tuple([self.plain[token] for token in tokens])
-        tokens = self._without_special_symbols(tokens, changes)
+        """Return the text's symbols, or its sets of symbols."""
+        try:
+            return tuple([self.exact[token] for token in text.split()])
+        except KeyError:
+            tokens = self._tokens(text, changes)
         if self.sets:
-            closed_up = re.sub(" ?/ ?", "/", " ".join(tokens)).split()
-            if closed_up != tokens:
-                changes.add("spacing")
-            return tuple([self._set(token, changes) for token in closed_up])
-        return tuple([self._symbol(s, changes) for t in tokens for s in self._split(t, changes)])
-
-    def _symbol(self, text: str, changes: set[str]) -> str:
-        symbol = self.known.get(text) or self.known.get(folded(text), text)
-        if symbol != text:
-            changes.add("case")
-        return symbol
-
-    def _set(self, token: str, changes: set[str]) -> str:
-        symbols = [self._symbol(text, changes) for text in token.split("/")]
-        if (ordered := symbol_set(symbols)) != "/".join(symbols):
-            changes.add("order in sets")
-        if self.own.issuperset(map(folded, symbols)):
-            self.plain[ordered] = ordered
-        return ordered
+            return self._respell_sets(tokens, changes)
+        pieces = [piece for token in tokens for piece in self._split(token, changes)]
+        return tuple(self._respell_symbol(piece, changes) for piece in pieces)
 
     def _split(self, token: str, changes: set[str]) -> list[str]:
-        pieces = self.longest_first.findall(token)
-        if len(pieces) == 1 or not self.own.issuperset(map(folded, pieces)):
+        """Split a token such as "aabb" into symbols, if it is made of nothing else."""
+        pieces = self.symbol_or_character.findall(token)
+        if len(pieces) == 1 or not self._are_symbols(pieces):
             return [token]
         changes.add("spacing")
         return pieces
 
+    def _are_symbols(self, pieces: list[str]) -> bool:
+        return self.task_words.issuperset(map(folded, pieces))
+
+    def _respell_symbol(self, written: str, changes: set[str]) -> str:
+        symbol = self.symbols.get(written) or self.symbols.get(folded(written), written)
+        if symbol != written:
+            changes.add("case")
+        return symbol
+
+    def _respell_sets(self, tokens: list[str], changes: set[str]) -> Tokens:
+        sets = re.sub(" ?/ ?", "/", " ".join(tokens)).split()
+        if sets != tokens:
+            changes.add("spacing")
+        return tuple(self._respell_set(written, changes) for written in sets)
+
+    def _respell_set(self, written: str, changes: set[str]) -> str:
+        members = [self._respell_symbol(member, changes) for member in written.split("/")]
+        ordered = symbol_set(members)
+        if ordered != "/".join(members):
+            changes.add("order in sets")
+        if self._are_symbols(members):
+            self.exact[ordered] = ordered
+        return ordered
+
 
 class LabelSpeller(Spelling):
-    """1 and 0 as pandas, NumPy, R and JSON write them."""
+    """Reads the labels 1 and 0 as pandas, NumPy, R and JSON write them."""
 
     def respell(self, text: str, changes: set[str]) -> Tokens:
-        if (words := tuple(text.split())) in LABELS:
+        """Return the label as one word. A text that is no label keeps its words."""
+        words = tuple(self._tokens(text, changes))
+        if words in LABELS:
             return words
-        words = tuple(self._without_special_symbols(list(words), changes))
         written = " ".join(words).casefold()
-        number = WHOLE_NUMBER.fullmatch(written)
-        label = number[1] if number else {"false": "0", "true": "1"}.get(written, written)
-        if label == written:
+        number = ZERO_OR_ONE.fullmatch(written)
+        label = number[1] if number else LABEL_OF_TRUTH_VALUE.get(written)
+        if label is None:
             return words
         changes.add("labels")
         return (label,)

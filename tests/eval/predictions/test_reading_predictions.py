@@ -184,9 +184,27 @@ def test_a_start_symbol_from_our_own_model_stays_its_mistake(tmp_path):
     then = json.loads((run / "result.json").read_text())["splits"]["gen"]
     (folder,) = sweep.glob("data/stress*")
     task, predicted = sweep.parent / "stress.py", run / "predictions/gen.txt"
-    assert hiergen.score(task, folder, predicted).summary["chrf"] == pytest.approx(then["chrf"])
-    elsewhere = hiergen.score(task, folder, shutil.copy(predicted, tmp_path)).summary
-    assert "special symbols" in elsewhere["normalised"]["predictions"]
+    in_the_run = hiergen.score(task, folder, predicted).summary
+    assert in_the_run["chrf"] == pytest.approx(then["chrf"])
+    assert hiergen.score(task, folder, shutil.copy(predicted, tmp_path)).summary == in_the_run
+
+
+@pytest.mark.parametrize(
+    ("frame", "exact_match"),
+    [("<s> {}", 1), ("</s><s><s>{}</s>", 1), ("<s> <s> {}", 0), ("{} <s>", 0), ("<s> <s>", 0)],
+)
+def test_start_symbols_are_read_alike_wherever_the_predictions_lie(frame, exact_match, tmp_path):
+    texts = [frame.format(gold) for gold in GOLD]
+    (tmp_path / "predictions").mkdir()
+    write(tmp_path / "run.json", "{}")
+    in_a_run = hiergen.score("question", QUESTIONS, write(tmp_path / "predictions/gen.txt", texts))
+    elsewhere = hiergen.score("question", QUESTIONS, write(tmp_path / "gen.txt", texts))
+    printed = [f"H-{index}\t0\t{text}" for index, text in enumerate(texts)]
+    bare = hiergen.score("question", QUESTIONS, write(tmp_path / "fairseq.out", printed))
+    assert in_a_run.verdicts == elsewhere.verdicts == bare.verdicts
+    assert bare.summary["exact_match"] == exact_match
+    if not exact_match:
+        assert [verdict["prediction"] for verdict in bare.verdicts] == texts
 
 
 def test_a_source_that_does_not_parse_costs_only_its_own_row(cli, tmp_path):
