@@ -11,7 +11,8 @@ from fairseq.dataclass.utils import convert_namespace_to_omegaconf
 from benchmarks.bench import Bench, Figures
 from benchmarks.timing import Cost, Spread, command, cpu_seconds, rate, ratio, spread
 from benchmarks.training import STOCK_TRAINING, STOCK_TRANSFORMER, our_flags
-from hiergen.fairseq_plugins.training.checkpoints import Trained
+from hiergen.fairseq_plugins.inference.trained import Trained
+from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
 from hiergen.fairseq_plugins.training.trainer import logging_to
 from hiergen.preprocess.dataset import Dataset
 
@@ -119,7 +120,7 @@ def _compare_decoding(run: Path, binaries: Path, bench: Bench) -> dict[str, floa
 
     def decode() -> None:
         nonlocal outputs
-        trained = Trained.load(checkpoint, binaries)
+        trained = Trained.of(Checkpoint.read(checkpoint), binaries)
         outputs = trained.task.predict_split(trained.model, "test")
 
     our_seconds = []

@@ -123,7 +123,7 @@ class Reading:
         return self.output(self.task.target)
 
     @property
-    def dissenter(self) -> Rule | None:
+    def disagreeing_rival(self) -> Rule | None:
         """The first rival whose output differs from the target's, or None if they all agree."""
         for rival in self.task.rivals:
             if self.output(rival) != self.gold:
@@ -140,7 +140,7 @@ class Reading:
             if self.task.holdout:
                 self._held_out = self.meets(self.task.holdout)
             else:
-                self._held_out = self.dissenter is not None
+                self._held_out = self.disagreeing_rival is not None
         return self._held_out
 
     @property

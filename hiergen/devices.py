@@ -33,7 +33,7 @@ def device_name(device: str) -> str:
 
 
 @contextmanager
-def working(threads: int | None) -> Iterator[None]:
+def using_threads(threads: int | None) -> Iterator[None]:
     """Let torch use so many threads within the block, and turn a full GPU into a RunError.
 
     With None, the number of threads stays as it is.

@@ -8,7 +8,7 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike, task_names
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
-from hiergen.preprocess.joining import judge_joined
+from hiergen.preprocess.joining import audit_joined
 from hiergen.preprocess.loading import (
     names_a_folder,
     open_dataset,
@@ -61,7 +61,7 @@ def _audit_folder(folder: Path, module: TaskLike | None, options: DataOptions) -
     task, dataset = open_dataset(folder, module, options, verify=False)
     found = task.audit({split: dataset.corpus(task, split) for split in dataset.splits})
     if dataset.manifest.joined:
-        judge_joined(task, dataset.training_parts()[1:], found)
+        audit_joined(task, dataset.training_parts()[1:], found)
     try:
         dataset.verify()
     except InputError as edited:

@@ -110,7 +110,8 @@ class Dataset:
     @cached_property
     def options(self) -> DataOptions:
         """The options that it was made with. Its --grammar is the copy in the folder."""
-        options = self.manifest.options | {"with": None}  # that key names tasks, and no folder
+        options = dict(self.manifest.options)
+        options.pop("with", None)  # that key names tasks, and no folder
         if "grammar" in options:
             options["grammar"] = self.folder / options["grammar"]
         return DataOptions.of(options)

@@ -10,7 +10,7 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.joining import judge_joined, open_other, parts_to_join
+from hiergen.preprocess.joining import audit_joined, open_joined, parts_to_join
 from hiergen.preprocess.kinds import configure
 from hiergen.preprocess.writing import NewDataset, check_destination
 
@@ -34,11 +34,11 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
     check_destination(out, overwrite)
     if task.options.binaries:
         require_fairseq()
-    other = open_other(task, task.options.with_, out) if task.options.with_ else None
+    other = open_joined(task, task.options.with_, out) if task.options.with_ else None
     with without_cycle_collection():
         splits, audit, facts = task.sample()
         joined = parts_to_join(task, splits, other) if other else []
-        judge_joined(task, joined, audit)
+        audit_joined(task, joined, audit)
     if audit.errors:
         cause = f"the data fails its audit: {audit.errors[0]}"
         raise InputError(cause, task.grammar.productions[0].file)

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 MarkedSource = tuple[Tokens, Tokens]  # a source without its final punctuation, and its marker
 
 
-def open_other(task: ConfiguredTask[Any], folder: Path, out: Path) -> Dataset:
+def open_joined(task: ConfiguredTask[Any], folder: Path, out: Path) -> Dataset:
     """Open the dataset of `--with`, and make every check that needs none of the task's rows."""
     if folder.resolve() == out.resolve():
         raise InputError("cannot be both --with and --out; choose another folder", folder)
@@ -112,7 +112,7 @@ def _without_sources(part: Part, excluded: set[MarkedSource]) -> Part:
     return part._replace(rows=rows, shapes=shapes)
 
 
-def judge_joined(task: ConfiguredTask[Any], parts: Sequence[Part], audit: Audit) -> None:
+def audit_joined(task: ConfiguredTask[Any], parts: Sequence[Part], audit: Audit) -> None:
     """Add the joined parts to the task's audit.
 
     A model cannot tell a row that bears one of the task's markers from the task's own rows. Such a

@@ -26,7 +26,7 @@ class Candidates:
         return next(iter(self.outputs))
 
     @property
-    def offer_a_choice(self) -> bool:
+    def offers_a_choice(self) -> bool:
         """Whether there is more than one output to choose from."""
         return len(self.outputs) > 1
 

@@ -12,9 +12,9 @@ from hiergen.errors import InputError, require_choice
 from hiergen.eval.prompting.candidates import candidates_of
 from hiergen.eval.prompting.prompts import Prompts
 from hiergen.grammars.catalog import TaskLike
-from hiergen.options import asking
-from hiergen.options.asking import ACCEPTABILITY, CHOICE, DECODING, AskOptions, ModelName
+from hiergen.options import evaluation
 from hiergen.options.data import DataOptions
+from hiergen.options.evaluation import ACCEPTABILITY, CHOICE, DECODING, EvaluationOptions, ModelName
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.loading import open_splits
 from hiergen.preprocess.rows import marker_of
@@ -27,7 +27,11 @@ WAYS_OF_ASKING = {  # the values of --by that each format can express; the first
     "prompts": (DECODING,),
     "lm-eval": (CHOICE, ACCEPTABILITY),
 }
-GROUPS = asking.ROWS, asking.CHOOSING, asking.PROMPTING  # of the options that `export` takes
+GROUPS = (
+    evaluation.ROWS,
+    evaluation.CHOOSING,
+    evaluation.PROMPTING,
+)  # of the options that `export` takes
 
 # lm-eval would look for a data file from the current folder, and so lose a task that is moved.
 HARNESS_LOADER = '''"""Gives lm-evaluation-harness the rows that lie beside this file."""
@@ -91,18 +95,18 @@ def export(
     }
 
 
-def _options_for(format: str, options: dict[str, Any]) -> tuple[DataOptions, AskOptions]:
+def _options_for(format: str, options: dict[str, Any]) -> tuple[DataOptions, EvaluationOptions]:
     """Check the options against the format. Return those for reading the data, and for asking."""
     require_choice("format", format, WAYS_OF_ASKING)
     ways = WAYS_OF_ASKING[format]
     by = options.get("by") or ways[0]
-    reading, wanted = asking.split_options(options | {"by": by})
+    reading, wanted = evaluation.split_options(options | {"by": by})
     if wanted.by not in ways:
         raise InputError(f"--format {format} is for --by {' or '.join(ways)}")
     if len(wanted.split) > 1:
         raise InputError("export takes one --split at a time")
     wanted.require_groups(GROUPS, "is for evaluate")
-    wanted.require_fit(ModelName(asking.HUB))
+    wanted.require_fit(ModelName(evaluation.HUB))
     return reading, wanted
 
 
@@ -146,7 +150,7 @@ def _choice_rows(corpus: Corpus, prompts: Prompts) -> list[Json]:
     candidates_by_row = candidates_of(corpus, prompts.options.candidates)
     exported = []
     for index, (row, candidates) in enumerate(zip(corpus.rows, candidates_by_row, strict=True)):
-        if not candidates.offer_a_choice:
+        if not candidates.offers_a_choice:
             continue
         rules = candidates.target_last
         exported.append(

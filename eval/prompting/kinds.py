@@ -112,7 +112,7 @@ class SentencePrompting(Prompting):
 
 
 def _may_show_the_rule(reading: Reading) -> bool:
-    return reading.held_out or reading.dissenter is not None
+    return reading.held_out or reading.disagreeing_rival is not None
 
 
 def _is_punctuated(words: Tokens) -> bool:

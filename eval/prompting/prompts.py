@@ -16,7 +16,7 @@ from hiergen import files
 from hiergen.errors import InputError
 from hiergen.eval.prompting.kinds import Prompting, prompting_for
 from hiergen.grammars.trees import Tokens
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.rows import Row
@@ -45,7 +45,7 @@ def _parts_of(template: str) -> TemplateParts:
     return TemplateParts(preamble, white_space or BLANK_LINE, question)
 
 
-def template_of(options: AskOptions) -> str:
+def template_of(options: EvaluationOptions) -> str:
     """Return the template in the file of `--prompt`, or else the default one."""
     file = options.prompt
     if not file:
@@ -58,7 +58,7 @@ def template_of(options: AskOptions) -> str:
     return template
 
 
-def wording(task: ConfiguredTask[Any], setup: str, options: AskOptions) -> str:
+def wording(task: ConfiguredTask[Any], setup: str, options: EvaluationOptions) -> str:
     """Return a hash of all in a prompt that is not a row of the data."""
     prompting = prompting_for(task, setup)
     instructions = [prompting.instruction(transformed) for transformed in (True, False)]
@@ -75,7 +75,7 @@ class Prompts:
 
     task: ConfiguredTask[Any]
     setup: str
-    options: AskOptions
+    options: EvaluationOptions
     corpora: Sequence[Corpus] = ()
     _exemplars: dict[bool, list[Row]] = field(default_factory=dict)  # by `Row.transformed`
 

@@ -3,15 +3,16 @@
 Neither has any say in training.
 """
 
+import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from fairseq import utils
 from fairseq.data import Dictionary
 
 from hiergen import files
+from hiergen.eval.prompting.candidates import mean_log_odds
 from hiergen.fairseq_plugins.inference.likelihood import log_probabilities
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
@@ -29,29 +30,32 @@ def write_curve_point(task: Supervised, model: Any, updates: int) -> None:
         rivals_file = curve_folder / f"{split}.rivals"
         if rivals_file.exists():
             rival_lines = files.read_text(rivals_file).splitlines()
-            log_odds = _mean_log_odds(task, model, split, rival_lines)
-            files.write_lines(point_folder / f"{split}.log-odds", [repr(log_odds)])
+            log_odds = _log_odds_on(task, model, split, rival_lines)
+            files.write_lines(
+                point_folder / f"{split}.log-odds",
+                [repr(math.nan if log_odds is None else log_odds)],
+            )
 
 
-def _mean_log_odds(task: Supervised, model: Any, split: str, rival_lines: list[str]) -> float:
-    """Return the mean of log P(target) − log P(rival), or NaN if the model cannot give some rival.
+def _log_odds_on(task: Supervised, model: Any, split: str, rival_lines: list[str]) -> float | None:
+    """Return the mean of log P(target) − log P(rival), or None if some rival cannot be given.
 
     `rival_lines` has the rival rule's output for each row of the split, and is empty where none counts.
     """
     rows = [row for row, line in enumerate(rival_lines) if line]
     if not rows:
-        return np.nan
+        return None
     source, target = task.read_split(split)
     targets = [target.line(row) for row in rows]
     rivals = [_encode(rival_lines[row], task.tgt_dict) for row in rows]
     if any(task.tgt_dict.unk() in rival for rival in rivals):
-        return np.nan
+        return None
     fills_gold_shape = isinstance(task.dataset(split), ShapedPairs)
     if fills_gold_shape and list(map(len, rivals)) != list(map(len, targets)):
-        return np.nan
+        return None
     pairs = _with_outputs(task, split, source, rows + rows, targets + rivals)
-    of_targets, of_rivals = np.reshape(log_probabilities(task, model, pairs), (2, len(rows)))
-    return float(np.mean(of_targets - of_rivals))
+    figures = log_probabilities(task, model, pairs)
+    return mean_log_odds(figures[: len(rows)], figures[len(rows) :])
 
 
 def _encode(line: str, dictionary: Dictionary) -> list[int]:

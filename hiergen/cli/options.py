@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from hiergen.cli.outcome import CommandFunction
-from hiergen.options import asking, data, training
+from hiergen.options import data, evaluation, training
 from hiergen.options.fields import Option, Options, flag_of
 
 HEADINGS = {  # under which --help lists each group of options
@@ -20,12 +20,12 @@ HEADINGS = {  # under which --help lists each group of options
     data.SAMPLING: "Drawing the rows",
     data.SPLITTING: "The splits",
     data.WRITING: "The files",
-    asking.ROWS: "The rows to ask about",
-    asking.CHOOSING: "How to ask",
-    asking.ANSWERING: "How to ask",
-    asking.PROMPTING: "The prompt",
-    asking.LOADING: "Running the model",
-    asking.NAMING: "For a report",
+    evaluation.ROWS: "The rows to ask about",
+    evaluation.CHOOSING: "How to ask",
+    evaluation.ANSWERING: "How to ask",
+    evaluation.PROMPTING: "The prompt",
+    evaluation.LOADING: "Running the model",
+    evaluation.NAMING: "For a report",
 }
 
 

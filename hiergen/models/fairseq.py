@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from hiergen import devices
 from hiergen.activations import AttentionMap, States
@@ -13,11 +13,11 @@ from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.limits import MAX_WORDS
 from hiergen.models.model import Model, Response
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.kinds import speller_for
 from hiergen.preprocess.manifest import Joined
-from hiergen.preprocess.readers.layouts import marker_meaning
+from hiergen.preprocess.readers.markers import marker_meaning
 from hiergen.preprocess.rows import Row, laid_out
 from hiergen.records import Json
 
@@ -28,7 +28,7 @@ class Layout:
 
     setup: str = SENTENCES
     markers: Tokens = ()
-    placement: str = "end"  # of the marker
+    placement: Literal["end", "start", "decoder"] = "end"  # of the marker
     punctuation: bool = True
     ending: str = ""  # the punctuation that ended every source
     joined: Sequence[Joined] = ()  # the other tasks in its train
@@ -46,7 +46,7 @@ class FairseqModel(Model):
         name: str,
         trained: Trained,
         layout: Layout,
-        options: AskOptions,
+        options: EvaluationOptions,
         parser: ConfiguredTask[Any] | None = None,
     ) -> None:
         self.name = name
@@ -130,7 +130,7 @@ class FairseqModel(Model):
         pairs = [self._pair(row) for row in rows]
         size = self.options.batch_size or max(len(pairs), 1)
         outputs: list[Tokens] = []
-        with devices.working(self.options.threads):
+        with devices.using_threads(self.options.threads):
             for start in range(0, len(pairs), size):
                 batch = slice(start, start + size)
                 outputs += self.trained.predict(pairs[batch], shapes[batch])
@@ -155,7 +155,7 @@ class FairseqModel(Model):
 
         if shapes:
             shapes = [shapes[index] for index, _ in places]
-        with devices.working(self.options.threads):
+        with devices.using_threads(self.options.threads):
             found = self.trained.log_probabilities(pairs, shapes, self.options.batch_size)
         for (index, number), figure in zip(places, found, strict=True):
             figures[index][number] = figure
@@ -163,7 +163,7 @@ class FairseqModel(Model):
 
     def row_states(self, rows: Sequence[Row]) -> list[States]:
         rows, shapes = self._with_shapes(rows)
-        with devices.working(self.options.threads):
+        with devices.using_threads(self.options.threads):
             return [
                 self.trained.states(self._pair(row), shapes[index : index + 1])
                 for index, row in enumerate(rows)

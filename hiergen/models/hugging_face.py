@@ -9,12 +9,13 @@ from hiergen.errors import InputError
 from hiergen.eval.prompting.prompts import Prompts
 from hiergen.grammars.trees import Tokens
 from hiergen.huggingface import activations
+from hiergen.huggingface.batches import Ids
 from hiergen.huggingface.causal import Causal
 from hiergen.huggingface.encoder_decoder import EncoderDecoder
-from hiergen.huggingface.loading import Ids, Release
+from hiergen.huggingface.loading import Release
 from hiergen.models.model import Model, Response
-from hiergen.options.asking import AskOptions
-from hiergen.preprocess.readers.layouts import marker_meaning, split_edge
+from hiergen.options.evaluation import EvaluationOptions
+from hiergen.preprocess.readers.markers import marker_meaning, split_edge
 from hiergen.preprocess.rows import Row
 from hiergen.records import Json
 
@@ -30,7 +31,7 @@ class HuggingFaceModel(Model):
     rows_per_save = 128
 
     def __init__(
-        self, name: str, release: Release, options: AskOptions, prompts: Prompts | None
+        self, name: str, release: Release, options: EvaluationOptions, prompts: Prompts | None
     ) -> None:
         self.name = name
         self.release = release
@@ -90,7 +91,7 @@ class HuggingFaceModel(Model):
         for indices, opening in self._by_exemplars(rows, alone=False):
             requests = [self._encode_request(rows[index]) for index in indices]
             contexts, caps = zip(*requests, strict=True)
-            with devices.working(self.options.threads):
+            with devices.using_threads(self.options.threads):
                 written = self._runner.continuations(contexts, caps, opening, self._has_ended)
             for index, ids, cap in zip(indices, written, caps, strict=True):
                 responses[index] = self._response(ids, cap)
@@ -103,7 +104,7 @@ class HuggingFaceModel(Model):
         for indices, opening in self._by_exemplars(rows, alone):
             choices = [self._encode_choice(rows[i], candidates[i], alone) for i in indices]
             contexts, outputs = zip(*choices, strict=True)
-            with devices.working(self.options.threads):
+            with devices.using_threads(self.options.threads):
                 found = self._runner.log_probabilities(contexts, outputs, opening)
             figures.update(zip(indices, found, strict=True))
         return [figures[index] for index in range(len(rows))]
@@ -114,7 +115,7 @@ class HuggingFaceModel(Model):
         for text in texts:
             self._room_after(self.release.encode(text, True), needed=0)
         network, tokenizer = self._runner.network, self.release.tokenizer
-        with devices.working(self.options.threads):
+        with devices.using_threads(self.options.threads):
             return [activations.word_states(network, tokenizer, text) for text in texts]
 
     def attention_maps(self, row: Row) -> list[AttentionMap]:

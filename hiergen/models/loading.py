@@ -9,12 +9,14 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.model import Model, Texts
 from hiergen.models.saved import SavedModel
-from hiergen.options.asking import HUB, LOADING, PROMPTING, AskOptions, ModelName
+from hiergen.options.evaluation import HUB, LOADING, PROMPTING, EvaluationOptions, ModelName
 
 UserDir = str | Path | None
 
 
-def find_model(model: str | Path, options: AskOptions, dataset: Path | None = None) -> SavedModel:
+def find_model(
+    model: str | Path, options: EvaluationOptions, dataset: Path | None = None
+) -> SavedModel:
     """Find the model that a user names, and refuse any option that does not fit it.
 
     `dataset` may have the dictionaries of a plain checkpoint whose own are gone.
@@ -45,7 +47,7 @@ def load(
     gets each source in that task's prompt, as in `evaluate`, whose options for prompts and for the
     machine apply. A tree model that was trained on a user's task needs that `task` too.
     """
-    asked = AskOptions.of(options | {"user_dir": user_dir})
+    asked = EvaluationOptions.of(options | {"user_dir": user_dir})
     asked.require_groups([LOADING, PROMPTING], "is for evaluate")
     if task is None:
         asked.require_groups([LOADING], "needs a task")

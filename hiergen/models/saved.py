@@ -6,7 +6,7 @@ from typing import Any
 
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.model import Model, no_language_model
-from hiergen.options.asking import ACCEPTABILITY, AskOptions
+from hiergen.options.evaluation import ACCEPTABILITY, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
@@ -22,13 +22,17 @@ class SavedModel(ABC):
     training_data: Dataset | None = None  # its manifest is known, but its rows may be gone
 
     def provenance(
-        self, rows: DataProvenance, task: ConfiguredTask[Any], setup: str, options: AskOptions
+        self,
+        rows: DataProvenance,
+        task: ConfiguredTask[Any],
+        setup: str,
+        options: EvaluationOptions,
     ) -> Provenance:
         """Say what would make an evaluation of the model on these rows."""
         return rows.with_model(self.stage(options), self.evaluation_stage(task, setup, options))
 
     def evaluation_stage(
-        self, task: ConfiguredTask[Any], setup: str, options: AskOptions
+        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
     ) -> EvaluationStage:
         """Say how the model would be asked. A way that it has no answer to is refused."""
         if options.by == ACCEPTABILITY and not self.is_language_model:
@@ -51,11 +55,13 @@ class SavedModel(ABC):
         """Whether the model gives a probability to a sentence with nothing before it."""
 
     @abstractmethod
-    def stage(self, options: AskOptions) -> ModelStage:
+    def stage(self, options: EvaluationOptions) -> ModelStage:
         """Return the model's part of a provenance."""
 
     @abstractmethod
-    def evaluation_hashes(self, task: ConfiguredTask[Any], setup: str, options: AskOptions) -> Json:
+    def evaluation_hashes(
+        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+    ) -> Json:
         """Return the hashes of an `EvaluationStage`: of the prompt, the checkpoint and the code."""
 
     @abstractmethod
@@ -63,9 +69,9 @@ class SavedModel(ABC):
         """Return what a result records of the weights, such as their `checkpoint_hash`."""
 
     @abstractmethod
-    def load(self, options: AskOptions, task: TaskLike | None) -> Model:
+    def load(self, options: EvaluationOptions, task: TaskLike | None) -> Model:
         """Load the model to take sentences as a user types them."""
 
     @abstractmethod
-    def load_for(self, corpora: Sequence[Corpus], options: AskOptions) -> Model:
+    def load_for(self, corpora: Sequence[Corpus], options: EvaluationOptions) -> Model:
         """Load the model to be asked about these rows, which are all of one task."""

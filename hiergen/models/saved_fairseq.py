@@ -15,7 +15,7 @@ from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.fairseq import FairseqModel, Layout
 from hiergen.models.saved import SavedModel
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset, is_dataset
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 class SavedFairseq(SavedModel):
     """A checkpoint with its dictionaries, and with its run if it has one."""
 
-    def __init__(self, path: Path, options: AskOptions, dataset: Path | None = None) -> None:
+    def __init__(self, path: Path, options: EvaluationOptions, dataset: Path | None = None) -> None:
         """`dataset` may have the dictionaries of a plain checkpoint whose own are gone."""
         self.name = str(path)
         file = ResultFolder(path).checkpoint if path.is_dir() else path
@@ -71,7 +71,7 @@ class SavedFairseq(SavedModel):
     def is_language_model(self) -> bool:
         return self.trained.is_language_model
 
-    def stage(self, options: AskOptions) -> ModelStage:
+    def stage(self, options: EvaluationOptions) -> ModelStage:
         """A run's model is known by its training, so that the evaluations of its seeds are pooled."""
         if self.run is None or self.training is None:
             config = self.checkpoint.config
@@ -90,7 +90,9 @@ class SavedFairseq(SavedModel):
             options=self.training.options | unfinished, settings=model.settings | unfinished
         )
 
-    def evaluation_hashes(self, task: ConfiguredTask[Any], setup: str, options: AskOptions) -> Json:
+    def evaluation_hashes(
+        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+    ) -> Json:
         return {"code": self.code_hash, "checkpoint": self._file_hash[:12] if self.run else ""}
 
     def facts(self) -> Json:
@@ -104,7 +106,7 @@ class SavedFairseq(SavedModel):
             f"where this data has it: at the {task.options.marker}"
         ]
 
-    def load(self, options: AskOptions, task: TaskLike | None) -> FairseqModel:
+    def load(self, options: EvaluationOptions, task: TaskLike | None) -> FairseqModel:
         parser = None
         if self.trained.needs_shapes and self.training_data:
             parser = self.training_data.task(task)
@@ -112,7 +114,7 @@ class SavedFairseq(SavedModel):
             raise InputError("--task is for a model that needs parses, or takes a prompt")
         return FairseqModel(self.name, self.trained, self._layout(), options, parser)
 
-    def load_for(self, corpora: Sequence[Corpus], options: AskOptions) -> FairseqModel:
+    def load_for(self, corpora: Sequence[Corpus], options: EvaluationOptions) -> FairseqModel:
         task = corpora[0].task
         layout = self._layout_for(corpora[0])
         parser = None

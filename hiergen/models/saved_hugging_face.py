@@ -8,8 +8,8 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.huggingface.loading import Release
 from hiergen.models.hugging_face import HuggingFaceModel
 from hiergen.models.saved import SavedModel
-from hiergen.options.asking import ACCEPTABILITY, HUB, AskOptions
 from hiergen.options.data import DataOptions
+from hiergen.options.evaluation import ACCEPTABILITY, HUB, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import configure
@@ -28,7 +28,7 @@ class SavedHuggingFace(SavedModel):
     def is_language_model(self) -> bool:
         return self.release.causal
 
-    def stage(self, options: AskOptions) -> ModelStage:
+    def stage(self, options: EvaluationOptions) -> ModelStage:
         """A folder's model is known by its weights and the folder's name, wherever that lies."""
         folder = self.release.folder
         return ModelStage(
@@ -39,7 +39,9 @@ class SavedHuggingFace(SavedModel):
             settings={"weights": self.release.revision},
         )
 
-    def evaluation_hashes(self, task: ConfiguredTask[Any], setup: str, options: AskOptions) -> Json:
+    def evaluation_hashes(
+        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+    ) -> Json:
         if options.by == ACCEPTABILITY:
             return {}
         return {"prompt": wording(task, setup, options)}
@@ -47,14 +49,14 @@ class SavedHuggingFace(SavedModel):
     def facts(self) -> Json:
         return {"checkpoint_hash": self.release.revision}
 
-    def load(self, options: AskOptions, task: TaskLike | None) -> HuggingFaceModel:
+    def load(self, options: EvaluationOptions, task: TaskLike | None) -> HuggingFaceModel:
         prompts = None
         if task is not None:
             configured = configure(task, DataOptions())
             prompts = Prompts(configured, configured.setup, options)
         return HuggingFaceModel(self.name, self.release, options, prompts)
 
-    def load_for(self, corpora: Sequence[Corpus], options: AskOptions) -> HuggingFaceModel:
+    def load_for(self, corpora: Sequence[Corpus], options: EvaluationOptions) -> HuggingFaceModel:
         prompts = Prompts(corpora[0].task, corpora[0].setup, options, corpora)
         prompts.exemplars(True)  # if there are too few, refuse now, and blame no row for it
         return HuggingFaceModel(self.name, self.release, options, prompts)

@@ -25,9 +25,7 @@ def provenance(runs: Sequence[ListedRun]) -> TextTable:
     groups = defaultdict(list)
     for run in runs:
         if run.signature:
-            versions = " ".join(
-                f"{name}={number}" for name, number in run.versions.items()
-            )
+            versions = " ".join(f"{name}={number}" for name, number in run.versions.items())
             groups[run.signature, versions, run.device, run.precision].append(run)
     rows = []
     for shared, group in groups.items():

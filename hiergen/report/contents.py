@@ -19,7 +19,7 @@ from hiergen.report.names import listed, split_name
 from hiergen.report.references import bibtex
 from hiergen.report.results import Results
 from hiergen.report.studies import Study
-from hiergen.results.listed import Example
+from hiergen.results.result import Example
 
 DPI = 200
 

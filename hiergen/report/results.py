@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hiergen.errors import InputError, require_choice
-from hiergen.options.asking import DECODING
+from hiergen.options.evaluation import DECODING
 from hiergen.options.fields import Values
 from hiergen.report.conditions import Condition
 from hiergen.report.folders import FoundRuns, merge_records, read_folders

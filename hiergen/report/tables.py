@@ -18,7 +18,8 @@ from hiergen.report.names import (
     with_details,
 )
 from hiergen.report.studies import Study
-from hiergen.results.listed import TRANSFORMED, Example, ListedRun, Measure
+from hiergen.results.listed import TRANSFORMED, ListedRun, Measure
+from hiergen.results.result import Example
 
 NO_SCORE = "–"
 UNLEARNED_NOTE = "† Under 95% on TEST"

@@ -14,8 +14,8 @@ from hiergen.eval.scorer import with_scores
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.loading import find_model
 from hiergen.models.saved import SavedModel
-from hiergen.options.asking import ACCEPTABILITY, DECODING, AskOptions, split_options
 from hiergen.options.data import READING_OPTIONS, DataOptions
+from hiergen.options.evaluation import ACCEPTABILITY, DECODING, EvaluationOptions, split_options
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.loading import dataset_folder_of, open_splits
 from hiergen.progress import Progress, no_progress
@@ -71,7 +71,11 @@ def evaluate(
 
 
 def _open_data(
-    saved: SavedModel, data: Path, task: TaskLike | None, reading: DataOptions, asking: AskOptions
+    saved: SavedModel,
+    data: Path,
+    task: TaskLike | None,
+    reading: DataOptions,
+    asking: EvaluationOptions,
 ) -> dict[str, Corpus]:
     """Read the rows to ask about. Unless told otherwise, a file is read as the model's own data was."""
     training_data = saved.training_data
@@ -89,7 +93,7 @@ class Evaluation:
     """A model and the splits that it is to be asked about. Making one checks every row."""
 
     def __init__(
-        self, saved: SavedModel, corpora: Mapping[str, Corpus], options: AskOptions
+        self, saved: SavedModel, corpora: Mapping[str, Corpus], options: EvaluationOptions
     ) -> None:
         first = next(iter(corpora.values()))
         self.options = options
@@ -152,7 +156,7 @@ def _without_punctuation(corpus: Corpus) -> Corpus:
     return replace(corpus, rows=[row.without_punctuation() for row in corpus.rows])
 
 
-def _manner_of_asking(provenance: Provenance, options: AskOptions) -> str:
+def _manner_of_asking(provenance: Provenance, options: EvaluationOptions) -> str:
     """Return what a score's signature says of how the model was asked. Plain decoding adds nothing."""
     asking = provenance.asking
     if asking is None:

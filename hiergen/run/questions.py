@@ -15,7 +15,7 @@ from hiergen.eval.prompting.candidates import Candidates, candidates_of, log_odd
 from hiergen.eval.scorer import Score, score_corpus
 from hiergen.grammars.trees import Tokens
 from hiergen.models.model import Model, Response
-from hiergen.options.asking import ACCEPTABILITY, DECODING, AskOptions
+from hiergen.options.evaluation import ACCEPTABILITY, DECODING, EvaluationOptions
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.rows import Row
 from hiergen.progress import Progress
@@ -34,7 +34,9 @@ class SavedAnswers(StoredRecord):
     answers: list[list[str | bool]]
 
 
-def questions_for(split: str, corpus: Corpus, model: Model, options: AskOptions) -> "Questions":
+def questions_for(
+    split: str, corpus: Corpus, model: Model, options: EvaluationOptions
+) -> "Questions":
     """Prepare to ask a model about a split, in the way that the options say."""
     kind = Decoding if options.by == DECODING else Choosing
     return kind(split, corpus, model, options)
@@ -47,7 +49,7 @@ class Questions(ABC):
     split: str
     corpus: Corpus
     model: Model
-    options: AskOptions
+    options: EvaluationOptions
 
     why_unasked = ""  # the reason why some rows may be left out
 
@@ -178,7 +180,7 @@ class Choosing(Questions):
 
     @cached_property
     def asked(self) -> list[int]:
-        return [index for index, offered in enumerate(self._offered) if offered.offer_a_choice]
+        return [index for index, offered in enumerate(self._offered) if offered.offers_a_choice]
 
     def candidates(self, index: int) -> list[Tokens]:
         return list(self._offered[index].outputs.values())

@@ -11,7 +11,7 @@ from hiergen.eval.predictions.reading import check_count
 from hiergen.eval.scorer import with_scores
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.loading import find_model
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.options.training import split_options
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
@@ -129,7 +129,7 @@ def _score(result: Result, job: "TrainingJob", folder: ResultFolder, progress: P
     if same_rows and has_predictions:
         result = _score_stored_predictions(result, corpora, dataset, folder)
     else:
-        asking = AskOptions(device=job.decoding_device, threads=job.options.threads)
+        asking = EvaluationOptions(device=job.decoding_device, threads=job.options.threads)
         evaluation = Evaluation(find_model(folder.path, asking), corpora, asking)
         result = evaluation.carry_out(result, folder, progress)
         for split in set(folder.predicted_splits()) - set(corpora):

@@ -52,7 +52,7 @@ def train(job: TrainingJob, folder: ResultFolder, progress: Progress) -> Result:
     if finished is None:
         files.write_lines(folder.path / "train.sh", ["#!/bin/sh", command])
         _write_inputs(job, folder)
-        with devices.working(job.options.threads):
+        with devices.using_threads(job.options.threads):
             finished = _run_fairseq(config, folder, progress)
 
     manifest = job.dataset.manifest

@@ -13,13 +13,13 @@ from typing import Any
 from hiergen import files
 from hiergen.errors import InputError, did_you_mean
 from hiergen.limits import MAX_RUNS
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.options.fields import Effect, Options, Values, option
 from hiergen.options.training import DATA_OF_A_RUN, RUN_OPTIONS, TrainOptions
 
 log = logging.getLogger(__name__)
 FORMAT = 1
-EVALUATION_KEYS = AskOptions.declared().keys() - {"seed"}  # `seeds` gives that one
+EVALUATION_KEYS = EvaluationOptions.declared().keys() - {"seed"}  # `seeds` gives that one
 PATH_KEYS = ("grammar", "with", "init_from", "user_dir", "prompt", "dictionaries")
 # "archs" are trained and "models" are evaluated, so they take different options.
 KEYS_FOR = {"archs": set(RUN_OPTIONS) - {"seed"}, "models": {*EVALUATION_KEYS, *DATA_OF_A_RUN}}

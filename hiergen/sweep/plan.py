@@ -17,8 +17,8 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import load_task, task_names
 from hiergen.models.loading import find_model
 from hiergen.models.saved import SavedModel
-from hiergen.options.asking import HUB, AskOptions, ModelName
 from hiergen.options.data import DataOptions
+from hiergen.options.evaluation import HUB, EvaluationOptions, ModelName
 from hiergen.options.fields import Options, Values, flag_of
 from hiergen.options.training import DATA_OF_A_RUN, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
@@ -159,10 +159,10 @@ class _Planner:
             given = {k: v for k, v in given.items() if k not in DATA_OF_A_RUN and v != ""}
             path = self._local_model(model)
             name = ModelName(path or model)
-            fitting = self._fitting(given, AskOptions.of(self._with_paths(given)), name)
-            options = AskOptions.of(self._with_paths(fitting))
+            fitting = self._fitting(given, EvaluationOptions.of(self._with_paths(given)), name)
+            options = EvaluationOptions.of(self._with_paths(fitting))
             if options.shots:  # the seed chooses only the exemplars
-                options = replace(options, seed=AskOptions.of({"seed": seed}).seed)
+                options = replace(options, seed=EvaluationOptions.of({"seed": seed}).seed)
 
             written = data_options | fitting
             if written.pop("split", None):  # results.csv has a column of that name
@@ -263,7 +263,9 @@ def _module_of(folder: Path, modules: list[str]) -> str | None:
 def _find_model(
     model: str, user_dir: Path | None, dictionaries: Path | None, dataset: Path | None
 ) -> SavedModel:
-    return find_model(model, AskOptions(user_dir=user_dir, dictionaries=dictionaries), dataset)
+    return find_model(
+        model, EvaluationOptions(user_dir=user_dir, dictionaries=dictionaries), dataset
+    )
 
 
 def _told_apart(runs: list[PlannedRun]) -> Iterator[PlannedRun]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from hiergen.models.saved import SavedModel
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.options.fields import Values
 from hiergen.options.training import TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
@@ -73,7 +73,7 @@ class Evaluating:
 
     model: str  # a name on the hub, or an absolute path
     is_local: bool
-    options: AskOptions
+    options: EvaluationOptions
     find_model: Callable[[], SavedModel]  # it finds each model once for the whole plan
 
     @property

@@ -102,7 +102,7 @@ class RuleCounts:
 
         if not same_output(row.target, reading.gold):
             self._add_gold_fault(row, reading.gold, place)
-        elif reading.dissenter and not dose:
+        elif reading.disagreeing_rival and not dose:
             fault = Fault.RIVAL_WRONG_HELD_OUT if held_out else Fault.RIVAL_WRONG
             self._add_fault(fault, row, place)
 

@@ -183,7 +183,7 @@ class SplitSampler:
 
     def _require_rivals_to_agree(self, reading: Reading) -> None:
         """Refuse a task whose rival misses the gold output of a sentence that is not held out."""
-        rival = reading.dissenter
+        rival = reading.disagreeing_rival
         if rival is None:
             return
         cause = (

@@ -8,7 +8,6 @@ from fairseq import utils
 
 import hiergen
 from hiergen.fairseq_plugins.training import stopping
-from hiergen.fairseq_plugins.training.checkpoints import Trained
 
 from fixtures.files import command, lines, write
 from fixtures.models import (
@@ -19,6 +18,7 @@ from fixtures.models import (
     VARIANTS,
     batch,
     build,
+    load_trained,
     outputs_and_gradients,
 )
 
@@ -71,7 +71,7 @@ def test_model_trained_on_a_gpu_predicts_the_same_on_a_cpu(dataset, arch, option
         folder, arch, tmp_path, width=32, max_updates=40, curve_every=20, **options
     )
     assert (result["device"], result["status"]) == (torch.cuda.get_device_name(), "done")
-    trained = Trained.load(tmp_path / "checkpoint.pt", folder / "bin")
+    trained = load_trained(tmp_path / "checkpoint.pt", folder / "bin")
     on_cpu = [" ".join(words) for words in trained.task.predict_split(trained.model, "test")]
     on_gpu = lines(tmp_path / "predictions/test.txt")
     same = sum(ours == theirs for ours, theirs in zip(on_cpu, on_gpu, strict=True))

@@ -12,14 +12,14 @@ import torch
 
 import hiergen
 from hiergen import InputError
-from hiergen.options.asking import AskOptions
+from hiergen.options.evaluation import EvaluationOptions
 from hiergen.options.fields import Effect
 from hiergen.results.folder import ResultFolder
 
 from fixtures.files import TINY, command, lines, pairs, rows, write
 
 transformers = pytest.importorskip("transformers")
-from hiergen.run.prompted import Prompted  # noqa: E402
+from hiergen.models.hugging_face import HuggingFaceModel  # noqa: E402
 
 from fixtures.tiny_models import saved  # noqa: E402
 
@@ -256,20 +256,20 @@ def test_predict_states_and_attention(kind, tiny, cli, tmp_path):
 
 
 def test_an_interrupted_evaluation_goes_on(tiny, folder, tmp_path, monkeypatch):
-    def counted(self, some, outputs, weigh=Prompted.weigh):
+    def counted(self, some, outputs, alone, score=HuggingFaceModel.score):
         if len(asked) == stop:
             raise KeyboardInterrupt
         asked.extend(some)
-        return weigh(self, some, outputs)
+        return score(self, some, outputs, alone)
 
     def evaluate(out="broken", **more):
         return hiergen.evaluate(
             tiny("gpt2"), folder, tmp_path / out, by="choice", split="gen", **more
         )
 
-    monkeypatch.setattr(Prompted, "chunk", 4)
+    monkeypatch.setattr(HuggingFaceModel, "rows_per_save", 4)
     whole, asked, stop = evaluate("whole"), [], 8
-    monkeypatch.setattr(Prompted, "weigh", counted)
+    monkeypatch.setattr(HuggingFaceModel, "score", counted)
     with pytest.raises(KeyboardInterrupt):
         evaluate()
     with pytest.raises(InputError, match="other settings"):
@@ -304,7 +304,7 @@ def test_every_option_that_decides_is_in_the_provenance(tiny, folder, tmp_path):
         },
         **{"user_dir": tmp_path, "dictionaries": tmp_path, "label": "mine"},
     }
-    assert {*others} == {field.name for field in fields(AskOptions)}
+    assert {*others} == {field.name for field in fields(EvaluationOptions)}
 
     def made(name, **options):
         hiergen.evaluate(tiny("llama"), folder, tmp_path / name, **usual | options)
@@ -317,7 +317,7 @@ def test_every_option_that_decides_is_in_the_provenance(tiny, folder, tmp_path):
         differing = other.differences(decoded if decodes else first)
         assert (
             name in differing
-            if AskOptions.declared()[name].effect is not Effect.NONE
+            if EvaluationOptions.declared()[name].effect is not Effect.NONE
             else not differing
         )
         assert (other.run_name == first.run_name) == (not differing)

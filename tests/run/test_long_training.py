@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import hiergen
-from hiergen.fairseq_plugins.training.checkpoints import Trained, read_checkpoint
 
 from fixtures.fairseq_commands import generate, hypotheses, train
 from fixtures.files import TINY, lines, pairs, rows
+from fixtures.models import load_trained, read_checkpoint
 
 QUICK = {"width": 16, "max_updates": 12, "lr": 0.01}
 
@@ -27,7 +27,7 @@ def test_kept_checkpoints_are_the_curves_models_and_change_nothing(watched, tmp_
         f"checkpoint_{n}.pt" for n in (5, 10)
     }
     for update in (5, 10):
-        kept = Trained.load(out / f"kept/checkpoint_{update}.pt", folder / "bin")
+        kept = load_trained(out / f"kept/checkpoint_{update}.pt", folder / "bin")
         outputs = kept.task.predict_split(kept.model, "gen", 6)
         assert list(map(" ".join, outputs)) == lines(out / f"curve/{update}/gen.txt")
     assert (out / "kept/checkpoint_10.pt").stat().st_size < 1.2 * (
@@ -45,7 +45,7 @@ def test_kept_checkpoints_are_the_curves_models_and_change_nothing(watched, tmp_
 
 def test_log_odds_is_move_main_against_move_first_on_the_curves_rows(watched):
     out, folder = watched
-    kept = Trained.load(out / "kept/checkpoint_10.pt", folder / "bin")
+    kept = load_trained(out / "kept/checkpoint_10.pt", folder / "bin")
     odds = []
 
     def log_probability(source, output):

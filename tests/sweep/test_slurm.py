@@ -14,7 +14,7 @@ import hiergen
 from hiergen import InputError
 from hiergen.results.folder import ResultFolder
 from hiergen.sweep import slurm
-from hiergen.sweep.plan import Slurm
+from hiergen.sweep.experiment_file import Slurm
 
 from fixtures.files import write
 

@@ -15,8 +15,8 @@ from hiergen.cli.options import takes
 from hiergen.cli.outcome import Outcome
 from hiergen.cli.progress import showing_progress
 from hiergen.errors import InputError
-from hiergen.options.asking import CHOOSING, GROUPS, PROMPTING, ROWS, AskOptions
 from hiergen.options.data import READING, DataOptions
+from hiergen.options.evaluation import CHOOSING, GROUPS, PROMPTING, ROWS, EvaluationOptions
 
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -43,7 +43,7 @@ UserDir = Annotated[
 ]
 
 
-@takes(AskOptions, *GROUPS)
+@takes(EvaluationOptions, *GROUPS)
 @takes(DataOptions, READING)
 def evaluate(
     model: ModelArgument,
@@ -79,7 +79,7 @@ def evaluate(
     return Outcome(result, partial(print_evaluation, folder=out))
 
 
-@takes(AskOptions, ROWS, CHOOSING, PROMPTING)
+@takes(EvaluationOptions, ROWS, CHOOSING, PROMPTING)
 @takes(DataOptions, READING)
 def export(
     data: Annotated[Path, typer.Argument(metavar="DIR", help="A dataset folder, or a file.")],

@@ -62,7 +62,7 @@ def _count_rows(splits: list[Payload], key: str, label: str) -> list[list[str]]:
     """Return a row of whole numbers for each name under `key`. The name fills the label's {}."""
     rows = []
     for name, counts in _values_by_name(splits, key).items():
-        cells = [count_cell(int(count or 0)) for count in counts]
+        cells = [count_cell(round(count or 0)) for count in counts]
         rows.append([label.format(name), *cells])
     return rows
 

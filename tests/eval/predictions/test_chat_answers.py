@@ -70,7 +70,7 @@ def test_the_answer_is_found_whichever_rule_it_follows(answers, category, tmp_pa
     score = questions(tmp_path, [answers[0], *responses], out=tmp_path / "kept")
     wanted = answers[0].lower().replace("?", " ?")
     assert {
-        v["response"]: v["prediction"] for v in score.verdicts if v["prediction"] != wanted
+        v["response"]: v["prediction"] for v in score.scored_rows if v["prediction"] != wanted
     } == {}
     assert (score.summary["categories"][category], score.summary["extracted"]) == (
         1,
@@ -85,7 +85,7 @@ def test_two_answers_and_nothing_to_mark_one_are_other(tmp_path):
         form.format(*pair) for form in TWO_ANSWERS for pair in ((MAIN, FIRST), (FIRST, MAIN))
     ]
     score = questions(tmp_path, responses)
-    assert [v["response"] for v in score.verdicts if v["category"] != "other"] == []
+    assert [v["response"] for v in score.scored_rows if v["category"] != "other"] == []
     assert score.summary["warnings"][0].startswith(f"{len(responses)} responses hold two different")
 
 
@@ -144,7 +144,10 @@ def test_sources_wrapped_in_a_prompt(form, tmp_path):
     row = {"src": form.format(ECHO), "tgt": MAIN}
     data = write(tmp_path / "test.ood.json", [json.dumps(row)])
     score = hiergen.score("question", data, write(tmp_path / "out.txt", [f"The answer is {FIRST}"]))
-    assert (score.verdicts[0]["source"], score.verdicts[0]["category"]) == (SOURCE, "move-first")
+    assert (score.scored_rows[0]["source"], score.scored_rows[0]["category"]) == (
+        SOURCE,
+        "move-first",
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,7 +160,7 @@ def test_exported_prompts_are_read_back_with_their_responses(task, data, tmp_pat
     answered = [json.dumps(row | {"response": f"Sure!\n{row['target']}"}) for row in rows]
     file = write(tmp_path / "answered.jsonl", answered)
     for score in (hiergen.score(task, file), hiergen.score(task, folder, file, split="test")):
-        assert [v["prediction"] for v in score.verdicts] == lines(folder / "test.tgt")
+        assert [v["prediction"] for v in score.scored_rows] == lines(folder / "test.tgt")
 
 
 def test_a_hyphen_may_stand_for_a_grammars_underscore(tmp_path):

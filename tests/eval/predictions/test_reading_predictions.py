@@ -201,10 +201,10 @@ def test_start_symbols_are_read_alike_wherever_the_predictions_lie(frame, exact_
     elsewhere = hiergen.score("question", QUESTIONS, write(tmp_path / "gen.txt", texts))
     printed = [f"H-{index}\t0\t{text}" for index, text in enumerate(texts)]
     bare = hiergen.score("question", QUESTIONS, write(tmp_path / "fairseq.out", printed))
-    assert in_a_run.verdicts == elsewhere.verdicts == bare.verdicts
+    assert in_a_run.scored_rows == elsewhere.scored_rows == bare.scored_rows
     assert bare.summary["exact_match"] == exact_match
     if not exact_match:
-        assert [verdict["prediction"] for verdict in bare.verdicts] == texts
+        assert [verdict["prediction"] for verdict in bare.scored_rows] == texts
 
 
 def test_a_source_that_does_not_parse_costs_only_its_own_row(cli, tmp_path):

@@ -10,11 +10,10 @@ from torch.nn.functional import silu, softplus
 import hiergen
 from hiergen import InputError
 from hiergen.fairseq_plugins.training import trainer
-from hiergen.fairseq_plugins.training.checkpoints import read_checkpoint
 
 from fixtures.fairseq_commands import QUICK, generate, hypotheses, train
 from fixtures.files import TINY
-from fixtures.models import LANGUAGE_MODELS, LATER, TREES, batch, build, configured
+from fixtures.models import LANGUAGE_MODELS, LATER, TREES, batch, build, configured, read_checkpoint
 
 
 def shaken(data, arch):

@@ -139,7 +139,7 @@ def test_dropout_sits_on_the_sum_the_attention_the_relu_and_each_sublayer(
     ],
 )
 def test_settings(arch, options, expected, data):
-    settings = job_for(data("question", size=TINY), arch, **options).effective
+    settings = job_for(data("question", size=TINY), arch, **options).settings
     expected = dict(pair.split("=") for pair in expected.split())
     assert {name: str(settings[name]) for name in expected} == expected
 

@@ -9,14 +9,13 @@ from fairseq import tasks
 
 import hiergen
 from hiergen import InputError
-from hiergen.fairseq_plugins.training.checkpoints import Trained, read_checkpoint
 from hiergen.fairseq_plugins.training.job import TrainingJob
 from hiergen.options.training import TrainOptions
 from hiergen.preprocess.dataset import Dataset
 
 from fixtures.fairseq_commands import STOCK_LSTM, generate, hypotheses, train
 from fixtures.files import TINY, lines, write
-from fixtures.models import configured
+from fixtures.models import configured, load_trained, read_checkpoint
 
 SMALL = {"width": 16, "layers": 1, "max_updates": 2}
 FLAGS = "--width 16 --layers 1"
@@ -88,7 +87,7 @@ def test_a_dictionary_in_another_order_as_long_as_the_width_changes_no_output(da
     pairs = zip(lines(one / "test.src"), lines(one / "test.tgt"), strict=True)
     rows = [(source.split(), target.split()) for source, target in pairs]
     old, new = (
-        Trained.load(run / "checkpoint.pt", run / "vocabulary").log_probabilities(rows)
+        load_trained(run / "checkpoint.pt", run / "vocabulary").log_probabilities(rows)
         for run in (tmp_path / "one", tmp_path / "two")
     )
     assert new == pytest.approx(old, abs=1e-3)

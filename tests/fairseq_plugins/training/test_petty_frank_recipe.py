@@ -222,12 +222,12 @@ def test_dropout_is_where_torchs_encoder_has_it_and_nowhere_else(folder, tmp_pat
 
 @pytest.mark.parametrize("arch", ["hg_transformer", "hg_lstm_additive"])
 def test_our_decoding_and_fairseqs_are_the_oracles(arch, folder, tmp_path):
-    from hiergen.fairseq_plugins.training.checkpoints import Trained
+    from fixtures.models import load_trained
 
     options = {"width": WIDTH, "lr": 0.05 if arch == "hg_transformer" else 0.5, "max_updates": 60}
     hiergen.run(folder, arch, tmp_path, recipe="paper", **options)
     trained, written = (
-        Trained.load(tmp_path / "checkpoint.pt", folder / "bin"),
+        load_trained(tmp_path / "checkpoint.pt", folder / "bin"),
         lines(tmp_path / "predictions/test.txt"),
     )
     oracle, words = oracle_of(arch, trained.model), trained.task.tgt_dict

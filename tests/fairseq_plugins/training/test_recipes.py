@@ -83,7 +83,7 @@ WANG = (
 )
 def test_a_recipe_has_the_documented_values(task, arch, recipe, expected, data):
     dataset = Dataset.open(data(task, size=TINY) if task == "question" else data(task))
-    settings = TrainingJob.of(arch, TrainOptions(recipe=recipe), dataset, dataset.task()).effective
+    settings = TrainingJob.of(arch, TrainOptions(recipe=recipe), dataset, dataset.task()).settings
     expected = dict(pair.split("=") for pair in expected.split())
     assert {name: str(settings[name]) for name in expected} == expected
 

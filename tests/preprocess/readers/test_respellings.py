@@ -91,7 +91,9 @@ def outputs_of_every_rule(task, grammar, rng):
 
 def verdicts(task, rows, file):
     score = hiergen.score(task, write(file, ["source\ttarget\tprediction", *map("\t".join, rows)]))
-    return [{**verdict, "prediction": verdict["prediction"].lower()} for verdict in score.verdicts]
+    return [
+        {**verdict, "prediction": verdict["prediction"].lower()} for verdict in score.scored_rows
+    ]
 
 
 @pytest.mark.parametrize("name", [*sorted({*TASKS} - {*LANGUAGES}), "tutorial"])

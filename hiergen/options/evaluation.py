@@ -65,7 +65,7 @@ NONE = Effect.NONE
 
 
 @dataclass(frozen=True, kw_only=True)
-class AskOptions(Options):
+class EvaluationOptions(Options):
     """What decides how a model is asked, and about which rows."""
 
     split: tuple[str, ...] = option((), "", ROWS, parse=_names)  # a flag that may be repeated
@@ -119,8 +119,8 @@ class AskOptions(Options):
     label: str = option("", "A name for this condition, for a report.", NAMING, effect=NONE)
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[DataOptions, AskOptions]:
+def split_options(options: Mapping[str, Any]) -> tuple[DataOptions, EvaluationOptions]:
     """Sort the options of `evaluate` into those that say how to read a file, and the rest."""
     reading = {name: value for name, value in options.items() if name in READING_OPTIONS}
     asking = {name: value for name, value in options.items() if name not in READING_OPTIONS}
-    return DataOptions.of(reading), AskOptions.of(asking)
+    return DataOptions.of(reading), EvaluationOptions.of(asking)
