@@ -88,14 +88,14 @@ def test_a_run_folder_with_a_link_or_an_empty_folder_in_the_way_is_not_cleared(
     put(kind, run.path / name, tmp_path / "elsewhere")
     before = state(tmp_path)
     with pytest.raises(InputError, match="holds other files"):
-        run.claim(run.provenance(), overwrite=True, data=tmp_path)
+        run.clear(in_use=tmp_path)
     assert state(tmp_path) == before
 
 
 def test_a_run_is_cleared_around_a_folder_that_is_not_in_the_way(run, tmp_path):
     (run.path / "logs").mkdir()
     run.training.mkdir()  # as a run that was stopped early leaves it
-    run.claim(run.provenance(), overwrite=True, data=tmp_path)
+    run.clear(in_use=tmp_path)
     assert (run.path / "logs").is_dir() and not run.checkpoint.exists()
 
 

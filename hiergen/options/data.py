@@ -94,27 +94,40 @@ def _variant_survives_grammar(task: Any, options: "DataOptions") -> bool:
     return not options.grammar or changes.keys() != {"grammar"}
 
 
-SENTENCES = Fit(lambda task, _: task.kind == "sentences", "is for sentence tasks, unlike {}")
-LANGUAGES = Fit(lambda task, _: task.kind == "language", "is for formal languages, unlike {}")
-CLASSIFYING = Fit(lambda task, _: task.setup == "classify", "needs --setup classify")
-CONFIGURABLE = Fit(lambda task, _: task.task.configure, "needs a `configure` in the module of {}")
-DRAWN = Fit(
-    lambda task, _: task.is_drawn, "changes nothing, since the rows of {} are listed, not drawn"
+SENTENCES = Fit(
+    lambda task, _: task.kind == "sentences", "{flag} is for sentence tasks, unlike {name}"
 )
-MARKED = Fit(lambda task, _: task.markers, "needs a marker, and {} has none")
-PUNCTUATED = Fit(lambda task, _: task.has_punctuation, "finds no final . or ? to drop in {}")
-CONTROLLED = Fit(lambda task, _: task.has_controls, "leaves out no split of {}")
+LANGUAGES = Fit(
+    lambda task, _: task.kind == "language", "{flag} is for formal languages, unlike {name}"
+)
+CLASSIFYING = Fit(lambda task, _: task.setup == "classify", "{flag} needs --setup classify")
+CONFIGURABLE = Fit(
+    lambda task, _: task.task.configure, "{flag} needs a `configure` in the module of {name}"
+)
+DRAWN = Fit(
+    lambda task, _: task.is_drawn,
+    "{flag} changes nothing, since the rows of {name} are listed, not drawn",
+)
+MARKED = Fit(lambda task, _: task.markers, "{flag} needs a marker, and {name} has none")
+PUNCTUATED = Fit(
+    lambda task, _: task.has_punctuation, "{flag} finds no final . or ? to drop in {name}"
+)
+CONTROLLED = Fit(lambda task, _: task.has_controls, "{flag} leaves out no split of {name}")
 RECURSIVE = Fit(
-    lambda task, _: task.grammar.recursive, "needs a recursive grammar, unlike that of {}"
+    lambda task, _: task.grammar.recursive,
+    "{flag} needs a recursive grammar, unlike that of {name}",
 )
 UNDEFINED = Fit(
-    lambda task, _: any(grammar.dropped for grammar in task.grammars), "finds no undefined symbol"
+    lambda task, _: any(grammar.dropped for grammar in task.grammars),
+    "{flag} finds no undefined symbol",
 )
 BY_SHARES = Fit(
     lambda _, options: not (options.valid_sizes or options.test_sizes),
-    "cannot go with --valid-sizes or --test-sizes",
+    "{flag} cannot go with --valid-sizes or --test-sizes",
 )
-VARYING = Fit(_variant_survives_grammar, "changes the grammar alone, which --grammar replaces")
+VARYING = Fit(
+    _variant_survives_grammar, "{flag} changes the grammar alone, which --grammar replaces"
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,23 +44,30 @@ def _names(value: Any) -> Any:
     return value
 
 
-OF_THE_HUB = Fit(lambda model, _: model.is_hugging_face, "is for Hugging Face models, unlike {}")
+OF_THE_HUB = Fit(
+    lambda model, _: model.is_hugging_face, "{flag} is for Hugging Face models, unlike {name}"
+)
 OF_FAIRSEQ = Fit(
-    lambda model, _: not model.is_hugging_face, "is for fairseq's checkpoints, unlike {}"
+    lambda model, _: not model.is_hugging_face, "{flag} is for fairseq's checkpoints, unlike {name}"
 )
 NO_RUN = Fit(
-    lambda model, _: not Path(model.name).is_dir(), "is for a plain checkpoint: a run keeps its own"
+    lambda model, _: not Path(model.name).is_dir(),
+    "{flag} is for a plain checkpoint: a run keeps its own",
 )
 WITH_A_PROMPT = Fit(
-    lambda _, options: options.by != ACCEPTABILITY, "means nothing where no prompt is given"
+    lambda _, options: options.by != ACCEPTABILITY, "{flag} means nothing where no prompt is given"
 )
 PROMPTED = (OF_THE_HUB, WITH_A_PROMPT)
-DRAWING = Fit(lambda _, options: options.shots, "chooses exemplars, and there are no --shots")
-AMONG_SHOTS = Fit(
-    lambda _, options: options.disambiguating <= options.shots, "cannot be more than --shots"
+DRAWING = Fit(
+    lambda _, options: options.shots, "{flag} chooses exemplars, and there are no --shots"
 )
-WEIGHED = Fit(lambda _, options: options.by != DECODING, "needs --by choice or --by acceptability")
-DECODED = Fit(lambda _, options: options.by == DECODING, "is for --by decoding")
+AMONG_SHOTS = Fit(
+    lambda _, options: options.disambiguating <= options.shots, "{flag} cannot be more than --shots"
+)
+WEIGHED = Fit(
+    lambda _, options: options.by != DECODING, "{flag} needs --by choice or --by acceptability"
+)
+DECODED = Fit(lambda _, options: options.by == DECODING, "{flag} is for --by decoding")
 NONE = Effect.NONE
 
 

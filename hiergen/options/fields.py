@@ -27,7 +27,7 @@ class Fit(NamedTuple):
     """A condition under which an option has a meaning."""
 
     holds: Callable[[Any, Any], object]  # it gets the task or the model, and all the options
-    otherwise: str  # what to say after the flag; {} is the name of the task or the model
+    otherwise: str  # the refusal, with the option's {flag} and the task's or the model's {name}
 
 
 @dataclass(frozen=True)
@@ -144,13 +144,13 @@ class Options:
         }
 
     def misfits(self, subject: Any, names: Iterable[str]) -> dict[str, str]:
-        """Of the named options, say why each that means nothing for this task or model does not."""
+        """Return a refusal for each of the named options that means nothing for this task or model."""
         declared = self.declared()
         reasons = {}
         for name in names:
             for fit in declared[name].fits:
                 if not fit.holds(subject, self):
-                    reasons[name] = self._refusal(name, fit.otherwise.format(subject.name))
+                    reasons[name] = fit.otherwise.format(flag=self._flag(name), name=subject.name)
                     break
         return reasons
 
@@ -164,7 +164,7 @@ class Options:
         """Refuse an option that was given and is in none of these groups."""
         for name in self.changed():
             if self.declared()[name].group not in groups:
-                raise InputError(self._refusal(name, otherwise))
+                raise InputError(f"{self._flag(name)} {otherwise}")
 
-    def _refusal(self, name: str, reason: str) -> str:
-        return f"{flag_of(name, getattr(self, _attribute(name)))} {reason}"
+    def _flag(self, name: str) -> str:
+        return flag_of(name, getattr(self, _attribute(name)))

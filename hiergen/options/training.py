@@ -12,10 +12,10 @@ TRAINING = "training"
 MODEL = "model"  # each option of this group sets the architecture's own flag of the same name
 INCIDENTAL = Effect.INCIDENTAL
 
-CURVED = Fit(lambda _, options: options.curve_every, "needs --curve-every")
+CURVED = Fit(lambda _, options: options.curve_every, "{flag} needs --curve-every")
 MIXING = Fit(
     lambda arch, options: options.precision != "bf16" or "mixed_bf16" in arch.flags,
-    "bf16 is not for {}",
+    "{flag} bf16 is not for {name}",
 )
 
 
@@ -23,7 +23,7 @@ def _model_option(name: str, help: str, **bounds: Any) -> Any:
     """Declare an option that fits the architectures which have a flag of its name."""
     has_flag = Fit(
         lambda arch, _: name in arch.flags,
-        "is no option of {}; pass flags of its own with --fairseq-args",
+        "{name} has no option {flag}; pass flags of its own with --fairseq-args",
     )
     return option(None, help, MODEL, has_flag, **bounds)
 

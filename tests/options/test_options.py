@@ -1,4 +1,4 @@
-"""No option passes in silence: it changes what is made, is declared not to, or is named."""
+"""No option passes in silence: it changes what is made, is declared not to, or is refused."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from hiergen import InputError
 from hiergen.fairseq_plugins.architectures.catalog import DECLARED
 from hiergen.fairseq_plugins.training.job import TrainingJob
 from hiergen.options.data import DataOptions
-from hiergen.options.fields import Effect, flag_of, option
+from hiergen.options.fields import Effect, option
 from hiergen.options.training import TrainOptions
 from hiergen.preprocess.dataset import Dataset
 
@@ -88,19 +88,15 @@ def test_every_option_has_a_value_to_try():
     )
 
 
-def outcome(make, name, value, usual, caplog):
-    caplog.clear()
+def outcome(make, name, value, usual):
     try:
-        changed = make(**{name: value}) != usual
+        return "changed" if make(**{name: value}) != usual else "silent"
     except InputError:
         return "refused"
-    warned = f"{flag_of(name, value)} is ignored" in caplog.text
-    assert not (warned and changed), name
-    return "warned" if warned else "changed" if changed else "silent"
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_each_data_option_changes_the_rows_is_declared_not_to_or_is_named(task, tmp_path, caplog):
+def test_each_data_option_changes_the_rows_is_declared_not_to_or_is_refused(task, tmp_path):
     def made(**options):
         options = {"binaries": False} | TASKS[task] | options
         return hiergen.generate(
@@ -108,13 +104,13 @@ def test_each_data_option_changes_the_rows_is_declared_not_to_or_is_named(task, 
         ).provenance.data.text
 
     usual = made()
-    found = {name: outcome(made, name, value, usual, caplog) for name, value in DATA.items()}
+    found = {name: outcome(made, name, value, usual) for name, value in DATA.items()}
     inert = {
         name for name, declared in DataOptions.declared().items() if declared.effect is Effect.NONE
     }
     assert {name for name in found if found[name] == "silent"} <= inert
     assert all(found[name] != "changed" for name in inert)
-    assert {"changed", "refused", "warned"} <= set(found.values())
+    assert {"changed", "refused"} <= set(found.values())
 
 
 MODELS = [(name, setup) for name, arch in DECLARED.items() for setup in arch.tasks]
@@ -122,8 +118,8 @@ MODELS += [("lstm", "sentences"), ("transformer", "transduce")]
 
 
 @pytest.mark.parametrize(("arch", "setup"), MODELS)
-def test_each_training_option_changes_the_provenance_is_declared_not_to_or_is_named(
-    arch, setup, data, tmp_path, caplog
+def test_each_training_option_changes_the_provenance_is_declared_not_to_or_is_refused(
+    arch, setup, data, tmp_path
 ):
     folder = data("question", size=TINY) if setup == "sentences" else data("anbn", setup=setup)
     task = (dataset := Dataset.open(folder)).task()
@@ -134,7 +130,7 @@ def test_each_training_option_changes_the_provenance_is_declared_not_to_or_is_na
     values = TRAINING | {"user_dir": tmp_path}
     values["objective"] = "lm" if arch.endswith("prefix_lm") else values["objective"]
     usual = made()
-    found = {name: outcome(made, name, value, usual, caplog) for name, value in values.items()}
+    found = {name: outcome(made, name, value, usual) for name, value in values.items()}
     inert = {
         name for name, declared in TrainOptions.declared().items() if declared.effect is Effect.NONE
     }
@@ -142,7 +138,7 @@ def test_each_training_option_changes_the_provenance_is_declared_not_to_or_is_na
     assert (found["lr"], found["weight_decay"], found["curve_rows"]) == (
         "changed",
         "changed",
-        "warned",
+        "refused",
     )
     assert (found["width"] == "changed") == (arch in DECLARED and arch != "hg_pretrained")
 
@@ -212,14 +208,34 @@ def files(data, tmp_path, monkeypatch):
         ),
     ],
 )
-def test_a_call_that_ran_still_runs_and_names_the_option_that_it_ignores(call, flag, files, caplog):
-    assert call()
-    assert f"{flag} is ignored" in caplog.text
+def test_an_option_that_does_not_fit_is_refused_by_name(call, flag, files, tmp_path):
+    with pytest.raises(InputError, match=f"^{flag} "):
+        call()
+    assert not (tmp_path / "d").exists() and not (tmp_path / "r").exists()
 
 
-def test_commands_name_a_task_that_they_ignore(files, cli):
+def test_attention_refuses_a_task_that_it_has_no_use_for(files, cli):
     words = "attention", "stored/runs/transformer", "my yak does swim", "--out", "a.csv"
-    assert "--task is ignored" in cli(*words, "--task", "stored/stress.py").err
+    assert "--task is for" in cli(*words, "--task", "stored/stress.py", code=2).err
+
+
+def test_in_a_sweep_an_option_applies_to_what_it_fits_and_must_fit_something(tmp_path):
+    def planned(tasks, archs):
+        text = f"tasks = {tasks}\narchs = {archs}\nseeds = [1]\n"
+        text += 'positions = ["alibi", "rotary"]\npunctuation = false'
+        frame = hiergen.sweep(write(tmp_path / "e.toml", text), dry_run=True)
+        return frame[["task", "arch", "positions", "punctuation"]].to_numpy().tolist()
+
+    assert planned(["question", "anaphora"], ["hg_transformer", "hg_gru"]) == [
+        ["question", "hg_transformer", "alibi", "false"],
+        ["question", "hg_transformer", "rotary", "false"],
+        ["question", "hg_gru", "", "false"],
+        ["anaphora", "hg_transformer", "alibi", ""],
+        ["anaphora", "hg_transformer", "rotary", ""],
+        ["anaphora", "hg_gru", "", ""],
+    ]
+    with pytest.raises(InputError, match=r"e\.toml:5: --no-punctuation finds no final"):
+        planned(["anaphora"], ["hg_transformer"])
 
 
 def test_a_variant_that_changes_more_than_the_grammar_goes_with_another_grammar(caplog):

@@ -140,7 +140,7 @@ def test_two_tasks_whose_helpers_share_a_name_each_get_their_own(tmp_path, monke
     assert sys.modules["rules"] is users_own
 
 
-def test_a_seed_in_fairseq_args_is_the_seed_that_is_recorded(sweep, data, tmp_path, caplog):
+def test_a_seed_in_fairseq_args_is_the_seed_that_is_recorded(sweep, data, tmp_path):
     def run(name, **options):
         return hiergen.run(
             data("anbn"), "hg_encoder_lstm", tmp_path / name, max_updates=2, **options
@@ -150,8 +150,9 @@ def test_a_seed_in_fairseq_args_is_the_seed_that_is_recorded(sweep, data, tmp_pa
     assert (through["seed"], through["options"]["seed"], through["options"]["lr"]) == (7, 7, 0.5)
     assert through["valid_loss"] == direct["valid_loss"]
     assert run("b", fairseq_args="--seed 7 --lr=0.5") == direct  # the very same run
-    assert list(sweep(f'{ANBN}fairseq_args = "--seed 7"').seed) == [7]  # and not two seeds
-    assert "--seed is ignored: it gives way to --fairseq-args, which makes it 7" in caplog.text
+    assert list(sweep(f'{ANBN}fairseq_args = "--seed 7"').status) == ["done", "failed"]
+    with pytest.raises(InputError, match="--seed is 2, but --fairseq-args makes it 7"):
+        run("c", seed=2, fairseq_args="--seed 7")
     with pytest.raises(InputError, match="cannot set save_dir"):
         run("c", fairseq_args="--save-dir elsewhere")
 

@@ -124,7 +124,8 @@ def test_evaluations_of_a_runs_seeds_are_seeds_of_one_condition(trained, folder,
     for out, model in (("a", trained("gru")), ("b", trained("gru", 2)), ("c", trained("lm"))):
         hiergen.evaluate(model, folder, tmp_path / out, limit=1)
     a, b, c = (ResultFolder(tmp_path / out).provenance() for out in "abc")
-    assert (a.differences(b), a.is_seed_of(c)) == (["seed"], False)
+    assert a.condition_key == b.condition_key
+    assert (a.differences(b), a.condition_key == c.condition_key) == (["seed", "weights"], False)
 
 
 def test_plain_checkpoints_decode_as_under_fairseq(trained, folder, tmp_path):
@@ -202,7 +203,7 @@ def test_a_kept_checkpoint_is_its_runs_model_at_that_update(folder, tmp_path):
     assert (early["updates"], early["label"], early["arch"]) == (1, "mine", run["arch"])
     assert early["splits"]["gen"]["log_odds"] != late["splits"]["gen"]["log_odds"]
     made = [ResultFolder(tmp_path / out).provenance() for out in ("early", "late")]
-    assert made[0].differences(made[1]) == ["updates"]
+    assert made[0].differences(made[1]) == ["updates", "weights"]
 
 
 def test_a_fine_tuned_models_figure_is_that_of_its_subwords(folder, tmp_path):

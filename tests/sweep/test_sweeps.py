@@ -163,7 +163,7 @@ def test_a_run_whose_worker_died_is_listed_as_failed_and_is_tried_again(sweep, m
 
     def dying(_, jobs):
         for job in jobs:
-            yield job, "the worker died" if "seed1" in job.out.name else job()
+            yield job, "the worker died" if "seed1" in job.name else job()
 
     with monkeypatch.context() as patch:
         patch.setattr(Workers, "each", dying)
