@@ -99,10 +99,9 @@ class Decoder(FairseqIncrementalDecoder):
     ) -> tuple[Tensor, Tensor | None]:
         """Return the logits after the tokens not yet read, and the alignment if it is asked for."""
         state = self.get_incremental_state(incremental_state, "state")
+        tokens = prev_output_tokens[:, -1:]  # the state holds all the others
         if state is None:
             tokens = self.input_tokens(prev_output_tokens)
-        else:  # the state holds all but the last token
-            tokens = prev_output_tokens[:, -1:]
         maps: Maps | None = [] if self.aligning else None
         logits, state = self.advance(tokens, encoder_out, state, maps)
         # A marker that is to be read first arrives only with the second call, which starts afresh.

@@ -52,10 +52,9 @@ class RecurrentReader(Reader):
             real = real_steps(is_padding, self.cells[0].bias.dtype)
         new_state: State = {}
         states: Any = None  # (time, batch, width): the outputs of the layer below
+        recurrence = self.cells[0].over_words(tokens, rectified=False)
         for depth, cell in enumerate(self.cells):
-            if depth == 0:  # it has the embedding
-                recurrence = cell.over_words(tokens, rectified=False)
-            else:
+            if depth > 0:
                 recurrence = cell.over_vectors(states)
             if state:
                 recurrence = starting_from(recurrence, state, depth)

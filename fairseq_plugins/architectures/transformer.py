@@ -75,12 +75,11 @@ class TransformerEncoder(Encoder):
         self.stack = stack
         if config.decoder_only:
             return
-        self.keys_and_values: Any = nn.ModuleList(
-            xavier_linear(config.width, 2 * config.width) for _ in range(config.layers)
-        )
+        projections = [xavier_linear(config.width, 2 * config.width) for _ in range(config.layers)]
         if config.murty_defaults:
-            for projections in self.keys_and_values:
-                initialise_as_murty(projections)
+            for projection in projections:
+                initialise_as_murty(projection)
+        self.keys_and_values: Any = nn.ModuleList(projections)
 
     def forward(
         self,

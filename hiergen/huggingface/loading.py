@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 from transformers.models.auto import modeling_auto
 
 from hiergen import files
@@ -34,7 +35,7 @@ class Release:
         looks_local = not name or name.startswith((".", "/", "~")) or self.folder.exists()
         if looks_local and not (self.folder / "config.json").is_file():
             raise self.refusal("is not a model's folder: it has no config.json")
-        self.config = self._load(transformers.AutoConfig)
+        self.config = self._load(AutoConfig)
         self.causal = not self.config.is_encoder_decoder
         self._require_text_generation()
 
@@ -85,7 +86,7 @@ class Release:
     @cached_property
     def tokenizer(self) -> Any:
         """The tokeniser that is published with the model."""
-        tokenizer = self._load(transformers.AutoTokenizer)
+        tokenizer = self._load(AutoTokenizer)
         if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # transformers makes an empty one
             raise self.refusal("has no tokeniser; save one beside the model")
         return tokenizer
@@ -137,10 +138,7 @@ class Release:
 
     def network(self, device: str, precision: str, **settings: Any) -> Any:
         """Load the model, in evaluation mode. It is refused if any of its weights are missing."""
-        if self.causal:
-            auto_class = transformers.AutoModelForCausalLM
-        else:  # an encoder-decoder
-            auto_class = transformers.AutoModelForSeq2SeqLM
+        auto_class = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         network, report = self._load(auto_class, dtype=dtype, output_loading_info=True, **settings)
         if report["missing_keys"]:

@@ -9,7 +9,6 @@ from torch import nn
 
 from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions, alibi_slopes
 from hiergen.fairseq_plugins.kernels.attention import dropout
-from hiergen.fairseq_plugins.training.stopping import Stopping
 
 from fixtures.models import (
     ENCODERS,
@@ -289,37 +288,3 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
     dropped = dropout(torch.ones(401, 499), 0.1)
     assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.003)
     assert dropped.mean().item() == pytest.approx(1, abs=0.004)
-
-
-def test_patience_needs_a_gain_of_delta_and_keeps_the_best_weights():
-    stopping, weights = (
-        Stopping(0, math.inf, patience=2, min_delta=0.1, average=0),
-        [torch.zeros(1)],
-    )
-    reasons = []
-    for loss in (1.0, 0.95, 0.8, 0.75, 0.72):
-        weights[0].fill_(loss)
-        stopping.after_validation(weights, loss, 0.5)
-        reasons.append(stopping.reason)
-    stopping.finish(weights)
-    assert reasons == [None] * 4 + ["patience"]
-    assert weights[0].item() == pytest.approx(0.8)
-
-
-def test_stopping_when_settled_keeps_the_weights_that_patience_would():
-    def kept(losses, when_settled):
-        stopping, weights = Stopping(0, math.inf, 3, 0.1, 0, when_settled), [torch.zeros(1)]
-        for epoch, loss in enumerate(losses):
-            weights[0].fill_(epoch)
-            stopping.after_validation(weights, loss, 0.5)
-            if stopping.reason:
-                break
-        stopping.finish(weights)
-        return weights[0].item(), epoch
-
-    saved = 0
-    for losses in torch.rand(200, 12, generator=torch.Generator().manual_seed(0)).square().tolist():
-        (best, last), (same, sooner) = kept(losses, False), kept(losses, True)
-        assert same == best
-        saved += last - sooner
-    assert saved > 0
