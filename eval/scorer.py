@@ -62,6 +62,7 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
     normalised = corpus.normalised | {"predictions": predictions.normalised}
     summary = summary.replace(
         extracted=predictions.extracted,
+        unclear=predictions.unclear,
         normalised={side: changes for side, changes in normalised.items() if changes},
         warnings=[*cautions, *common_errors(corpus, predictions.outputs)],
     )

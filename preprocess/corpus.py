@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from hiergen.files import fingerprint
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.preprocess.configured import ConfiguredTask
-from hiergen.preprocess.readers.layouts import read_raw
+from hiergen.preprocess.readers.layouts import for_import, read_raw
 from hiergen.preprocess.readers.spelling import Changes, Spelling
 from hiergen.preprocess.rows import Row
 from hiergen.provenance import DataStage, Provenance
@@ -75,7 +75,9 @@ class Corpus(ABC):
         return replace(self, rows=rows, lines=lines)
 
 
-def corpus_of_file(file: Path, task: ConfiguredTask[Any]) -> Corpus:
+def corpus_of_file(file: Path, task: ConfiguredTask[Any], importing: bool = False) -> Corpus:
     raw = read_raw(file, task)
+    if importing:
+        raw = for_import(raw, task)
     place = {"file": raw.file, "lines": raw.lines, "predictions": raw.predictions}
     return task.read(raw, marker_in_target=raw.marker_in_target, **place)

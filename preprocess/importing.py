@@ -40,7 +40,11 @@ def import_data(
         ignore("range", "says where to split a --mixed file")
     check_destination(out := Path(out), overwrite)
     given = {"mixed": mixed} if mixed else named
-    corpora = {name: corpus_of_file(Path(file), loaded) for name, file in given.items() if file}
+    corpora = {
+        name: corpus_of_file(Path(file), loaded, importing=True)
+        for name, file in given.items()
+        if file
+    }
     first, left_out = next(iter(corpora.values())), list[str]()
     if mixed:
         corpora, left_out = _split(first)

@@ -1,143 +1,182 @@
-"""Find the answer in a response as chat models give them.
+"""Find the answer in a chat model's response, or give up.
 
-The search is given the source and the task's vocabulary, and never the gold output or a rule's.
+The response is cut into passages, and those that are made of the source's words are attempts at
+an answer. The last attempt counts if the response ends by stating it as the answer, or if there
+is no other attempt and no word of doubt. So a right answer may be missed, in order that a rejected
+one is not credited. The search never sees the row's gold output, or a rule's.
 """
 
 import re
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from enum import Enum, auto
 
-from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.readers.spelling import Spelling, folded
+from hiergen.eval.predictions.passages import Passage, PassageCutter
+from hiergen.eval.predictions.stance import OUTPUT, Firmness, expresses_doubt, firmness, settles_on
+from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
+from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.readers.spelling import folded
+from hiergen.preprocess.rows import Row
 
-FAMILIAR = 0.75  # of an answer's words, at the least, are the task's
-PLAIN, BOLD, ANSWER, FINAL = range(4)  # how strongly a passage is marked as the answer
-_IS = r"(?:is|would be|should be|will be|becomes?)\b(?! not\b)"
-_NOUNS = "question|sentence|output|result|version|form|string|meaning|negation|label"
-CUES = {
-    "skip": r"\b(?:wrong|incorrect|ungrammatical)\b[\w ]{0,30}?(?::|\b(?:is|would be)\b)",
-    "final": rf"\b(?:final|correct|right) (?:answer|{_NOUNS})\** ?(?::|{_IS})",
-    "answer": rf"\banswer\** ?(?::|{_IS})|^\W*A:",
-    "lead": rf"\b(?:{_NOUNS}|it|that) {_IS}|\b(?:becomes|we get|gives us|gives)\b"
-    r"|^\W*(?:sure|okay|ok|certainly|of course|so|thus|therefore)[,!]|^[ \t]*(?:[-•>#]+|\d+[.)]) ",
-    "bold": r"\*\*|__",
-    "quote": r"```\w*(?=\n)|[`\"“”„«»*]|\\boxed\{|(?<=[.?!)])['’_}]"
-    r"|(?<!\w)['‘_](?!(?:t|s|re|ll|ve|d|m)\b)(?=\w)",
-    "end": r"[.?!]+(?=$|[\s`\"“”»*'’_)}<])",
-    "cut": r"\n|\\n|:| [–—] |->|→|=>",
-}
-CUE = re.compile("|".join(f"(?P<{k}>{v})" for k, v in CUES.items()), re.I | re.M)
-STRENGTH = {"answer": ANSWER, "final": FINAL}
-SYMBOL = re.compile(r"<.*>|\[.*]|[BES]OS|PAD")
-THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S | re.I)
-NEXT_TURN = re.compile(r"(?<=\S)\s*(?:\n|\\n)\s*Q:.*", re.S)
-STRESSED = re.compile(r"(\*{1,2}|__)([\w'’]+(?: [\w'’]+)?)\1")  # a word or two within an answer
-DENIAL = re.compile(r"\b(?:not|never|rather than|instead of|mistake|error)\b[\w ,]{0,12}$", re.I)
+ORDINARY_WORD = re.compile("[a-z][a-z']*")
+MARKS = re.compile(r"[^\w\s]+")
+SYMBOL = re.compile("<[^<>]+>")  # such as <unk>
+MOST_SLIPS = 1  # with more words that the task lacks, a passage is only talk about the sentence
+SHORTEST_EXAMPLE = 4  # words
 
 
-class Passage(NamedTuple):
-    text: str
-    words: Tokens
-    strength: int
+class NoAnswer(Enum):
+    """Why a response has no answer to score."""
+
+    ABSENT = auto()  # nothing in it is made of the source's words
+    UNCLEAR = auto()  # it has two different answers, or casts doubt on its only one
 
 
-@dataclass(frozen=True)
 class AnswerFinder:
-    spelling: Spelling
-    vocabulary: Container[str]  # of the task's outputs
-    sentences: bool  # or else strings and labels
-    marks: Container[str] = ()  # punctuation that stands within the task's outputs
+    """Finds answers in the responses to the rows of one corpus."""
 
-    def find(self, response: str, source: Tokens, copies: bool) -> str | None:
-        """The response itself if there is nothing to look for; None if it has two answers.
+    def __init__(self, corpus: Corpus) -> None:
+        output_words = set(map(folded, corpus.output_words))
+        self.spelling = corpus.output_spelling
+        self.cutter = PassageCutter(corpus)
+        self.is_formal_language = corpus.setup != SENTENCES
+        self.task_words = self.spelling.task_words | output_words
+        # The words that outputs add to their sources, such as "not" or a verb's other tense.
+        self.added_words = output_words - set(map(folded, corpus.grammar.words))
 
-        `copies` says that the source is to be repeated, so that an echo of it is an answer.
+    def find(self, response: str, row: Row) -> str | NoAnswer:
+        """Return the part of a response that is its answer, which may be all of it."""
+        words = self.spelling.words(response, row.source)
+        is_one_line = "\n" not in response.strip()
+        if is_one_line and self._is_one_output(words, row.source):
+            return response
+
+        text = self.cutter.without_layout(response)
+        passages = self.cutter.cut(text, row.source)
+        attempts = self._attempts(text, passages, row)
+        rivals = _rivals_of_last(attempts)
+        if is_one_line and not rivals and self._is_from_decoder(response):
+            return response
+        if not attempts:
+            return response if self._cannot_follow_a_rule(words) else NoAnswer.ABSENT
+
+        answer = attempts[-1]
+        is_contested = bool(rivals) or self._has_doubt(text, passages, attempts)
+        if is_contested and not settles_on(text, answer, rivals):
+            return NoAnswer.UNCLEAR
+        if expresses_doubt(" ".join(self._unknown_words(answer.words))):
+            return NoAnswer.UNCLEAR
+        is_whole = answer.words == words
+        if self._is_talk(answer.words, row.source) and not (is_whole and _is_tokenised(response)):
+            return NoAnswer.ABSENT
+        return response if is_whole else text[answer.start : answer.end].strip()
+
+    def _is_task_word(self, word: str) -> bool:
+        if self.is_formal_language:  # where a word may be a set of symbols, such as "a/b"
+            return self.task_words.issuperset(folded(word).split("/"))
+        return word in self.task_words or folded(word) in self.task_words
+
+    def _unknown_words(self, words: Tokens) -> list[str]:
+        """Return the ordinary words that the task lacks. Marks and symbols are not among them."""
+        ordinary = [word for word in words if ORDINARY_WORD.fullmatch(folded(word))]
+        return [word for word in ordinary if not self._is_task_word(word)]
+
+    def _is_talk(self, words: Tokens, source: Tokens) -> bool:
+        """Whether the words speak about the source, as "Don't say ..." and "Do you mean ..." do."""
+        slips = len(self._unknown_words(words))
+        quoted = _content(source)
+        if _content(words)[-len(quoted) :] == quoted:
+            return slips > 0
+        return slips > MOST_SLIPS
+
+    def _is_one_output(self, words: Tokens, source: Tokens) -> bool:
+        """Whether the words are a single sentence or string of the task's words, and nothing else."""
+        if not all(map(self._is_task_word, words)):
+            return False
+        if any(mark in words[:-1] for mark in FINAL_PUNCTUATION):
+            return False
+        # A refusal such as "Don't do that." may be of the task's words too, but it is short.
+        return self.is_formal_language or _is_long_enough(words, source)
+
+    def _is_from_decoder(self, response: str) -> bool:
+        """Whether the response has only the task's tokens and symbols, with spaces between them."""
+        tokens = response.split()
+        return all(self._is_task_word(token) or SYMBOL.fullmatch(token) for token in tokens)
+
+    def _cannot_follow_a_rule(self, words: Tokens) -> bool:
+        """Whether a response without an answer can safely be kept, and shown, as a wrong output."""
+        return self.is_formal_language or not any(map(self._is_task_word, _content(words)))
+
+    def _attempts(self, text: str, passages: list[Passage], row: Row) -> list[Passage]:
+        """Return the passages that may be meant as the answer.
+
+        A copy of the source is one only if the row asks for a copy, if it is stated as the answer,
+        or if there is nothing else. A passage that stands alone need only be of the task's words.
         """
-        words, one_line = self.spelling.words(response), "\n" not in response.strip()
-        if one_line and all(map(self._is_ours, words)) and {".", "?"}.isdisjoint(words[:-1]):
-            return response
-        text = NEXT_TURN.sub("", THINKING.sub("", response)).strip()
-        passages = list(self._passages(STRESSED.sub(r"\2", text) if self.sentences else text))
-        answers = self._answers(passages, source, copies)
-        if len({_content(answer.words) for answer in answers}) > 1:
-            return None
-        # Stray words and symbols after a tokenised output are a model's mistake, and no chat.
-        if one_line and all(self._is_ours(w) or SYMBOL.fullmatch(w) for w in response.split()):
-            return response
-        answer = next(iter(answers or passages * (len(passages) == 1)), None)
-        found = answer.text if answer else text
-        return response if self.spelling.words(found) == words else found
+        if len(passages) == 1:
+            words = passages[0].words
+            if _is_long_enough(words, row.source) and len(self._unknown_words(words)) <= MOST_SLIPS:
+                return passages
+        source = _content(row.source)
+        attempts = []
+        copies = []
+        for passage in passages:
+            if _content(passage.words) != source:
+                if self._is_made_of(source, passage.words):
+                    attempts.append(passage)
+            elif not row.transformed or firmness(text, passage) > Firmness.UNSTATED:
+                attempts.append(passage)
+            else:
+                copies.append(passage)
+        return attempts or copies
 
-    def _answers(self, passages: list[Passage], source: Tokens, copies: bool) -> list[Passage]:
-        """The most strongly marked of those that could be one. A quoted source comes last."""
-        answers = [p for p in passages if self._could_answer(p.words, source)]
-        if self.sentences:
-            whole = _content(source)
-            new = [p for p in answers if not _is_part(_content(p.words), whole)]
-            echoes = [p for p in answers if _content(p.words) == whole]
-            answers = new + [p for p in echoes if copies or p.strength > BOLD] or echoes or answers
-        else:
-            answers = [p for p in answers if p.words != source] or answers
-        answers = answers or [p for p in passages if p.strength > BOLD]
-        strongest = max((p.strength for p in answers), default=PLAIN)
-        return [p for p in answers if p.strength == strongest]
+    def _is_made_of(self, source: Tokens, words: Tokens) -> bool:
+        """Whether the words use half of the source's or more, and do not merely quote a phrase."""
+        if self.is_formal_language:
+            return all(map(self._is_task_word, words))
+        related = [word for word in _content(words) if word in source or word in self.added_words]
+        if 2 * len(set(related)) < len(set(source)):
+            return False
+        is_quotation = f" {' '.join(related)} " in f" {' '.join(source)} "
+        return not is_quotation
 
-    def _is_ours(self, word: str) -> bool:
-        return word in self.vocabulary or folded(word) in self.spelling.task_words
-
-    def _could_answer(self, words: Tokens, source: Tokens) -> bool:
-        if not self.sentences:
-            return all(map(self._is_ours, "/".join(words).split("/")))
-        content = [word for word in words if _content((word,))]
-        familiar = sum(map(self._is_ours, content))
-        return familiar >= max(FAMILIAR * len(content), len(_content(source)) / 2, 1)
-
-    def _passages(self, text: str) -> Iterator[Passage]:
-        """What stands between cues. A cue that names the answer holds for the next passage."""
-        start, pending, bold, last, denied = 0, PLAIN, False, PLAIN, False
-        for cue in [*CUE.finditer(text), None]:
-            kind = cue.lastgroup if cue else "cut"
-            if cue and kind != "answer" and self._is_own(cue):
-                continue
-            piece = text[start : cue.start() if cue else None].strip(" \t,;")
-            start = cue.end() if cue else start
-            if self.sentences and piece.count("(") > piece.count(")"):
-                piece = piece.removeprefix("(")
-            if alternative := re.match(r"or\b,? *", piece, re.I):
-                piece, pending = piece[alternative.end() :], max(pending, last)
-            if cue and kind == "end" and piece and self._ends(text, cue):
-                piece += " " * text[cue.start() - 1].isspace() + cue[0]
-            words = self.spelling.words(piece)
-            if _content(words) if self.sentences else words:
-                last = PLAIN if denied else max(pending, BOLD * bold)
-                yield from (Passage(p, self.spelling.words(p), last) for p in self._options(piece))
-                pending, denied = PLAIN, kind != "end" and bool(DENIAL.search(piece))
-            bold, denied = bold != (kind == "bold"), denied or kind == "skip"
-            if kind in STRENGTH:
-                pending, denied = STRENGTH[kind], False
-
-    def _is_own(self, cue: re.Match[str]) -> bool:
-        """Whether the task's outputs may hold these very words or marks, which then cue nothing."""
-        if any(map(str.isalpha, cue[0])):
-            return all(map(self._is_ours, cue[0].split()))
-        word = cue.string[: cue.end()].rpartition(" ")[2].lstrip("(")  # such as "Mr."
-        return cue[0].strip() in self.marks or (word != cue[0] and self._is_ours(word))
-
-    def _ends(self, text: str, cue: re.Match[str]) -> bool:
-        """A full stop after a formula or a label belongs to the sentence around it."""
-        outputs_end = self.sentences and any(map(self._is_ours, ".?"))
-        return outputs_end or text[cue.start() - 1].isspace()
-
-    def _options(self, piece: str) -> list[str]:
-        return [piece] if self._is_ours("or") else re.split(r",? or ", piece)
+    def _has_doubt(self, text: str, passages: list[Passage], attempts: list[Passage]) -> bool:
+        """Whether the response expresses doubt, apart from a "not" or "doesn't" in its outputs."""
+        attempt_starts = {attempt.start for attempt in attempts}
+        remarks = []
+        position = 0
+        for passage in passages:
+            unknown = self._unknown_words(passage.words)
+            is_example = len(passage.words) >= SHORTEST_EXAMPLE and not unknown
+            if passage.start in attempt_starts or is_example:
+                marks = MARKS.findall(text, passage.start, passage.end)
+                remarks.append(text[position : passage.start])
+                remarks.append(" ".join([OUTPUT, *unknown, *marks, OUTPUT]))
+                position = passage.end
+        remarks.append(text[position:])
+        return expresses_doubt("".join(remarks), self.task_words)
 
 
 def _content(words: Tokens) -> Tokens:
-    """Without punctuation, unless that is all that there is, as in a string of brackets."""
-    kept = tuple(folded(word) for word in words if any(map(str.isalnum, word)))
-    return kept if kept or len(words) < 2 else words
+    """Return the folded words without punctuation, unless they are a string of brackets."""
+    content = tuple(folded(word) for word in words if any(map(str.isalnum, word)))
+    if not content and len(words) > 1:
+        return words
+    return content
 
 
-def _is_part(words: Tokens, whole: Tokens) -> bool:
-    return any(whole[at : at + len(words)] == words for at in range(len(whole)))
+def _is_long_enough(words: Tokens, source: Tokens) -> bool:
+    """Whether the words are at least half as many as the source's."""
+    return len(words) >= len(source) or 2 * len(_content(words)) >= len(_content(source))
+
+
+def _is_tokenised(response: str) -> bool:
+    """Whether the response ends in a mark with a space before it, as no chat model writes."""
+    return response.split()[-1] in (*FINAL_PUNCTUATION, ")")
+
+
+def _rivals_of_last(attempts: list[Passage]) -> list[Passage]:
+    """Return the attempts whose words differ from those of the last one."""
+    if not attempts:
+        return []
+    last = _content(attempts[-1].words)
+    return [attempt for attempt in attempts if _content(attempt.words) != last]

@@ -18,7 +18,7 @@ FEW_ROWS = 20  # with no more than these, a comparison with chance says nothing
 def signs_of_mismatch(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
     """Yield a warning for each sign that the predictions are not outputs for these rows."""
     outputs = predictions.outputs
-    empty = outputs.count(()) - predictions.undecided
+    empty = outputs.count(()) - predictions.unclear - predictions.unanswered
     if empty > 0:
         yield f"{empty:,} predictions are empty, and count as wrong"
     if not any(outputs):

@@ -63,7 +63,8 @@ def _is_source_of(text: str, row: Row, corpus: Corpus) -> bool:
 
 def _is_target_of(text: str, row: Row, corpus: Corpus) -> bool:
     forms = _with_and_without_marker(text, row, corpus)
-    return any(_are_same(corpus.output_spelling.words(form), row.target) for form in forms)
+    spelling = corpus.output_spelling
+    return any(_are_same(spelling.words(form, row.source), row.target) for form in forms)
 
 
 def _with_and_without_marker(text: str, row: Row, corpus: Corpus) -> list[str]:
@@ -73,7 +74,7 @@ def _with_and_without_marker(text: str, row: Row, corpus: Corpus) -> list[str]:
         return [text]
     forms = []
     for end in (LAST, FIRST):
-        edge, rest = split_edge(text, end, markers)
+        edge, rest = split_edge(text, end, markers, corpus.grammar.words)
         if marker_meaning(edge, markers) == row.transformed:
             forms.append(rest)
     return [*forms, text]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hiergen.eval.predictions.chat_answers import AnswerFinder
+from hiergen.eval.predictions.chat_answers import AnswerFinder, NoAnswer
 from hiergen.eval.predictions.formats import read_prediction_file
 from hiergen.eval.predictions.matching import check_count
+from hiergen.eval.predictions.reasoning import without_reasoning
 from hiergen.files import read_lines
-from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.markers import FIRST, marker_meaning, split_edge
@@ -25,7 +25,8 @@ class Predictions:
     normalised: Changes = field(default_factory=dict)
     responses: list[str] | None = None  # as they were given, if any answer had to be looked for
     extracted: int = 0  # answers that were found within a longer response
-    undecided: int = 0  # responses with two answers, whose outputs are empty
+    unclear: int = 0  # responses with two answers or a doubted one, whose outputs are empty
+    unanswered: int = 0  # responses with no answer in them, whose outputs are empty too
 
 
 def read_predictions(file: Path, corpus: Corpus) -> Predictions:
@@ -45,30 +46,63 @@ def predictions_from(
     `matched` says that the texts are known to belong to these rows. `bare` texts are a decoder's
     own tokens, and are taken whole: no answer is looked for within them.
     """
-    responses = texts
-    if corpus.marker_in_target:
-        pairs = zip(texts, corpus.rows, strict=True)
-        texts = [_without_marker(text, row, corpus) for text, row in pairs]
+    sources = [row.source for row in corpus.rows]
     if bare:
-        outputs, normalised = corpus.output_spelling.read(texts)
+        outputs, normalised = corpus.output_spelling.read(_without_markers(texts, corpus), sources)
         return Predictions(outputs, matched, normalised=normalised)
 
-    within = {word for row in corpus.rows for word in row.target[:-1]}
-    finder = AnswerFinder(
-        corpus.output_spelling, corpus.output_words, corpus.setup == SENTENCES, within
+    answers = _find_answers(texts, corpus)
+    found = [answer if isinstance(answer, str) else "" for answer in answers]
+    outputs, normalised = corpus.output_spelling.read(found, sources)
+    pairs = zip(found, _without_markers(texts, corpus), strict=True)
+    extracted = sum(answer not in ("", text) for answer, text in pairs)
+    unclear = answers.count(NoAnswer.UNCLEAR)
+    unanswered = answers.count(NoAnswer.ABSENT)
+    return Predictions(
+        outputs,
+        matched,
+        warnings=_warnings_of_missing_answers(unclear, unanswered),
+        normalised=normalised,
+        responses=texts if extracted or unclear or unanswered else None,
+        extracted=extracted,
+        unclear=unclear,
+        unanswered=unanswered,
     )
-    pairs = zip(texts, corpus.rows, strict=True)
-    answers = [finder.find(text, row.source, not row.transformed) for text, row in pairs]
-    outputs, normalised = corpus.output_spelling.read(answer or "" for answer in answers)
-    undecided = answers.count(None)
-    extracted = sum(answer not in (None, text) for answer, text in zip(answers, texts, strict=True))
+
+
+def _find_answers(responses: list[str], corpus: Corpus) -> list[str | NoAnswer]:
+    """Return the answer in each response, or the reason why it has none."""
+    finder = AnswerFinder(corpus)
+    replies = _without_markers(without_reasoning(responses), corpus)
+    answers: list[str | NoAnswer] = []
+    for response, reply, row in zip(responses, replies, corpus.rows, strict=True):
+        is_only_reasoning = bool(response.strip()) and not reply.strip()
+        answers.append(NoAnswer.ABSENT if is_only_reasoning else finder.find(reply, row))
+    return answers
+
+
+def _warnings_of_missing_answers(unclear: int, unanswered: int) -> list[str]:
     warnings = []
-    if undecided:
+    if unclear:
         warnings.append(
-            f"{undecided:,} responses hold two different answers and mark neither, and count as wrong"
+            f"{unclear:,} responses hold two different answers, or cast doubt on their only one, "
+            "and do not end by settling it. They count as wrong"
         )
-    kept = responses if extracted or undecided else None
-    return Predictions(outputs, matched, warnings, normalised, kept, extracted, undecided)
+    if unanswered:
+        warnings.append(
+            f"{unanswered:,} responses hold no answer in the words of their source, "
+            "outside of any reasoning. They count as wrong"
+        )
+    return warnings
+
+
+def _without_markers(texts: list[str], corpus: Corpus) -> list[str]:
+    """Take the markers off the predictions, if the corpus's targets open with one."""
+    if not corpus.marker_in_target:
+        return texts
+    return [
+        _without_marker(text, row, corpus) for text, row in zip(texts, corpus.rows, strict=True)
+    ]
 
 
 def _without_marker(text: str, row: Row, corpus: Corpus) -> str:
@@ -77,7 +111,7 @@ def _without_marker(text: str, row: Row, corpus: Corpus) -> str:
     A word of the task's is no marker, even if it starts like one, as "declared" does.
     """
     markers = corpus.task.markers
-    first, rest = split_edge(text, FIRST, markers)
+    first, rest = split_edge(text, FIRST, markers, corpus.grammar.words)
     if marker_meaning(first, markers) is None:
         return text
     if first in markers:

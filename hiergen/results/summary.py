@@ -29,6 +29,7 @@ class Summary(Record):
     transformed_match: float | None = None
     unasked: int = 0
     extracted: int = 0
+    unclear: int = 0
 
     setup: str = ""
     accuracy: float | None = None
@@ -52,7 +53,9 @@ class Summary(Record):
         groups = {
             "indistinguishable": self.indistinguishable,
             "chosen": self.chosen,
-            "rows": {key: n for key in ("unasked", "extracted") if (n := getattr(self, key))},
+            "rows": {
+                key: n for key in ("unasked", "extracted", "unclear") if (n := getattr(self, key))
+            },
         }
         if self.transformed_match is not None:
             groups["transformed"] = {"exact_match": self.transformed_match}

@@ -11,7 +11,7 @@ REGULAR_VERBS = (
     "do|does|did|is|are|was|were|has|have|had|could|would|should|may|might|must|need|ought"
 )
 _VERBS = "|".join([*IRREGULAR_STEMS, *VERB_OF_STEM, REGULAR_VERBS])
-NEGATED_VERB = re.compile(rf"(?<!\S)({_VERBS}) ?(?:n ?' ?t|not)(?!\S)", re.IGNORECASE)
+NEGATED_VERB = re.compile(rf"(?<!\S)({_VERBS}) ?(?:n ?' ?t|nt|not)(?!\S)", re.IGNORECASE)
 
 UNAMBIGUOUS_CLITICS = {"will": "ll", "are": "re", "have": "ve", "am": "m"}
 # 's and 'd each stand for two verbs, and so are never spelled out.
@@ -48,6 +48,26 @@ def respell_contractions(words: Tokens, choose: Choose) -> Tokens:
     text = NEGATED_VERB.sub(respell_negation, " ".join(words))
     text = HOST_AND_CLITIC.sub(respell_clitic, text)
     return tuple(text.split())
+
+
+def join_stranded_not(words: Tokens, source: Tokens) -> Tokens:
+    """Respell the formal "does the yak not eat" as "doesn't the yak eat".
+
+    A writer who fronts "doesn't" may spell it out, and leave its "not" behind. So a "not" joins
+    the first word if it stands where the source has that word's contraction.
+    """
+    if "not" in source or "not" not in map(str.lower, words):
+        return words
+    contraction = _negative_spellings(words[0].lower())[0]
+    for place in range(1, len(source) - 1):
+        if source[place] != contraction:
+            continue
+        before, _, after = source[place - 1 : place + 2]
+        for position in range(2, len(words) - 1):
+            is_in_its_place = words[position - 1] == before or words[position + 1] == after
+            if words[position].lower() == "not" and is_in_its_place:
+                return (contraction, *words[1:position], *words[position + 1 :])
+    return words
 
 
 def _negative_spellings(verb_or_stem: str) -> list[str]:

@@ -12,6 +12,7 @@ from hiergen.preprocess.readers.cells import is_blank
 from hiergen.records import Json
 
 OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')  # without the quote, it could be a string of brackets
+LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")
 NOT_A_SEPARATOR = re.compile(r"[^\s,]|\Z")
 
 
@@ -22,10 +23,14 @@ def is_json(lines: list[str]) -> bool:
 
 
 def text_of(value: object) -> str:
-    """Return a JSON value as the text of a cell. Null is an empty cell."""
+    """Return a JSON value as the text of a cell. Null is an empty cell.
+
+    A response that was cut off within an emoji holds half of a character, which no file can store.
+    That becomes the replacement character.
+    """
     if value is None:
         return ""
-    return str(value)
+    return LONE_SURROGATE.sub("\N{REPLACEMENT CHARACTER}", str(value))
 
 
 def parse_json(text: str) -> object:

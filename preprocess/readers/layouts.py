@@ -21,6 +21,7 @@ from hiergen.preprocess.readers.columns import (
 )
 from hiergen.preprocess.readers.json_rows import is_json
 from hiergen.preprocess.readers.markers import FIRST, LAST, MarkedTask, MarkerReader, split_edge
+from hiergen.preprocess.readers.spelling import Speller
 from hiergen.preprocess.readers.tokenisers import SPECIAL_SYMBOL
 from hiergen.preprocess.readers.wrappers import unwrapped
 
@@ -41,6 +42,7 @@ class RawRows:
     transformed: list[bool] | None = None  # what each row's marker says, if the file has markers
     marker_in_target: bool = False
     headed: bool = False  # whether the file names its columns
+    keep_case: bool = False  # whether its words are to keep their letter case
 
     @property
     def has_targets(self) -> bool:
@@ -63,6 +65,20 @@ def read_raw(file: Path, task: MarkedTask, needs_targets: bool = True) -> RawRow
     if not task.markers:
         return raw
     return _take_markers_off(raw, markers)
+
+
+def for_import(raw: RawRows, task: MarkedTask) -> RawRows:
+    """Have the rows keep their letter case if most of their sources have words that the task lacks.
+
+    The grammar's spelling would reach only some of such a file's words: "The", but not "A".
+    """
+    speller = Speller(word for grammar in task.grammars for word in grammar.words)
+    sample = raw.sources[:SAMPLE]
+    with_unknown_words = 0
+    for source in sample:
+        words = [word.casefold() for word in speller.words(source) if word.isalpha()]
+        with_unknown_words += not speller.task_words.issuperset(words)
+    return replace(raw, keep_case=2 * with_unknown_words > len(sample))
 
 
 def _read_layout(file: Path, markers: MarkerReader, needs_targets: bool) -> RawRows:
@@ -272,7 +288,7 @@ def _split_markers(
 
     If the file has a column of markers as well, the two must agree.
     """
-    splits = [split_edge(text, end, markers.task.markers) for text in texts]
+    splits = [split_edge(text, end, markers.task.markers, markers.words) for text in texts]
     edges = [edge for edge, _ in splits]
     transformed = markers.read(edges, raw.file, raw.lines)
     for index, in_column in enumerate(raw.transformed or []):

@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 from hiergen.errors import InputError
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.preprocess.readers.columns import SAMPLE
-from hiergen.preprocess.readers.tokenisers import SPECIAL_SYMBOL, text_span
+from hiergen.preprocess.readers.tokenisers import SPECIAL_SYMBOL, join_subwords, text_span
 
 FIRST = 0
 LAST = -1
@@ -57,13 +57,16 @@ def _is_longer_or_shorter_form(written: str, marker: str) -> bool:
     return marker.startswith(written) or written.startswith(marker)
 
 
-def split_edge(text: str, end: int, markers: Sequence[str]) -> tuple[str, str]:
+def split_edge(
+    text: str, end: int, markers: Sequence[str], words: Container[str] = ()
+) -> tuple[str, str]:
     """Return the text's FIRST or LAST word, which may be a marker, and the rest of the text.
 
-    A tokeniser's special symbols are passed over, and stay in the rest.
+    A tokeniser's special symbols are passed over, and stay in the rest. Its subwords are joined,
+    unless they are among the task's `words`.
     """
     names = [marker.casefold() for marker in markers]
-    tokens = SPECIAL_SYMBOL.sub(r" \1 ", text).split()
+    tokens = SPECIAL_SYMBOL.sub(r" \1 ", join_subwords(text, words)).split()
     span = text_span(tokens, kept=names)
     if not span:
         return "", text
@@ -97,7 +100,7 @@ class MarkerReader:
 
     def are_marked_at(self, texts: Sequence[str], end: int) -> bool:
         """Whether most of the texts have a marker as their FIRST or LAST word."""
-        edges = [split_edge(text, end, self.task.markers)[0] for text in texts[:SAMPLE]]
+        edges = [split_edge(text, end, self.task.markers, self.words)[0] for text in texts[:SAMPLE]]
         return self.are_markers(edges)
 
     def read(self, tokens: Sequence[str], file: Path, lines: Sequence[int]) -> list[bool]:

@@ -8,8 +8,12 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from hiergen.grammars.trees import Tokens
-from hiergen.preprocess.readers.contractions import respell_contractions
-from hiergen.preprocess.readers.tokenisers import SPECIAL_SYMBOL, without_special_symbols
+from hiergen.preprocess.readers.contractions import join_stranded_not, respell_contractions
+from hiergen.preprocess.readers.tokenisers import (
+    SPECIAL_SYMBOL,
+    join_subwords,
+    without_special_symbols,
+)
 
 PUNCTUATION = ".,?!;:()&"
 BRACKETS = "[]{}"  # punctuation only to a task that has them; to others, "[UNK]" is one word
@@ -35,23 +39,43 @@ class Spelling(ABC):
     def respell(self, text: str, changes: set[str]) -> Tokens:
         """Return the text's words, and add to `changes` each kind of change that they needed."""
 
-    def words(self, text: str) -> Tokens:
-        """Return the text's words."""
-        return self.respell(text, set())
+    def words(self, text: str, source: Tokens = ()) -> Tokens:
+        """Return the text's words. If it is an output, its `source` helps to read it."""
+        return self._respell_output(text, source, set())
 
-    def read(self, texts: Iterable[str]) -> tuple[list[Tokens], Changes]:
-        """Return the words of each text, and how many texts needed each kind of change."""
+    def read(
+        self, texts: Sequence[str], sources: Sequence[Tokens] | None = None
+    ) -> tuple[list[Tokens], Changes]:
+        """Return the words of each text, and how many texts needed each kind of change.
+
+        If the texts are outputs, their `sources` help to read them.
+        """
         respelled = []
         counts: Counter[str] = Counter()
-        for text in texts:
+        for index, text in enumerate(texts):
             changes: set[str] = set()
-            respelled.append(self.respell(text, changes))
+            source = sources[index] if sources else ()
+            respelled.append(self._respell_output(text, source, changes))
             if changes:
                 counts.update(changes)
         return respelled, dict(sorted(counts.items()))
 
+    def _respell_output(self, text: str, source: Tokens, changes: set[str]) -> Tokens:
+        """Respell the text, and join a "not" that it has split off one of the source's words."""
+        words = self.respell(text, changes)
+        if not source or "not" in self.task_words or "not" not in text.lower():
+            return words
+        joined = join_stranded_not(words, source)
+        if joined != words:
+            changes.add("contractions")
+        return joined
+
     def _tokens(self, text: str, changes: set[str]) -> list[str]:
         """Split the text at its spaces, without what a tokeniser has added to it."""
+        joined = join_subwords(text, self.task_words)
+        if joined != text:
+            changes.add("subwords")
+            text = joined
         if not SPECIAL_SYMBOL.search(text):
             return text.split()
         tokens = without_special_symbols(text.split(), self.task_words)
@@ -64,7 +88,8 @@ class Speller(Spelling):
     """Sees through letter case, apostrophes, spacing, contractions and a tokeniser's symbols.
 
     What the task itself tells apart stays apart. The `task_words` are the `vocabulary` by default.
-    With `learn`, an unknown word joins the vocabulary as it is first spelled.
+    With `learn`, an unknown word joins the vocabulary as it is first spelled. With `keep_case`,
+    no word changes its letter case.
     """
 
     def __init__(
@@ -72,8 +97,10 @@ class Speller(Spelling):
         vocabulary: Iterable[str],
         task_words: Iterable[str] | None = None,
         learn: bool = False,
+        keep_case: bool = False,
     ) -> None:
         self.learn = learn
+        self.keep_case = keep_case
         self.vocabulary: set[str] = set()
         self.spellings: dict[str, set[str]] = defaultdict(set)  # by folded word
         self._add_to_vocabulary(vocabulary)
@@ -122,7 +149,7 @@ class Speller(Spelling):
         if straight in self.vocabulary:
             return straight
         spellings = self.spellings.get(folded(word), set())
-        if len(spellings) == 1:
+        if len(spellings) == 1 and not self.keep_case:
             return next(iter(spellings))
         return None
 

@@ -1,4 +1,4 @@
-"""Recognise what tokenisers add to a text: their start, end and padding symbols."""
+"""Recognise what tokenisers add to a text: start, end and padding symbols, and subword marks."""
 
 import re
 from collections.abc import Container, Sequence
@@ -15,6 +15,23 @@ _BRACKETED = "|".join(
 )
 # It is one group, so that `split` keeps the symbols. Without brackets they must be in capitals.
 SPECIAL_SYMBOL = re.compile(rf"((?i:{_BRACKETED})|\b(?:[BES]OS|PAD)\b)")
+WORD_START = re.compile("[▁Ġ]")  # the marks of SentencePiece and of GPT-2: "▁y ak"
+WITHIN_WORD = re.compile(
+    r"@@(?: |$)|(?<=\w) ##(?=\w)"
+)  # of BPE and of WordPiece: "y@@ ak", "y ##ak"
+ANY_SUBWORD_MARK = re.compile("[▁Ġ]|@@|##")
+
+
+def join_subwords(text: str, task_words: Container[str] = ()) -> str:
+    """Join a tokeniser's subwords into words, unless their marks are part of the task's words."""
+    if not ANY_SUBWORD_MARK.search(text):
+        return text
+    marked = [token for token in text.split() if ANY_SUBWORD_MARK.search(token)]
+    if any(token in task_words or token.casefold() in task_words for token in marked):
+        return text
+    if any(WORD_START.match(token) for token in marked):
+        return WORD_START.sub(" ", text.replace(" ", "")).strip()
+    return WITHIN_WORD.sub("", text)
 
 
 def text_span(tokens: Sequence[str], kept: Container[str] = ()) -> range:

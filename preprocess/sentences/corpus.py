@@ -74,7 +74,7 @@ def sentence_rows(
     raw: RawRows, task: Task, grammars: list[Grammar]
 ) -> tuple[RowParser, list[Row], dict[str, Changes]]:
     words = {word for grammar in grammars for word in grammar.words}
-    sources, in_sources = Speller(words, learn=True).read(raw.sources)
+    sources, in_sources = Speller(words, learn=True, keep_case=raw.keep_case).read(raw.sources)
     for line, source, target in zip(raw.lines, sources, raw.targets, strict=True):
         if not source or not target.strip():
             raise InputError("has a marker and no sentence", raw.file, line)
@@ -86,8 +86,10 @@ def sentence_rows(
     parser = RowParser.covering(task, grammars, draft)
     words = _rule_vocabulary(parser, draft)
     copied = {word for row in draft if not row.transformed for word in row.source}
-    speller = Speller(words | copied, words | parser.grammar.words, learn=True)
-    targets, in_targets = speller.read(raw.targets)
+    speller = Speller(
+        words | copied, words | parser.grammar.words, learn=True, keep_case=raw.keep_case
+    )
+    targets, in_targets = speller.read(raw.targets, sources)
     if () in targets:
         raise InputError("has no target", raw.file, raw.lines[targets.index(())])
     rows = list(map(Row, sources, targets, marks))

@@ -240,8 +240,8 @@ def test_a_grammar_that_lacks_what_the_rules_need_is_refused(tmp_path):
         (lambda source, gold: [*source, *gold], "the gold output with the source before it"),
         (lambda source, gold: [gold[0], "[MASK]", *gold[2:]], 'the word "[MASK]"'),
         (lambda source, gold: [gold[0], "<unk>", *gold[2:]], 'the word "<unk>"'),
-        (lambda source, gold: [f"{gold[0]}@@", *gold[1:]], 'the character "@"'),
-        (lambda source, gold: [f"▁{word}" for word in gold], '"▁", which no gold output has'),
+        (lambda source, gold: [f"{gold[0]}@", *gold[1:]], 'the character "@"'),
+        (lambda source, gold: [f"¦{word}" for word in gold], '"¦", which no gold output has'),
         (lambda source, gold: [gold[0], f"x{gold[2]}{gold[1]}", *gold[3:]], "have words that no"),
     ],
 )

@@ -14,7 +14,7 @@ from fixtures.files import ROOT, pairs, write
 TASKS = {name: hiergen.load_task(name) for name in hiergen.tasks()["name"]}
 LANGUAGES = [name for name, task in TASKS.items() if isinstance(task, hiergen.Language)]
 NEGATIVES = [
-    ["doesn't", "does n't", "doesn 't", "doesn ' t", "does not", "doesn &apos;t"],
+    ["doesn't", "does n't", "doesn 't", "doesn ' t", "does not", "doesn &apos;t", "doesnt"],
     ["don't", "do n't", "don 't", "don ' t", "do not"],
     ["hasn't", "has n't", "hasn 't", "has not"],
     ["haven't", "have n't", "haven ' t", "have not"],
@@ -192,3 +192,28 @@ def test_import_stores_the_tasks_spelling_and_leaves_other_words_as_they_are(tmp
         ("the yak doesn't swim . QUEST", "doesn't the yak swim ?"),
         tuple(rows[1].split("\t")),
     ]
+
+
+@pytest.mark.parametrize(
+    "in_pieces",
+    [
+        lambda word: "@@ ".join(word),
+        lambda word: "▁" + " ".join(word),
+        lambda word: "Ġ" + " ".join(word),
+        lambda word: " ##".join(word) if word.isalpha() else word,
+    ],
+)
+def test_subwords_are_a_spelling_of_sources_markers_targets_and_predictions(in_pieces, tmp_path):
+    gold = "doesn't the yak that does swim eat ?"
+    row = ["the yak that does swim doesn't eat . QUEST", gold, gold]
+    split = [" ".join(map(in_pieces, text.split())) for text in row]
+    assert verdicts("question", [split], tmp_path / "f") == verdicts(
+        "question", [row], tmp_path / "f"
+    )
+
+
+def test_import_keeps_the_letter_case_of_a_file_in_another_vocabulary(tmp_path):
+    file = ROOT / "tests/faults/case.tsv"
+    hiergen.import_data("anaphora", tmp_path / "d", train=file, binaries=False)
+    stored = ["\t".join(map(" ".join, pair)) for pair in pairs(tmp_path / "d", "train")]
+    assert stored == file.read_text().splitlines()
