@@ -133,7 +133,7 @@ def _provenance_of_options(task: str, signature: str, asked: Values) -> Provenan
         seed=overriding_seeds[-1] if overriding_seeds else asked.get("seed", 1),
         options=options,
         settings={UNRECORDED: fingerprint(options)},
-        trained_on=f"{UNRECORDED}:{rows.data.text}",
+        trained_on=f"{UNRECORDED}:{rows.data.text or fingerprint(of_data)}",
         sees_structure=asked["arch"] == "hg_tree_gru",
     )
     return Provenance(
@@ -268,7 +268,7 @@ class KnownFacts:
 def _data_keys(result: Provenance) -> list[str]:
     """List keys that two runs share only if they have the same training rows, the surest first."""
     task, data = result.task, result.data
-    keys = [data.text]
+    keys = [data.text] if data.text else []
     # A built-in task's version promises the same training rows for the same seed and options.
     if task.built_in and not data.imported and "with" not in data.options:
         keys.append(fingerprint([task.name, task.version, task.grammar, data.seed, data.options]))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from hiergen.files import fingerprint
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.preprocess.configured import ConfiguredTask
-from hiergen.preprocess.readers.layouts import read_raw
+from hiergen.preprocess.readers.layouts import RawRows, read_raw
 from hiergen.preprocess.readers.spelling import Changes, Spelling
 from hiergen.preprocess.rows import Row
 from hiergen.provenance import DataProvenance, DataStage
@@ -98,7 +98,11 @@ def corpus_of_file(file: Path, task: ConfiguredTask[Any], needs_targets: bool = 
 
     Unless it `needs_targets`, the file may hold sources alone, and the task supplies the gold outputs.
     """
-    raw = read_raw(file, task, needs_targets)
+    return corpus_of_rows(read_raw(file, task, needs_targets), task)
+
+
+def corpus_of_rows(raw: RawRows, task: ConfiguredTask[Any]) -> Corpus:
+    """Bring the text of a file's rows to the task's words."""
     if not raw.has_targets:
         return task.with_gold(raw)
     return task.read(

@@ -8,9 +8,11 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import LAYOUT, READING, WRITING, DataOptions
 from hiergen.preprocess.auditing import File
-from hiergen.preprocess.corpus import Corpus, corpus_of_file
+from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.corpus import Corpus, corpus_of_rows
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.readers.layouts import for_import, read_raw
 from hiergen.preprocess.rows import Row, laid_out, stable_share, unpunctuated
 from hiergen.preprocess.writing import LEFT_OUT, NewDataset, check_destination
 
@@ -47,9 +49,9 @@ def import_data(
 
     left_out: list[str] = []
     if mixed:
-        corpora, left_out = _split_by_holdout(corpus_of_file(Path(mixed), configured))
+        corpora, left_out = _split_by_holdout(_read(Path(mixed), configured))
     else:
-        corpora = {split: corpus_of_file(file, configured) for split, file in given.items()}
+        corpora = {split: _read(file, configured) for split, file in given.items()}
     audit = configured.audit(corpora)
     warnings = [*audit.errors, *audit.unchecked, *audit.warnings]
     for warning in warnings:
@@ -65,6 +67,10 @@ def import_data(
     facts = {"imported": True, "audit_errors": audit.errors, "audit_warnings": warnings}
     dataset = NewDataset(configured, first.grammar, splits, facts | first.facts, left_out=left_out)
     return dataset.write(out, overwrite)
+
+
+def _read(file: Path, task: ConfiguredTask[Any]) -> Corpus:
+    return corpus_of_rows(for_import(read_raw(file, task), task), task)
 
 
 def _split_by_holdout(corpus: Corpus) -> tuple[dict[str, Corpus], list[str]]:

@@ -134,7 +134,7 @@ class Trained:
     @torch.no_grad()
     def attention(self, pair: Pair) -> list[AttentionMap]:
         """Return each layer's attention while the model reads the source and writes its output."""
-        if not hasattr(self.model, "attention_maps"):
+        if self.needs_shapes or not hasattr(self.model, "attention_maps"):
             return []
         source, prefix = pair
         tokens = self._net_input(pair)["src_tokens"]

@@ -15,6 +15,7 @@ from hiergen import devices, files
 from hiergen.environment import cpu_has_bf16
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import Architecture, Flags, find_architecture
+from hiergen.fairseq_plugins.architectures.pretrained import find_encoder_decoder
 from hiergen.fairseq_plugins.architectures.user_dir import (
     blaming_outside,
     import_user_dir,
@@ -220,9 +221,7 @@ class TrainingJob:
         if weight_files:
             hashes["weights"] = files.fingerprint([files.digest(file) for file in weight_files])
         elif self.settings.get("pretrained"):
-            from hiergen.huggingface.loading import Release
-
-            hashes["revision"] = Release(self.settings["pretrained"]).revision
+            hashes["revision"] = find_encoder_decoder(self.settings["pretrained"]).revision
         if self.start:
             hashes["start"] = self.start.fingerprint
         if self.arch.sees_structure:

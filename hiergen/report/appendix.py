@@ -57,17 +57,21 @@ def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
 
 
 def warnings(studies: Sequence[Study]) -> TextTable:
-    """Tabulate the warnings on evaluations and outside predictions, which may have been misread."""
+    """Tabulate what each dataset's audit, each run and each score warned of."""
     rows = []
     for study in studies:
         for condition in study.conditions:
-            if condition.is_a_training:
-                continue
             for run in condition.runs:
                 rows += [(study.task, condition.name, warning) for warning in run.all_warnings]
     unique_rows = list(dict.fromkeys(rows))
     header = ["task", "model", "warning"]
-    return TextTable("warnings", "What the scorer warned of", header, unique_rows, text_columns=3)
+    return TextTable(
+        "warnings",
+        "What the audit, the runs and the scorer warned of",
+        header,
+        unique_rows,
+        text_columns=3,
+    )
 
 
 def unfinished(runs: Sequence[ListedRun]) -> TextTable:

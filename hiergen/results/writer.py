@@ -14,8 +14,6 @@ from hiergen.provenance import Provenance
 from hiergen.results.folder import ResultFolder
 from hiergen.results.result import Result
 
-VERSIONS = {"recipe_version", "arch_version", "evaluation_version"}
-
 
 @dataclass(frozen=True)
 class Stopwatch:
@@ -81,7 +79,8 @@ class ResultWriter:
 
     def finish(self, result: Result) -> Result:
         """Write result.json, and delete what was kept only so that the work could resume."""
-        result = self.stopwatch.added_to(result)
+        if not (self.earlier and result.seconds):  # a run's time is that of its first completion
+            result = self.stopwatch.added_to(result)
         result.write(self.folder.result_file)
         self.folder.write_request(result.provenance)
         shutil.rmtree(self.folder.training, ignore_errors=True)
@@ -102,11 +101,21 @@ class ResultWriter:
             return True
         return any(folder.training.glob("*.pt")) or any(folder.saved_answers.glob("*.json"))
 
+    def _is_outdated(self) -> bool:
+        """Whether the folder has the wanted architecture and recipe, in versions since raised."""
+        stored = self.folder.provenance()
+        if stored is None:
+            return False
+        then, now = stored.model, self.wanted.model
+        if (then.arch, then.recipe) != (now.arch, now.recipe):
+            return False
+        return any(name.endswith("_version") for name in stored.differences(self.wanted))
+
     def _refuse_other_work(self) -> None:
         if self.overwrite or not self._holds_work():
             return
         differences = self._differences()
-        if VERSIONS.intersection(differences) and {"arch", "recipe"}.isdisjoint(differences):
+        if differences and self._is_outdated():
             cause = "holds a result from before its recipe, model or way of asking was corrected"
         elif differences:
             cause = f"holds a result with other settings ({', '.join(differences[:3])})"

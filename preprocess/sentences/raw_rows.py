@@ -27,7 +27,8 @@ def read_rows(
 
     Returns a parser for the grammar that covers them, the rows, and what was respelled on each side.
     """
-    sources, source_changes = Speller(words_of(grammars), learn=True).read(raw.sources)
+    source_speller = Speller(words_of(grammars), learn=True, keep_case=raw.keep_case)
+    sources, source_changes = source_speller.read(raw.sources)
     for line, source, target in zip(raw.lines, sources, raw.targets, strict=True):
         if not source or not target.strip():
             raise InputError("has a marker and no sentence", raw.file, line)
@@ -37,8 +38,8 @@ def read_rows(
     written_targets = [tuple(target.split()) for target in raw.targets]
     drafts = list(map(Row, sources, written_targets, transformed))
     parser = RowParser.covering(task, grammars, drafts)
-    speller = _target_speller(parser, drafts)
-    targets, target_changes = speller.read(raw.targets)
+    speller = _target_speller(parser, drafts, raw.keep_case)
+    targets, target_changes = speller.read(raw.targets, sources)
     for line, words in zip(raw.lines, targets, strict=True):
         if not words:
             raise InputError("has no target", raw.file, line)
@@ -58,11 +59,16 @@ def _which_are_transformed(raw: RawRows) -> list[bool]:
     return [True] * len(raw.lines)
 
 
-def _target_speller(parser: RowParser, rows: Sequence[Row]) -> Speller:
+def _target_speller(parser: RowParser, rows: Sequence[Row], keep_case: bool) -> Speller:
     """Return a speller for the words that the rules give, and those that identity rows copy."""
     rule_words = parser.rule_vocabulary(rows)
     copied_words = {word for row in rows if not row.transformed for word in row.source}
-    return Speller(rule_words | copied_words, rule_words | parser.grammar.words, learn=True)
+    return Speller(
+        rule_words | copied_words,
+        rule_words | parser.grammar.words,
+        learn=True,
+        keep_case=keep_case,
+    )
 
 
 def _refuse_swapped_columns(

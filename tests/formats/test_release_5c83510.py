@@ -16,7 +16,7 @@ import hiergen
 
 from fixtures.fairseq_commands import generate, hypotheses
 from fixtures.files import ROOT, command, lines, rows
-from fixtures.stored import assert_kept, work_in
+from fixtures.stored import assert_kept, training_in
 
 STORED = ROOT / "tests/stored/5c83510"
 RUNS = [shlex.split(line) for line in lines(STORED / "commands.txt") if line.startswith("run")]
@@ -56,11 +56,17 @@ def test_a_run_predicts_and_scores_as_it_did(words, stored):
 
 
 @pytest.mark.parametrize("words", RUNS, ids=lambda words: words[-1])
-def test_a_finished_run_is_not_done_again(words, stored, cli):
-    before = work_in(stored / words[-1])
-    printed = cli(*words, "--json").json
-    assert_kept(json.loads(before[stored / words[-1] / "result.json"]), printed)
-    assert work_in(stored / words[-1]) == before
+def test_a_finished_run_is_not_trained_again(words, stored, cli):
+    folder = stored / words[-1]
+    before = training_in(folder)
+    if words[1] == "stress.py":  # it has no split for this option to leave out, which is refused
+        words = [word for word in words if word != "--no-controlled"]
+    if words[1] == "data/dosed" and "paper" in words:
+        assert "before its recipe" in cli(*words, code=2).err
+    else:
+        then = json.loads((folder / "result.json").read_text())
+        assert_kept(then, cli(*words, "--json").json)
+    assert training_in(folder) == before
 
 
 def test_an_interrupted_run_goes_on(stored):
@@ -94,9 +100,9 @@ def test_datasets_open_and_are_kept(stored, cli):
 def test_a_finished_sweep_is_not_done_again(removed, stored):
     for name in removed:
         shutil.rmtree(stored / "sweep" / name)
-    before = work_in(stored / "sweep")
+    before = training_in(stored / "sweep")
     assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 5
-    assert work_in(stored / "sweep") == before
+    assert training_in(stored / "sweep") == before
     for name in ("results.csv", "curves.csv"):
         assert lines(stored / "sweep" / name) == lines(STORED / "sweep" / name)
 

@@ -14,7 +14,7 @@ import pytest
 import hiergen
 
 from fixtures.files import ROOT, lines
-from fixtures.stored import assert_kept, work_in
+from fixtures.stored import assert_kept, training_in
 
 pytest.importorskip("transformers")
 STORED = ROOT / "tests/stored/758046d"
@@ -35,10 +35,10 @@ def stored(tmp_path, monkeypatch):
 @commands("run", "evaluate")
 def test_a_finished_result_is_not_made_again(words, stored, cli):
     folder = stored / words[-1]
-    before = work_in(folder)
+    before = training_in(folder)
     printed = cli(*words, "--json").json
     assert_kept(json.loads((STORED / words[-1] / "result.json").read_text()), printed)
-    assert work_in(folder) == before
+    assert training_in(folder) == before
 
 
 @commands("evaluate")
@@ -70,15 +70,16 @@ def test_outside_scores_take_a_further_split_and_keep_their_own(stored):
 def test_a_finished_sweep_is_not_done_again(removed, stored):
     for name in removed:
         shutil.rmtree(stored / "sweep" / name)
-    before = work_in(stored / "sweep")
+    before = training_in(stored / "sweep")
     assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 3
-    assert work_in(stored / "sweep") == before
+    assert training_in(stored / "sweep") == before
     assert set(lines(STORED / "sweep/results.csv")) <= set(lines(stored / "sweep/results.csv"))
 
 
 def test_all_its_results_read_as_they_did(stored):
     hiergen.results("sweep", "results", "runs").drop(columns="name").to_csv("now.csv", index=False)
-    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv("seen.csv"))
+    now, then = pd.read_csv("now.csv"), pd.read_csv("seen.csv")
+    pd.testing.assert_frame_equal(now, then)
 
 
 def test_a_report_is_written_over_the_old_one(stored, cli):

@@ -93,7 +93,8 @@ def half(tmp_path_factory):
     )
     (folder / "runs/r0").mkdir(parents=True)
     example = {"source": NASTY, "target": "t", "prediction": "</s>", "category": "other"}
-    kept = {"format": 1, "examples": {"gen": [example | {"correct": False}]}}
+    kept = json.loads((ROOT / "tests/stored/5c83510/runs/lm/result.json").read_text())
+    kept |= {"splits": {}, "warnings": [], "examples": {"gen": [example | {"correct": False}]}}
     write(folder / "runs/r0/result.json", json.dumps(kept))
     return folder
 

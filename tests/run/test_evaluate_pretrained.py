@@ -313,7 +313,12 @@ def test_every_option_that_decides_is_in_the_provenance(tiny, folder, tmp_path):
     first, decoded = made("usual"), made("decoded", by="decoding", max_new_tokens=1)
     for name, value in others.items():
         decodes = name == "max_new_tokens"
-        other = made(name, **{name: value}, **({"by": "decoding"} if decodes else {}))
+        if name in ("user_dir", "dictionaries"):
+            with pytest.raises(InputError, match="is for fairseq's checkpoints"):
+                made(name, **{name: value})
+            continue
+        needed = {"max_new_tokens": {"by": "decoding"}, "by": {"shots": 0}}.get(name, {})
+        other = made(name, **{name: value}, **needed)
         differing = other.differences(decoded if decodes else first)
         assert (
             name in differing
