@@ -1,5 +1,6 @@
 """Sort runs into studies and conditions, and give each condition what tells it from the others."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from hiergen.report.conditions import Condition
 from hiergen.report.folders import FoundRuns, merge_records, read_folders
 from hiergen.report.runs import fixed_options
 from hiergen.report.studies import Study
-from hiergen.results.listed import ListedRun, option_text
+from hiergen.results.listed import ListedRun
 
 # What `--by` takes besides the name of a subset.
 LENGTH = "length"
@@ -237,7 +238,7 @@ def _varying_options(runs: Sequence[ListedRun]) -> list[str]:
     names = {name for options in all_options for name in options} - set(MINOR_OPTIONS)
     varying = []
     for name in sorted(names):
-        values = {option_text(options.get(name)) for options in all_options}
+        values = {json.dumps(options.get(name), sort_keys=True) for options in all_options}
         if len(values) > 1:
             varying.append(name)
     return varying

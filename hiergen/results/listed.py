@@ -26,7 +26,7 @@ class ListedRun(Result):
     """A `Result` with its place in a sweep, and its scores as a flat table.
 
     One that is read from a sweep's CSV files alone has `scores`, but no `splits` or `examples`.
-    In a sweep, its `options` are spelled as the experiment file has them.
+    Its `options` are those that an experiment file gave it; its provenance has them all.
     """
 
     folder: Path = Path()  # its sweep's, or else its own
@@ -49,7 +49,7 @@ class ListedRun(Result):
         if folder.curve_file.exists():
             for line, row in enumerate(read_csv(folder.curve_file, CURVE_COLUMNS), 2):
                 add_curve_point(curve, row, folder.curve_file, line)
-        facts = {name: getattr(result, name) for name in result.model_fields_set}
+        facts = {name: getattr(result, name) for name in result.model_fields_set - {"options"}}
         return cls.model_construct(**facts, folder=folder.path, scores=scores, curve=curve)
 
     def in_place_of(self, planned: "ListedRun") -> Self:

@@ -79,6 +79,8 @@ def test_a_finished_sweep_is_not_done_again(removed, stored):
 def test_all_its_results_read_as_they_did(stored):
     hiergen.results("sweep", "results", "runs").drop(columns="name").to_csv("now.csv", index=False)
     now, then = pd.read_csv("now.csv"), pd.read_csv("seen.csv")
+    for frame in (now, then):  # conditions may be named otherwise, but must pool the same runs
+        frame["condition"] = frame["condition"].factorize()[0]
     pd.testing.assert_frame_equal(now, then)
 
 

@@ -157,6 +157,6 @@ def test_shaped_data_is_no_papers_experiment(lever, tmp_path, monkeypatch):
 
     def published(name, **options):
         run = hiergen.generate("question", tmp_path / name, binaries=False, **options).provenance
-        return [v for p in papers() for v in p.published if p.is_about(v, run.replace(model=model))]
+        return [v for p in papers() for v in p.published if p.is_about(v, run.with_model(model))]
 
     assert published("usual") and not published("shaped", **lever)
