@@ -77,7 +77,8 @@ def upgrade_result(result: Json, folder: Path) -> Json:
 def upgrade_row(row: dict[str, str], sweep_folder: Path) -> dict[str, str]:
     """Upgrade a row of runs.csv. The run's own folder, if it was kept, knows more than the row."""
     options = json.loads(row.get("options") or "{}")
-    provenance = _provenance_in(sweep_folder / "runs" / Path(row.get("run", "")).name)
+    folder = sweep_folder / "runs" / Path(row.get("run", "")).name
+    provenance = _provenance_in(folder, row.get("signature", ""))
     if provenance is None:
         if row.get("provenance"):
             provenance = _provenance_of_format_2(json.loads(row["provenance"]))
@@ -90,10 +91,12 @@ def upgrade_row(row: dict[str, str], sweep_folder: Path) -> dict[str, str]:
     return row | {"label": label, "provenance": json.dumps(provenance.plain())}
 
 
-def _provenance_in(folder: Path) -> Provenance | None:
-    """Read what a result folder of any format says made it, or None if it holds no whole result."""
+def _provenance_in(folder: Path, signature: str) -> Provenance | None:
+    """Read what made a folder's result, in any format, if it is whole and has this signature."""
     result = _read_if_whole(folder / "result.json")
     try:
+        if result["signature"] != signature:
+            return None
         if result["format"] <= 2:
             result = upgrade_result(result, folder)
         return Provenance.model_validate(result["provenance"])

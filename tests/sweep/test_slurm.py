@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
@@ -24,7 +24,14 @@ class Touch:
     """A job that needs no torch."""
 
     out: Path
-    options: dict = field(default_factory=dict)
+    threads: int = 1
+
+    @property
+    def name(self):
+        return self.out.name
+
+    def forget_failure(self):
+        pass
 
     def __reduce__(self):  # the node cannot import this file, so it gets a function that it knows
         return partial, (os.system, f"sleep 3; echo $SLURM_JOB_PARTITION >> '{self.out}.done'")
