@@ -1,6 +1,7 @@
 """`hiergen score`: score anybody's predictions, and keep them as a result that a report can read."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -98,15 +99,24 @@ def _add_to_folder(
             _require_same_predictions(folder, split, scored, writer.earlier)
         earlier = folder.result()  # again, now that no other process can add to it
         kept = earlier if earlier and folder.holds_scores_of(wanted) else None
-        scores = {split: scored}
-        if kept is None:
-            scores = {name: _score_again(folder, name, corpus) for name in other_splits} | scores
+        # The verdict is over all the splits together, so it needs the others' rows again.
+        again = {name: _score_again(folder, name, corpus) for name in other_splits}
+        lost = [name for name, score in again.items() if score is None]
+        if lost and kept is None:
+            raise InputError(
+                f"also holds {lost[0]}, whose score is damaged or by other rules, and cannot be "
+                "made again from what is here; choose another folder, or delete this one",
+                folder.path,
+            )
+        scores = {name: _as_kept(score, name, kept) for name, score in again.items() if score}
+        warnings = [f"the verdict leaves out {name}, whose rows are not here" for name in lost]
 
         result = Result.begin(corpus.task, wanted)
         result = result.replace(label=model.arch, options={"seed": model.seed})
-        result = with_scores(result, scores, corpus.dataset, kept=kept)
+        result = with_scores(result, scores | {split: scored}, corpus.dataset, warnings, kept)
         if corpus.dataset is None:
             result = result.under(corpus.task, _with_hash_of_files(result))
+            folder.write_rows(split, corpus.rows)
         folder.write_predictions(split, scored.predictions, scored.scored_rows)
         writer.finish(result)
 
@@ -161,20 +171,33 @@ def _require_same_predictions(
         raise InputError(cause, folder.path)
 
 
-def _score_again(folder: ResultFolder, split: str, beside: Corpus) -> Score:
-    """Score a split's kept predictions, whose score was lost or was made by other rules."""
+def _score_again(folder: ResultFolder, split: str, beside: Corpus) -> Score | None:
+    """Score a split's kept predictions, or return None if they or its rows are not at hand."""
     file = folder.predictions(split)
-    if beside.dataset is None or not file.exists():
-        raise InputError(
-            f"also holds {split}, whose score is damaged or by other rules, and cannot be made "
-            "again from what is here; choose another folder, or delete this one",
-            folder.path,
-        )
-    corpus = beside.dataset.corpus(beside.task, split)
+    if not file.exists():
+        return None
+    if beside.dataset:
+        corpus = beside.dataset.corpus(beside.task, split)
+    elif folder.rows(split).exists():
+        rows = folder.read_rows(split)
+        lines = range(1, len(rows) + 1)
+        corpus = beside.task.corpus(rows, setup=beside.setup, file=folder.rows(split), lines=lines)
+    else:
+        return None
     if folder.responses(split).exists():
-        lines = files.read_lines(folder.responses(split))
-        texts = [json.loads(line)["response"] for line in lines]
+        responses = files.read_lines(folder.responses(split))
+        texts = [json.loads(line)["response"] for line in responses]
     else:
         texts = files.read_lines(file)
     check_count(len(texts), file, corpus)
     return score_corpus(corpus, predictions_from(texts, corpus, matched=True))
+
+
+def _as_kept(score: Score, split: str, kept: Result | None) -> Score:
+    """Return the score with its stored summary, which knows how the original file was read."""
+    if kept is None or split not in kept.splits:
+        return score
+    stored = kept.splits[split]
+    prefix = f"{split}: "
+    cautions = [text.removeprefix(prefix) for text in kept.warnings if text.startswith(prefix)]
+    return replace(score, record=stored, cautions=cautions)

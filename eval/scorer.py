@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hiergen.environment import without_cycle_collection
+from hiergen.eval.evidence import Evidence
 from hiergen.eval.predictions.common_errors import common_errors
 from hiergen.eval.predictions.reading import Predictions
 from hiergen.eval.sentences import score_sentences
 from hiergen.eval.strings import score_strings
+from hiergen.eval.verdict import verdict_of
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
 from hiergen.records import Json
@@ -22,8 +24,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # This is the one place where scoring tells the kinds of task apart. A scorer returns the summary,
-# and for each row the columns that its kind of task adds.
-SCORERS: dict[str, Callable[[Any, Predictions], tuple[Summary, list[Json]]]] = {
+# the columns that its kind of task adds to each row, and the evidence for a verdict.
+Scorer = Callable[[Any, Predictions, bool], tuple[Summary, list[Json], Evidence | None]]
+SCORERS: dict[str, Scorer] = {
     "sentences": score_sentences,
     "language": score_strings,
 }
@@ -39,6 +42,7 @@ class Score:
     scored_rows: list[Json]
     # The summary's warnings, without those that only describe the model's errors.
     cautions: Sequence[str] = ()
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def summary(self) -> Json:
@@ -92,10 +96,10 @@ class Score:
         return examples
 
 
-def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
-    """Score one prediction for each row."""
+def score_corpus(corpus: Corpus, predictions: Predictions, with_verdict: bool = True) -> Score:
+    """Score one prediction for each row. Without a verdict and `agreement`, that takes less time."""
     with without_cycle_collection():
-        summary, details = SCORERS[corpus.task.kind](corpus, predictions)
+        summary, details, evidence = SCORERS[corpus.task.kind](corpus, predictions, with_verdict)
     cautions = summary.warnings
     normalised = corpus.normalised | {"predictions": predictions.normalised}
     summary = summary.replace(
@@ -120,7 +124,7 @@ def score_corpus(corpus: Corpus, predictions: Predictions) -> Score:
     if predictions.responses:
         for scored, response in zip(scored_rows, predictions.responses, strict=True):
             scored["response"] = response
-    return Score(summary, scored_rows, cautions)
+    return Score(summary, scored_rows, cautions, evidence)
 
 
 def with_scores(
@@ -132,7 +136,8 @@ def with_scores(
 ) -> Result:
     """Return the result with the scores of these splits, and with all that is known to qualify them.
 
-    The splits of the result `kept` stay, unless they are among the new ones.
+    The splits of the result `kept` stay, unless they are among the new ones. The verdict is over
+    the new ones.
     """
     splits = dict(kept.splits) if kept else {}
     examples = dict(kept.examples) if kept else {}
@@ -141,7 +146,9 @@ def with_scores(
         splits[split] = score.record
         examples[split] = score.examples()
         cautions += [f"{split}: {caution}" for caution in score.cautions]
+    evidence = [score.evidence for score in scores.values() if score.evidence]
     return result.replace(
+        verdict=verdict_of(Evidence.joined(evidence)) if evidence else None,
         splits=splits,
         examples=examples,
         warnings=[*_not_learned(splits), *warnings, *cautions],

@@ -1,25 +1,33 @@
-"""Score predictions for a sentence task: sort each into the category of the rule that it follows."""
+"""Score predictions for a sentence task: the category of each, and the verdict on them all."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from hiergen.errors import InputError
+from hiergen.eval.evidence import Evidence, Observation, observe
 from hiergen.eval.overlap import Overlap
 from hiergen.eval.predictions.checks import capped, signs_of_mismatch
 from hiergen.eval.predictions.reading import Predictions
 from hiergen.eval.statistics import wilson
+from hiergen.eval.verdict import verdict_of
 from hiergen.grammars.reading import Reading, blame, call
 from hiergen.grammars.task import UNDECIDABLE, Table, Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.rows import Row, marker_of
 from hiergen.preprocess.sentences.corpus import SentenceCorpus
-from hiergen.preprocess.sentences.parsing import RowParser
 from hiergen.preprocess.sentences.rule_counts import same_output
+from hiergen.preprocess.sentences.task import SentenceTask
 from hiergen.records import Json
 from hiergen.results.summary import Summary
+from hiergen.results.verdict import Verdict
 
 KEYS_BY_LENGTH = ("n", "exact_match", "categories", "intervals")
+# The other columns of `score --rows`, whose names a rule's column must not take.
+ROW_COLUMNS = (
+    *("line", "source", "target", "prediction", "correct"),
+    *("marker", "category", "subsets", "response"),
+)
 
 Cell = tuple[str, str]  # the names of a row and a column of one of the task's tables
 
@@ -38,21 +46,34 @@ class ScoredRow:
     # Only if the row is decidable too:
     cells: tuple[Cell, ...] = ()  # one for each of the task's tables
     indistinguishable: tuple[str, ...] = ()  # the diagnostics whose output counts as the target's
+    # Only if a verdict is wanted, and the row's parses all agree:
+    observation: Observation | None = None
 
 
-def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
-    """Return the score of the predictions, and for each row its marker, category and subsets."""
+def score_sentences(
+    corpus: SentenceCorpus, predictions: Predictions, with_verdict: bool
+) -> tuple[Summary, list[Json], Evidence | None]:
+    """Return the score of the predictions, each row's further columns, and the verdict's evidence."""
     task = corpus.parser.task
     warnings = [
         *predictions.warnings,
         *capped(corpus, predictions),
         *signs_of_mismatch(corpus, predictions),
     ]
-    scored = [
-        score_row(corpus.parser, row, output)
-        for row, output in zip(corpus.rows, predictions.outputs, strict=True)
-    ]
+    scored = []
+    for index, (row, output) in enumerate(zip(corpus.rows, predictions.outputs, strict=True)):
+        if not row.transformed and not task.subsets:  # no tree is needed, so none is built
+            scored.append(ScoredRow(row, output, parsed=corpus.parser.can_parse(row.source)))
+            continue
+        readings = corpus.parser.readings(row)
+        item = score_row(row, readings, output)
+        if with_verdict and row.transformed and len(readings) == 1:
+            offered = predictions.offered[index] if predictions.offered else None
+            item = replace(item, observation=observe(readings[0], output, offered))
+        scored.append(item)
     categorise = _enough_rows_parse(scored)
+    evidence = _evidence_in(corpus, scored if categorise else [])
+    verdict = verdict_of(evidence)
     warnings += _unparsed_warnings(corpus, scored, categorise)
     warnings += _rule_warnings(corpus, scored)
 
@@ -62,23 +83,26 @@ def score_sentences(corpus: SentenceCorpus, predictions: Predictions) -> tuple[S
         signature=corpus.signature,
         grammar=corpus.grammar.name,
         **measures(task, scored, categorise),
+        agreement=evidence.agreement(),
+        verdict=verdict,
         **overlap.scores(list(range(len(scored)))),
         subsets=_subset_scores(corpus, scored, overlap) if categorise else {},
         by_length=_measures_by_length(task, scored, categorise),
         warnings=warnings,
     )
-    return summary, [_row_details(task, item) for item in scored]
+    details = [_row_details(task, item) for item in scored]
+    for column, outputs in _columns_of_rules(task, scored, evidence, verdict).items():
+        for of_row, output in zip(details, outputs, strict=True):
+            of_row[column] = " ".join(output)
+    return summary, details, evidence
 
 
-def score_row(parser: RowParser, row: Row, prediction: Tokens) -> ScoredRow:
-    """Parse the row's source, and find its subsets and the category of the prediction."""
-    task = parser.task
-    if not row.transformed and not task.subsets:  # no tree is needed, so none is built
-        return ScoredRow(row, prediction, parsed=parser.can_parse(row.source))
-    readings = parser.readings(row)
+def score_row(row: Row, readings: Sequence[Reading], prediction: Tokens) -> ScoredRow:
+    """Find a row's subsets and the category of its prediction. `readings` are its source's."""
     if not readings:
         return ScoredRow(row, prediction, parsed=False)
     reading = readings[0]
+    task = reading.task
     subsets = tuple(name_of(subset) for subset in task.subsets if reading.meets(subset))
     if not row.transformed:
         return ScoredRow(row, prediction, parsed=True, subsets=subsets)
@@ -107,6 +131,11 @@ def _cell_of(table: Table, reading: Reading, prediction: Tokens) -> Cell:
     if cell[0] not in table.rows or cell[1] not in table.columns:
         raise blame(table.cell, f"returned {cell!r}, which is no cell of its table", reading.tree)
     return cell
+
+
+def _evidence_in(corpus: SentenceCorpus, scored: Iterable[ScoredRow]) -> Evidence:
+    assert isinstance(corpus.task, SentenceTask)
+    return Evidence(corpus.task, [item.observation for item in scored if item.observation])
 
 
 def _enough_rows_parse(scored: Sequence[ScoredRow]) -> bool:
@@ -182,10 +211,14 @@ def _subset_scores(
     scores = {}
     for name in task.scored_subsets(present):
         indices = [index for index, item in enumerate(scored) if name in item.subsets]
+        members = [scored[index] for index in indices]
+        evidence = _evidence_in(corpus, members)
         scores[name] = Summary(
             task=task.name,
             signature=f"{corpus.signature}|subset:{name}",
-            **measures(task, [scored[index] for index in indices], categorise=True),
+            **measures(task, members, categorise=True),
+            agreement=evidence.agreement(),
+            verdict=verdict_of(evidence, search_all=False),
             **overlap.scores(indices),
             subsets={},
         )
@@ -220,6 +253,25 @@ def _row_details(task: Task, item: ScoredRow) -> Json:
         "category": category,
         "subsets": " ".join(item.subsets),
     }
+
+
+def _columns_of_rules(
+    task: Task, scored: Sequence[ScoredRow], evidence: Evidence, verdict: Verdict | None
+) -> dict[str, list[Tokens]]:
+    """Return each row's output by each of the task's rules, and by a surface rule that the verdict names."""
+    columns = {}
+    for number, name in enumerate(map(name_of, task.rules)):
+        columns[f"{name} (rule)" if name in ROW_COLUMNS else name] = [
+            item.observation.listed[number].output if item.observation else () for item in scored
+        ]
+    if verdict and verdict.kind == "surface" and verdict.rule:
+        rule = evidence.surface_rule(verdict.rule)
+        if rule.family != "constant":
+            outputs = (
+                rule.output_for(n, each) or () for n, each in enumerate(evidence.observations)
+            )
+            columns[rule.name] = [next(outputs) if item.observation else () for item in scored]
+    return columns
 
 
 def _unparsed_warnings(

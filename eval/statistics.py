@@ -20,15 +20,15 @@ NORMAL = NormalDist()
 Z_95 = NORMAL.inv_cdf(0.975)
 
 
-def wilson(hits: int, rows: int) -> list[float]:
-    """Return the 95% score interval of a share of rows (Wilson 1927).
+def wilson(hits: int, rows: int, z: float = Z_95) -> list[float]:
+    """Return the score interval of a share of rows (Wilson 1927), by default at 95%.
 
     Unlike the normal interval, it keeps a width at 0% and at 100%.
     """
-    centre = hits + Z_95**2 / 2
-    margin = Z_95 * math.sqrt(hits * (rows - hits) / rows + Z_95**2 / 4)
-    low = (centre - margin) / (rows + Z_95**2)
-    high = (centre + margin) / (rows + Z_95**2)
+    centre = hits + z**2 / 2
+    margin = z * math.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+    low = (centre - margin) / (rows + z**2)
+    high = (centre + margin) / (rows + z**2)
     # Rounding must not move an end that is exactly 0 or 1.
     return [low if hits > 0 else 0.0, high if hits < rows else 1.0]
 

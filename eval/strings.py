@@ -15,8 +15,13 @@ from hiergen.records import Json
 from hiergen.results.summary import Summary
 
 
-def score_strings(corpus: StringCorpus, predictions: Predictions) -> tuple[Summary, list[Json]]:
-    """Return the score of the predictions, and for each row the position of its first error."""
+def score_strings(
+    corpus: StringCorpus, predictions: Predictions, with_verdict: bool
+) -> tuple[Summary, list[Json], None]:
+    """Return the score of the predictions, and for each row the position of its first error.
+
+    A formal language has no rules to tell apart, so it never has a verdict, or evidence for one.
+    """
     first_errors = [
         first_error(output, row.target)
         for output, row in zip(predictions.outputs, corpus.rows, strict=True)
@@ -31,12 +36,15 @@ def score_strings(corpus: StringCorpus, predictions: Predictions) -> tuple[Summa
         setup=corpus.setup,
         unparsed=len(unparsed),
         accuracy=right / len(corpus.rows),
+        counting_baseline=corpus.counting_baseline(),
+        agreement=None,
+        verdict=None,
         intervals={"accuracy": wilson(right, len(corpus.rows))},
         by_length=_accuracy_by_length(corpus, predictions.outputs),
         first_error={str(position): rows for position, rows in sorted(errors_by_position.items())},
         warnings=_warnings(corpus, predictions, unparsed),
     )
-    return summary, [{"first_error": position} for position in first_errors]
+    return summary, [{"first_error": position} for position in first_errors], None
 
 
 def first_error(prediction: Tokens, gold: Tokens) -> int | None:

@@ -6,7 +6,7 @@ The names below are all that a task module needs to import.
 from hiergen.grammars.alignment import align
 from hiergen.grammars.catalog import load_task, task_names
 from hiergen.grammars.language import Language, blocks, forced_after
-from hiergen.grammars.task import Diagnostic, Table, Task, first_word, whole_output
+from hiergen.grammars.task import Choice, Diagnostic, Table, Task, first_word, whole_output
 from hiergen.grammars.trees import (
     Tokens,
     Tree,
@@ -21,6 +21,7 @@ from hiergen.grammars.trees import (
 )
 
 __all__ = [
+    "Choice",
     "Diagnostic",
     "Language",
     "Table",

@@ -53,11 +53,15 @@ def blame(
 
 
 def words_from(rule: Rule, tree: Tree) -> Tokens:
-    """Apply a rule, and return its output as words.
+    """Apply a rule, and return its output as words."""
+    return as_words(call(rule, tree), rule, tree)
 
-    The rule may return one of our trees, one of NLTK's, a string, or a list of strings.
+
+def as_words(result: Any, rule: Callable[..., Any], tree: Tree) -> Tokens:
+    """Turn what a rule returned for a sentence into words.
+
+    It may be one of our trees, one of NLTK's, a string, or a list of strings.
     """
-    result = call(rule, tree)
     if isinstance(result, Tree):
         return result.words
     if hasattr(result, "leaves"):
@@ -102,12 +106,24 @@ class Reading:
 
         The probe is the task's, unless another is given.
         """
-        expected = self.output(rule)
-        if output == expected:
-            return True
-        if probe is None:
-            probe = self.task.probe
-        return self._apply_probe(probe, output) == self._apply_probe(probe, expected)
+        return self.alike(output, self.output(rule), probe or self.task.probe)
+
+    def alike(self, first: Tokens, second: Tokens, probe: Probe) -> bool:
+        """Return whether the probe finds the same in two outputs."""
+        return first == second or self._apply_probe(probe, first) == self._apply_probe(
+            probe, second
+        )
+
+    def answer_in(self, output: Tokens) -> Hashable:
+        """Return what the task's probe finds in an output, in a form that can be counted."""
+        answer = self._apply_probe(self.task.probe, output)
+        if isinstance(answer, list):
+            answer = tuple(answer)
+        try:
+            hash(answer)
+        except TypeError:
+            return repr(answer)
+        return answer
 
     def _apply_probe(self, probe: Probe, output: Tokens) -> Hashable:
         """Return what the probe finds in an output, and remember it."""

@@ -34,7 +34,7 @@ MODULE = '''\
 "the cook that can sing will help my judge ." -> "the cook that can sing will indeed help my judge ."
 """
 
-from hiergen.grammars import Task, Tokens, Tree, find_all, path, substitute
+from hiergen.grammars import Choice, Task, Tokens, Tree, find_all, path, substitute
 
 
 def emphasise(tree: Tree, auxiliary: Tree) -> Tree:
@@ -66,6 +66,8 @@ TASK = Task(
     rivals=[stress_first],  # sentences on which a rival disagrees are kept from training
     diagnostics=[stress_last],
     probe=stressed_auxiliary,
+    # Each rule chooses an auxiliary. From this, hiergen searches for other rules that fit training.
+    choice=Choice("Aux", output=emphasise, action="stresses"),
 )
 '''
 

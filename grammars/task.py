@@ -22,6 +22,7 @@ GrammarFiles = str | Path | tuple[str | Path, ...]
 
 OTHER = "other"  # the category of a prediction that follows no rule
 UNDECIDABLE = "undecidable"  # the category of a row on which the probe cannot tell the rules apart
+EACH_WORD = "each-word"  # the set of candidates that has an output for each word of the choice
 NUMERIC_KEYS = ("n", "exact_match", "first_word", "bleu", "chrf", "accuracy")  # of a score object
 
 
@@ -58,6 +59,37 @@ class Table:
     rows: Sequence[str]
     columns: Sequence[str]
     cell: Callable[[Tree, Tokens], tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The choice of a word that a task's rules all make, each in its own way.
+
+    From it hiergen finds the surface rules: those that make the same choice without a tree.
+    """
+
+    among: str | Sequence[str]  # the category, or categories, of the words to choose among
+    output: Callable[[Tree, Tree], Tree | Sequence[str]]  # of a sentence, if this word is chosen
+    # It finds the word that the choice is made for, or None if the sentence poses no choice.
+    anchor: Callable[[Tree], Tree | None] | None = None
+    action: str = "chooses"  # as in "The model fronts the first auxiliary"
+
+    def __post_init__(self) -> None:
+        are_names = isinstance(self.among, str | list | tuple) and bool(self.among)
+        if not are_names or not all(isinstance(name, str) for name in self.among):
+            raise InputError(f'a choice is among a category, such as "Aux", not {self.among!r}')
+        if not callable(self.output) or not (self.anchor is None or callable(self.anchor)):
+            raise InputError("a choice's output and its anchor must be functions")
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        """The categories of the words to choose among."""
+        return (self.among,) if isinstance(self.among, str) else tuple(self.among)
+
+    @property
+    def description(self) -> str:
+        """The choice as `hiergen show` gives it: "among Aux, by ask"."""
+        return f"among {' and '.join(self.categories)}, by {name_of(self.output)}"
 
 
 @dataclass(frozen=True)
@@ -113,6 +145,7 @@ class Task(Phenomenon):
     identity_marker: str | None = None
     holdout: Condition | None = None
     probe: Probe = whole_output
+    choice: Choice | None = None
     narrow: Condition | None = None
     controlled: Condition | None = None
     controlled_grammar: GrammarFiles | None = None
@@ -138,6 +171,8 @@ class Task(Phenomenon):
                 raise InputError(f"{name} must be a list")
         if not _is_mapping_to_lists(self.candidates):
             raise InputError('candidates must name lists of rules, as in {"six-way": [rule, ...]}')
+        if not isinstance(self.choice, Choice | None):
+            raise InputError('choice must be a Choice, as in Choice("Aux", output=ask)')
         if not isinstance(self.instruction, str):
             raise InputError(f"instruction must be a string, not {self.instruction!r}")
 
@@ -181,6 +216,11 @@ class Task(Phenomenon):
         return [self.target, *self.rivals, *diagnostics]
 
     @property
+    def has_gen_controlled(self) -> bool:
+        """Whether it has shortcuts for the split gen-controlled to rule out, listed or searched for."""
+        return bool(self.diagnostics or self.controlled or self.choice)
+
+    @property
     def further_rules(self) -> list[Rule]:
         """The rules of all the named sets in `candidates`."""
         return [rule for rules in self.candidates.values() for rule in rules]
@@ -199,11 +239,14 @@ class Task(Phenomenon):
         """Return the rules among whose outputs a model is asked to choose.
 
         These are the target, the rivals, and the set of `candidates` with this name. Without a
-        name, the diagnostics take the place of that set.
+        name, the diagnostics take the place of that set. So they do for EACH_WORD, whose further
+        outputs come from the choice.
         """
-        if name is None:
+        if name is not None:
+            names = [*self.candidates, EACH_WORD] if self.choice else list(self.candidates)
+            require_choice(f"set of candidates of {self.name}", name, names)
+        if name is None or name not in self.candidates:
             return self.rules
-        require_choice(f"set of candidates of {self.name}", name, self.candidates)
         rules = [self.target, *self.rivals, *self.candidates[name]]
         return list(dict.fromkeys(rules))
 

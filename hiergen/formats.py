@@ -31,11 +31,38 @@ from hiergen.provenance import (
 from hiergen.records import Json, read_json
 
 UNRECORDED = "unrecorded"
+EARLIER_REINFLECTION = "bare-subjects"
 
 
-def task_is_built_in(manifest: Json) -> bool:
-    """Whether a dataset's task is one of ours. The first release did not say so in dataset.json."""
-    return manifest.get("built_in", not manifest["task_module"])
+def upgrade_manifest(manifest: Json) -> Json:
+    """Upgrade a dataset.json. The first release did not say in it whether the task is one of ours."""
+    built_in = manifest.get("built_in", not manifest["task_module"])
+    options = _with_todays_variant(manifest["task"], built_in, manifest["options"])
+    return manifest | {"built_in": built_in, "options": options}
+
+
+def _with_todays_variant(task: str, built_in: bool, options: Values) -> Values:
+    """The default data of reinflection is now McCoy's, and the earlier default is a variant."""
+    if task != "reinflection" or not built_in:
+        return options
+    variant = options.get("variant") or EARLIER_REINFLECTION
+    others = {name: value for name, value in options.items() if name != "variant"}
+    return others if variant == "mccoy" else others | {"variant": variant}
+
+
+def require_named_variant(stored: Iterable[tuple[Provenance, Values]], file: Path) -> None:
+    """Refuse a sweep's unwanted runs that were made under the earlier default of reinflection.
+
+    Each comes with the options that its experiment file gave it. That file now asks for other data.
+    """
+    for provenance, written in stored:
+        variant = provenance.data.options.get("variant")
+        if variant == EARLIER_REINFLECTION and not written.get("variant"):
+            raise InputError(
+                "holds runs on the earlier default of reinflection, which is now a variant; give "
+                f'that task variant = "{variant}" in the experiment file, or choose another folder',
+                file,
+            )
 
 
 def upgrade_request(request: Json, folder: Path) -> Json:
@@ -139,9 +166,10 @@ def _provenance_of_options(task: str, signature: str, asked: Values) -> Provenan
         trained_on=f"{UNRECORDED}:{rows.data.text or fingerprint(of_data)}",
         sees_structure=asked["arch"] == "hg_tree_gru",
     )
+    built_in = task in task_names()
     return Provenance(
-        task=rows.task.replace(built_in=task in task_names()),
-        data=rows.data.replace(options=of_data),
+        task=rows.task.replace(built_in=built_in),
+        data=rows.data.replace(options=_with_todays_variant(task, built_in, of_data)),
         model=model,
     )
 
@@ -154,6 +182,9 @@ def _provenance_of_format_2(stored: Json) -> Provenance:
         if values
     }
     provenance = Provenance.model_validate(known)
+    task = provenance.task
+    options = _with_todays_variant(task.name, task.built_in, provenance.data.options)
+    provenance = provenance.replace(data=provenance.data.replace(options=options))
     model = provenance.model
     settings = dict(model.settings)
     if provenance.asking:
@@ -179,9 +210,11 @@ def _with_training_data(provenance: Provenance, folder: Path) -> Provenance:
     manifest = _read_if_whole(folder / "vocabulary" / "dataset.json")
     if not manifest:
         return provenance
+    if manifest["format"] == 1:
+        manifest = upgrade_manifest(manifest)
     options = DataOptions.of(manifest["options"]).for_provenance()
     return provenance.replace(
-        task=provenance.task.replace(built_in=task_is_built_in(manifest)),
+        task=provenance.task.replace(built_in=manifest["built_in"]),
         data=provenance.data.replace(options=options, imported=manifest.get("imported", False)),
         model=provenance.model.replace(trained_on=training_hash(manifest["files"])),
     )

@@ -31,6 +31,7 @@ class Audit:
         self.unchecked: list[str] = []  # no fault of the data, but the audit cannot pass
         self.warnings: list[str] = []
         self.conclusions: list[str] = []  # whole sentences, such as "Training is ambiguous: ..."
+        self.shortcuts: list[Json] = []  # the surface rules that fit training, simplest first
         self.splits = {name: _describe(rows) for name, rows in splits.items()}
         self.overlap: dict[str, int] = {}
         self._check_overlap(splits)
@@ -100,6 +101,7 @@ class Audit:
             "unchecked": self.unchecked,
             "warnings": self.warnings,
             "verdict": self.conclusions + not_checked,
+            "shortcuts": self.shortcuts,
             "splits": self.splits,
             "overlap": self.overlap,
         }

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from pathlib import Path
 
 from pydantic import ConfigDict
 
@@ -26,6 +27,7 @@ class Joined(Record):
 class Manifest(StoredRecord):
     """The contents of dataset.json. docs/formats.md describes the keys."""
 
+    FORMAT = 2
     model_config = ConfigDict(extra="allow")  # the checksum covers all that the file holds
 
     task: str
@@ -55,12 +57,17 @@ class Manifest(StoredRecord):
     audit_warnings: list[str] = []
     checksum: str = ""
 
+    @classmethod
+    def upgrade(cls, values: Json, file: Path) -> Json:
+        upgraded = formats.upgrade_manifest(values) | {"format": cls.FORMAT}
+        if values.get("checksum") == _checksum_of(values):  # an edited file must still show as one
+            upgraded["checksum"] = _checksum_of(upgraded)
+        return upgraded
+
     @property
     def true_checksum(self) -> str:
         """What `checksum` is, unless the file has been edited."""
-        values = {key: value for key, value in self.plain().items() if key != "checksum"}
-        text = json.dumps(values, sort_keys=True, ensure_ascii=False)
-        return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves the text
+        return _checksum_of(self.plain())
 
     @property
     def training_hash(self) -> str:
@@ -73,7 +80,7 @@ class Manifest(StoredRecord):
         rows = DataProvenance.of_signature(self.task, self.signature)
         options = DataOptions.of(self.options).for_provenance()
         return DataProvenance(
-            task=rows.task.replace(built_in=formats.task_is_built_in(self.plain())),
+            task=rows.task.replace(built_in=self.built_in),
             data=rows.data.replace(options=options, imported=self.imported),
         )
 
@@ -81,3 +88,9 @@ class Manifest(StoredRecord):
         """Whether the two datasets have the same rows in this split."""
         names = (f"{split}.src", f"{split}.tgt")
         return all(self.files.get(name) == other.files.get(name) for name in names)
+
+
+def _checksum_of(values: Json) -> str:
+    covered = {key: value for key, value in values.items() if key != "checksum"}
+    text = json.dumps(covered, sort_keys=True, ensure_ascii=False)
+    return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves the text

@@ -27,6 +27,7 @@ class Predictions:
     extracted: int = 0  # answers that were found within a longer response
     unclear: int = 0  # responses with two answers or a doubted one, whose outputs are empty
     unanswered: int = 0  # responses with no answer in them, whose outputs are empty too
+    offered: list[list[Tokens]] | None = None  # each row's outputs, if the model chose among them
 
 
 def read_predictions(file: Path, corpus: Corpus) -> Predictions:

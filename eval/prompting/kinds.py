@@ -13,8 +13,9 @@ from hiergen.errors import InputError
 from hiergen.eval.prompting.prose import prose
 from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, SENTENCES, TRANSDUCE
 from hiergen.grammars.reading import Reading
+from hiergen.grammars.shortcuts.decisions import decision_of
 from hiergen.grammars.syntax.sampler import Sampler
-from hiergen.grammars.task import Rule, name_of
+from hiergen.grammars.task import EACH_WORD, Rule, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
@@ -75,7 +76,8 @@ class SentencePrompting(Prompting):
     def candidates(self, corpus: SentenceCorpus, further: str | None) -> list[OutputsAndRival]:
         """Return each rule's output for each row."""
         rules = corpus.parser.task.candidate_rules(further)
-        return [_candidates_of_sentence(corpus, row, rules) for row in corpus.rows]
+        each_word = further == EACH_WORD
+        return [_candidates_of_sentence(corpus, row, rules, each_word) for row in corpus.rows]
 
     def is_ambiguous(self, corpus: SentenceCorpus, row: Row) -> bool:
         """Whether the row is a copy, or else parses and neither is held out nor refutes a rival."""
@@ -120,7 +122,7 @@ def _is_punctuated(words: Tokens) -> bool:
 
 
 def _candidates_of_sentence(
-    corpus: SentenceCorpus, row: Row, rules: Sequence[Rule]
+    corpus: SentenceCorpus, row: Row, rules: Sequence[Rule], each_word: bool
 ) -> OutputsAndRival:
     """An identity row, and a row without one clear reading, has its target as its only candidate."""
     task = corpus.parser.task
@@ -129,12 +131,15 @@ def _candidates_of_sentence(
         return {name_of(task.target): row.target}, None
     reading = readings[0]
 
+    named = [(name_of(rule), reading.output(rule)) for rule in rules]
+    if each_word and task.choice:
+        of_words = enumerate(decision_of(reading).outputs, 1)
+        named += [(f"candidate-{number}", output) for number, output in of_words]
     rule_of_output: dict[Tokens, str] = {}
-    for rule in rules:
-        output = reading.output(rule)
+    for name, output in named:
         if not _is_punctuated(row.target):
             output = without_punctuation(output)
-        rule_of_output.setdefault(output, name_of(rule))
+        rule_of_output.setdefault(output, name)
     outputs = {name: output for output, name in rule_of_output.items()}
 
     if task.rivals and reading.decisive and name_of(task.rivals[0]) in outputs:

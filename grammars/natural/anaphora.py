@@ -3,20 +3,39 @@
 "the boy by the king sees himself" -> "see ( boy , boy ) & by ( boy , king )"
 """
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
-from hiergen.grammars import Diagnostic, Task, Tokens, Tree, children, find_all, path
+from hiergen.grammars import Choice, Diagnostic, Task, Tokens, Tree, children, find_all, path
 from hiergen.grammars.constructions import subject_pp
 
-# Indices into the nouns before the verb.
-FIRST = 0
-RECENT = -1
+
+def head(phrase: Tree) -> Tree:
+    """Return the noun that heads a phrase: its first that is not in a possessor or a modifier."""
+    if phrase.category == "N":
+        return phrase
+    parts = [child for child in phrase if not isinstance(child, str)]
+    for part in parts:
+        if part.category not in ("Possessor", "PP") and (
+            part.category == "N" or find_all(part, "N")
+        ):
+            return head(part)
+    raise LookupError(f'"{phrase.text}" has no head noun')
 
 
-def subject_nouns(tree: Tree) -> list[Tree]:
-    """Return the subject's head, and then the noun of each phrase that modifies it."""
-    return find_all(path(tree, "S", "NP"), "N")
+def subject_head(tree: Tree) -> Tree:
+    """Return the noun that heads the subject."""
+    return head(path(tree, "S", "NP"))
+
+
+def recent_noun(tree: Tree) -> Tree:
+    """Return the last noun before the verb."""
+    return find_all(path(tree, "S", "NP"), "N")[-1]
+
+
+def reflexive_object(tree: Tree) -> Tree | None:
+    """Return "himself" or "herself", if that is the object."""
+    reflexives = children(path(tree, "S", "VP"), "Refl")
+    return reflexives[0] if reflexives else None
 
 
 def predicate(name: str, nouns: Sequence[Tree]) -> Tree:
@@ -30,57 +49,75 @@ def verb_stem(tree: Tree) -> str:
     return path(tree, "S", "VP", "V").text.removesuffix("s")
 
 
-def meaning(tree: Tree, subject: int, antecedent: int) -> Tree:
-    """Write the verb's predicate, and then one for each preposition in the subject.
+def relations(phrase: Tree, noun: Tree) -> Iterator[Tree]:
+    """Yield a predicate for each preposition and possessor within a phrase that is about `noun`."""
+    for part in phrase:
+        if isinstance(part, str) or len(part.words) == 1:
+            continue
+        if part.category == "PP":
+            yield predicate(path(part, "Prep").text, [noun, head(part)])
+            yield from relations(part, head(part))
+        elif part.category == "Possessor":
+            yield predicate("of", [noun, head(part)])
+            yield from relations(part, head(part))
+        elif part.category == "VP":
+            for complement in part:
+                if not isinstance(complement, str) and len(complement.words) > 1:
+                    yield from relations(complement, head(complement))
+        else:
+            yield from relations(part, head(part))
 
-    `subject` and `antecedent` say which noun before the verb has that role: FIRST or RECENT.
-    """
-    # In "the boy by the king", nouns and prepositions alternate.
-    before_verb = find_all(path(tree, "S", "NP"), "N", "Prep")
-    nouns = before_verb[::2]
-    prepositions = before_verb[1::2]
-    after_verb = find_all(path(tree, "S", "VP"), "N", "Refl")
-    objects = [nouns[antecedent] if word.category == "Refl" else word for word in after_verb]
 
-    conjuncts: list[Tree | str] = [predicate(verb_stem(tree), [nouns[subject], *objects])]
-    for preposition, related_nouns in zip(prepositions, pairwise(nouns), strict=True):
-        conjuncts += ["&", predicate(preposition.text, related_nouns)]
+def meaning(tree: Tree, subject: Tree, antecedent: Tree) -> Tree:
+    """Write the verb's predicate, with these nouns in these roles, and then the other predicates."""
+    verb_phrase = path(tree, "S", "VP")
+    arguments = [subject]
+    if reflexive(tree):
+        arguments.append(antecedent)
+    elif find_all(verb_phrase, "N"):
+        arguments.append(head(verb_phrase))
+
+    conjuncts: list[Tree | str] = [predicate(verb_stem(tree), arguments)]
+    for relation in relations(path(tree, "S"), subject_head(tree)):
+        conjuncts += ["&", relation]
     return Tree("Meaning", conjuncts)
 
 
+def with_antecedent(tree: Tree, noun: Tree) -> Tree:
+    """Take the subject's head as the verb's subject, and this noun as the reflexive's antecedent."""
+    return meaning(tree, subject_head(tree), antecedent=noun)
+
+
 def hierarchical(tree: Tree) -> Tree:
-    """Take the subject's head as the verb's subject, and as the reflexive's antecedent."""
-    return meaning(tree, subject=FIRST, antecedent=FIRST)
+    """Take the subject's head as the reflexive's antecedent."""
+    return with_antecedent(tree, subject_head(tree))
 
 
 def reflexive_linear(tree: Tree) -> Tree:
     """Take the most recent noun as the reflexive's antecedent."""
-    return meaning(tree, subject=FIRST, antecedent=RECENT)
+    return with_antecedent(tree, recent_noun(tree))
 
 
 def subject_linear(tree: Tree) -> Tree:
     """Take the most recent noun as the verb's subject, and as the reflexive's antecedent."""
-    return meaning(tree, subject=RECENT, antecedent=RECENT)
+    return meaning(tree, subject=recent_noun(tree), antecedent=recent_noun(tree))
 
 
 def reflexive(tree: Tree) -> bool:
     """The object is "himself" or "herself"."""
-    return bool(children(path(tree, "S", "VP"), "Refl"))
+    return reflexive_object(tree) is not None
 
 
 def reflexive_with_modified_subject(tree: Tree) -> bool:
     """The object is a reflexive, and another noun stands between it and the subject's head."""
-    return reflexive(tree) and len(subject_nouns(tree)) > 1
+    return reflexive(tree) and recent_noun(tree) is not subject_head(tree)
 
 
 def same_gender(tree: Tree) -> bool:
     """The reflexive's gender fits the distractor too, so only structure gives the answer."""
-    nouns = subject_nouns(tree)
-    if not reflexive(tree) or len(nouns) < 2:
+    if not reflexive_with_modified_subject(tree):
         return False
-    head_is_feminine = "f" in nouns[FIRST].tags
-    distractor_is_feminine = "f" in nouns[RECENT].tags
-    return head_is_feminine == distractor_is_feminine
+    return ("f" in subject_head(tree).tags) == ("f" in recent_noun(tree).tags)
 
 
 def different_gender(tree: Tree) -> bool:
@@ -102,9 +139,9 @@ def split_into_predicates(output: Tokens, prepositions: set[str]) -> list[list[s
 def main_predicate(source: Tree, output: Tokens) -> list[str]:
     """Return the output's predicate that has the verb's stem, or else its first.
 
-    The predicates of prepositions do not count.
+    The predicates of prepositions and of possessors do not count.
     """
-    prepositions = {node.text for node in find_all(source, "Prep")}
+    prepositions = {node.text for node in find_all(source, "Prep")} | {"of"}
     predicates = split_into_predicates(output, prepositions)
     candidates = [words for words in predicates if words and words[0] not in prepositions]
     stem = verb_stem(source)
@@ -139,8 +176,17 @@ TASK = Task(
     holdout=reflexive_with_modified_subject,
     controlled=same_gender,
     probe=main_arguments,
+    choice=Choice(
+        "N", output=with_antecedent, anchor=reflexive_object, action="binds the reflexive to"
+    ),
     subsets=[reflexive, same_gender, different_gender, subject_pp],
     instruction="Write the meaning of the sentence as predicates with their arguments.",
-    variants={"names": {"grammar": "anaphora-names.pcfg", "marker": "SEM"}},
+    variants={
+        "names": {"grammar": "anaphora-names.pcfg", "marker": "SEM"},
+        "strict": {
+            "grammar": ("anaphora.cfg", "anaphora-strict.cfg"),
+            "max_depth": 2,
+        },
+    },
     max_depth=1,
 )

@@ -4,6 +4,7 @@
 """
 
 from hiergen.grammars import (
+    Choice,
     Task,
     Tokens,
     Tree,
@@ -134,7 +135,14 @@ TASK = Task(
     diagnostics=[neg_last],
     holdout=starts_with_adverbial_clause,
     probe=negated_verbs,
+    choice=Choice("V", output=negate, action="negates"),
     subsets=[adverbial_first, adverbial_last, object_rc],
     instruction='Negate the sentence by adding the word "not".',
+    variants={
+        "strict": {
+            "grammar": ("negation.cfg", "negation-strict.cfg"),
+            "max_depth": 3,
+        }
+    },
     max_depth=2,
 )

@@ -3,7 +3,7 @@
 "my yak near the newts amused her quail ." -> "her quail was amused by my yak near the newts ."
 """
 
-from hiergen.grammars import Task, Tokens, Tree, children, find_all, path, substitute
+from hiergen.grammars import Choice, Task, Tokens, Tree, children, find_all, path, substitute
 from hiergen.grammars.constructions import object_pp, subject_pp
 
 DETERMINERS = {"the", "some", "my", "your", "our", "her"}
@@ -27,9 +27,23 @@ def move_second(tree: Tree) -> Tree:
     return passive(tree, patient=second, agent=Tree("NP", children(first, "Det", "N")))
 
 
+def move_phrase_of(tree: Tree, noun: Tree) -> Tree:
+    """Front the smallest noun phrase that has this noun, with the noun's modifiers."""
+    patient = [phrase for phrase in find_all(tree, "NP") if has_noun(phrase, noun)][-1]
+    subject = path(tree, "S", "NP")
+    if has_noun(subject, noun):
+        return passive(tree, patient, agent=Tree("NP", children(subject, "Det", "N")))
+    return passive(tree, patient, agent=subject)
+
+
+def has_noun(phrase: Tree, noun: Tree) -> bool:
+    """Return whether this very noun is within the phrase."""
+    return any(other is noun for other in find_all(phrase, "N"))
+
+
 def subject_is_modified(tree: Tree) -> bool:
-    """The subject has a prepositional phrase, so the second noun phrase is not the object."""
-    return bool(children(path(tree, "S", "NP"), "PP"))
+    """The subject has a modifier, so the second noun phrase is not the object."""
+    return bool(children(path(tree, "S", "NP"), "PP", "RC"))
 
 
 def first_noun(source: Tree, output: Tokens) -> str | None:
@@ -52,8 +66,10 @@ TASK = Task(
     rivals=[move_second],
     holdout=subject_is_modified,
     probe=first_noun,
+    choice=Choice("N", output=move_phrase_of, action="fronts"),
     subsets=[subject_pp, object_pp],
     instruction="Put the sentence into the passive voice.",
+    variants={"strict": {"grammar": ("passive.cfg", "passive-strict.cfg"), "max_depth": 2}},
     max_depth=1,
     repeats=False,
 )

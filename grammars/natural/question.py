@@ -4,6 +4,7 @@
 """
 
 from hiergen.grammars import (
+    Choice,
     Table,
     Task,
     Tokens,
@@ -90,11 +91,6 @@ def just_two_auxiliaries_of_one_number(tree: Tree) -> bool:
     return len(find_all(tree, "Aux")) == 2 and auxiliaries_have_one_number(tree)
 
 
-def three_auxiliaries_of_one_number(tree: Tree) -> bool:
-    """The sentence has enough auxiliaries for the main one to be neither first nor last."""
-    return len(find_all(tree, "Aux")) >= 3 and auxiliaries_have_one_number(tree)
-
-
 def deleted_and_fronted(tree: Tree, output: Tokens) -> tuple[str, str]:
     """McCoy's analysis of whole outputs: which auxiliary left its place, and which is in front."""
     first = move_first(tree).words
@@ -103,6 +99,8 @@ def deleted_and_fronted(tree: Tree, output: Tokens) -> tuple[str, str]:
     fronts = {first[:1]: "first", main[:1]: "main"}
     return rests.get(output[1:], "other"), fronts.get(output[:1], "other")
 
+
+NESTED = ("question.cfg", "question-nested.cfg")
 
 TASK = Task(
     grammar="question.cfg",
@@ -114,8 +112,9 @@ TASK = Task(
     diagnostics=[move_last],
     holdout=subject_has_relative_clause,
     narrow=just_two_auxiliaries_of_one_number,
-    controlled=three_auxiliaries_of_one_number,
+    controlled_grammar=NESTED,
     probe=first_word,
+    choice=Choice("Aux", output=ask, action="fronts"),
     subsets=[subject_rc, object_rc, subject_pp, subject_gap, object_gap],
     candidates={
         "six-way": [  # with move-main and move-first, those of Yedetore et al. (2023)
@@ -133,7 +132,18 @@ TASK = Task(
             cell=deleted_and_fronted,
         )
     },
-    variants={"have": {"grammar": "question-have.cfg"}},
+    variants={
+        "have": {
+            "grammar": "question-have.cfg",
+            "controlled_grammar": ("question-have.cfg", "question-nested.cfg"),
+        },
+        "strict": {
+            "grammar": (*NESTED, "question-strict.cfg"),
+            "controlled_grammar": None,
+            "narrow": None,
+            "max_depth": 2,
+        },
+    },
     max_depth=1,
     repeats=False,
 )

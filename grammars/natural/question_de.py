@@ -35,6 +35,7 @@ TASK = replace(
     english,
     grammar="question-de.fcfg",
     other_grammars=[],
+    controlled_grammar=None,
     variants={},
     subsets=[subject_rc, object_rc, subject_pp, subject_gap, object_gap],
     instruction="Forme den Satz in eine Ja/Nein-Frage um.",

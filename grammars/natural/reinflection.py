@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from hiergen.grammars import Task, Tokens, Tree, align, find_all, path, position, substitute
+from hiergen.grammars import Choice, Task, Tokens, Tree, align, find_all, path, position, substitute
 from hiergen.grammars.constructions import (
     object_gap,
     object_rc,
@@ -91,6 +91,18 @@ def agree_first(tree: Tree) -> Tree:
     return in_the_present(tree, [(word, first) for word in rest if word.category == "V"])
 
 
+def main_verb(tree: Tree) -> Tree:
+    """Return the verb of the main clause."""
+    return path(tree, "S", "VP", "V")
+
+
+def main_verb_agrees_with(tree: Tree, noun: Tree) -> Tree:
+    """Make the main verb agree with this noun, and every other verb with its subject."""
+    main = main_verb(tree)
+    others = [pair for pair in verbs_and_subjects(tree, subject=tree) if pair[0] is not main]
+    return in_the_present(tree, [(main, noun), *others])
+
+
 def subject_is_modified(tree: Tree) -> bool:
     """The subject is more than a determiner and a noun."""
     return len(path(tree, "S", "NP").words) > 2
@@ -99,9 +111,8 @@ def subject_is_modified(tree: Tree) -> bool:
 def main_verb_form(source: Tree, output: Tokens) -> str | None:
     """Return the output's counterpart of the main verb, or None if the output leaves it out."""
     sentence = path(source, "S")
-    main_verb = path(sentence, "VP", "V")
     counterparts = align(sentence.words, output, lemmas=PAST)
-    index = counterparts[position(sentence, main_verb)]
+    index = counterparts[position(sentence, main_verb(source))]
     return output[index] if index >= 0 else None
 
 
@@ -116,13 +127,20 @@ TASK = Task(
     target=agree_subject,
     rivals=[agree_recent],
     diagnostics=[agree_first],
-    holdout=subject_is_modified,
     probe=main_verb_form,
+    choice=Choice(
+        "N", output=main_verb_agrees_with, anchor=main_verb, action="makes the verb agree with"
+    ),
     subsets=[subject_rc, object_rc, subject_pp, subject_gap, object_gap],
     instruction="Put the sentence into the present tense.",
     variants={
-        "mccoy": {"holdout": None},  # a distractor of the subject's number stays in training
-        "fronted": {"grammar": FRONTED},
+        "mccoy": {},  # the default, in which a distractor of the subject's number stays in training
+        "bare-subjects": {"holdout": subject_is_modified},
+        "fronted": {"grammar": FRONTED, "holdout": subject_is_modified},
+        "strict": {
+            "grammar": ("reinflection.cfg", "reinflection-strict.cfg"),
+            "controlled_grammar": None,
+        },
     },
     max_depth=1,
     repeats=False,

@@ -14,7 +14,7 @@ from random import Random
 
 from hiergen.errors import InputError
 from hiergen.grammars.syntax.grammar import Grammar, Production, lowest_heights
-from hiergen.grammars.trees import Tokens, Tree, category_of, with_words
+from hiergen.grammars.trees import Tokens, Tree, category_of, substitute, with_words
 from hiergen.limits import MAX_DEPTH, MAX_TREE_HEIGHT, MAX_WORDS
 
 Nesting = tuple[int, ...]  # for each recursive category, how many of its nodes enclose a point
@@ -49,6 +49,26 @@ class Sampler:
     def sample(self, rng: Random) -> Tree:
         """Draw one tree."""
         return self._root.draw(rng.random)
+
+    def redraw_part(self, tree: Tree, rng: Random) -> Tree:
+        """Return a tree like this one, in which one node, taken at random, is drawn afresh."""
+        nodes = list(self._nodes_under(self._no_nesting, tree, height=0))[1:]
+        if not nodes:
+            return self.sample(rng)
+        node, above, height = nodes[int(rng.random() * len(nodes))]
+        symbol = self.nested_symbol(node.label(), above, height)
+        assert symbol is not None  # since the node itself was drawn there
+        return substitute(tree, (node, symbol.draw(rng.random)))
+
+    def _nodes_under(
+        self, above: Nesting, tree: Tree, height: int
+    ) -> Iterator[tuple[Tree, Nesting, int]]:
+        """Yield each node of a subtree, with the nesting and the number of its ancestors."""
+        yield tree, above, height
+        nesting = self._nesting_inside(tree.label(), above)
+        for child in tree:
+            if not isinstance(child, str):
+                yield from self._nodes_under(nesting, child, height + 1)
 
     def everything(self, most: int) -> list[Tree] | None:
         """Return every tree that can be drawn, or None if there are more than `most`."""

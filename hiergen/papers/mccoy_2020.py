@@ -22,6 +22,5 @@ PAPER = Paper(
     setups=[],
     recipe=recipe,
     claims=[],
-    data={"reinflection": {"variant": "mccoy"}},
     recipe_name="",
 )

@@ -49,6 +49,5 @@ PAPER = Paper(
     setups=[SENTENCES, TRANSDUCE],
     recipe=recipe,
     claims=[],
-    data={"reinflection": {"variant": "mccoy"}},
     recipe_name="grokking",
 )

@@ -33,7 +33,7 @@ def recipe(model_flags: Collection[str], data: Manifest) -> Values:
 LAYOUT = {"marker": "decoder", "punctuation": False}
 DATA: dict[str, Values] = {
     "question": LAYOUT,
-    "reinflection": LAYOUT | {"variant": "mccoy"},
+    "reinflection": LAYOUT,
     "negation": LAYOUT,
     "anaphora": {
         "marker": "decoder",

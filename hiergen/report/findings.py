@@ -3,8 +3,9 @@
 Each kind of finding has a function that returns its sentences, and none if there is nothing to say.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
@@ -22,11 +23,11 @@ from hiergen.report.conditions import Condition
 from hiergen.report.names import count_range, listed, measure_name, split_name, subset_of
 from hiergen.report.significance import significance
 from hiergen.report.studies import Study
-from hiergen.results.listed import TRANSFORMED, Measure
+from hiergen.results.listed import COUNTING, TRANSFORMED, Measure
 from hiergen.results.summary import LEARNED
+from hiergen.results.verdict import Verdict
 
-FOLLOWS = 0.8  # a model follows a rule that has this share of GEN
-MAJORITY = 0.5  # and leans to one that has more than this
+MAJORITY = 0.5  # a rule is named only if more than this share of the outputs match it
 GAP = 0.15  # two scores of one model that are this far apart are worth a sentence
 LEAST_ROWS = 10  # a subset with fewer is not compared with others
 
@@ -35,9 +36,10 @@ def findings(study: Study) -> tuple[list[str], list[str]]:
     """Return the opening sentences on a study, and the further ones that qualify them."""
     if not study.gen_splits:
         return _learning(study), []
-    outcome = _rules_followed(study) if study.gen_has_categories else _accuracy_kept(study)
+    outcome = _rules_matched(study) if study.gen_has_categories else _accuracy_kept(study)
     # The whole study, which comes just before one on a subset, has said who learned the task.
     opening = outcome[:1] if study.subset and outcome else _learning(study) + outcome[:1]
+    opening += _verdicts(study) + _counting_baseline(study)
     further = [
         *outcome[1:],
         *_controlled_split(study),
@@ -110,8 +112,58 @@ def _weak_seeds(study: Study) -> str:
     return f", though {weak} of {len(runs)} runs stayed under 95%" if weak else ""
 
 
-def _rules_followed(study: Study) -> list[str]:
-    """Say which rule each model follows, on the first GEN split that it was scored on."""
+def _verdicts(study: Study) -> list[str]:
+    """Say which rule each model follows, by the verdicts on its seeds that learned the task."""
+    if study.subset or not study.gen_has_categories:
+        return []
+    statements = []
+    for condition in _learners(study):
+        runs = [run for run in condition.scored if run.learned]
+        counts = Counter(_predicate_of(run.verdict) for run in runs)
+        for predicate, count in counts.most_common():
+            if len(counts) > 1:
+                complement = f"{predicate.complement} in {count} of {len(runs)} seeds"
+                predicate = replace(predicate, complement=complement)
+            statements.append(Statement(condition, predicate, 0))
+    return [sentence(statements, study, "Over all the splits, ")] if statements else []
+
+
+def _predicate_of(verdict: Verdict | None) -> Predicate:
+    if verdict is None:
+        return Predicate("has", "have", "no verdict")
+    if verdict.kind == "none":
+        return Predicate("follows", "follow", "no one rule")
+    if verdict.kind == "undecided":
+        if not verdict.rule:
+            return Predicate("has", "have", "too few rows for a verdict")
+        rules = f'{verdict.rule}, which the rows cannot tell from "{verdict.not_excluded[0]}"'
+        return Predicate("fits", "fit", rules)
+    names = {
+        "target": f"the target rule, {verdict.rule}",
+        "rival": f"{verdict.rule}",
+        "surface": f'the surface rule "{verdict.rule}"',
+    }
+    if verdict.is_seldom_whole:
+        return Predicate(
+            "makes", "make", f"the choice of {names[verdict.kind]}, but not its output"
+        )
+    return Predicate("follows", "follow", names[verdict.kind])
+
+
+def _counting_baseline(study: Study) -> list[str]:
+    """Give the accuracy of counting symbols on each split that has one."""
+    scores = []
+    for split in ["test", *study.gen_splits]:
+        baselines = study.values((split, COUNTING))
+        if baselines:
+            scores.append(f"{percent_range(*baselines)} on {split_name(split)}")
+    return (
+        [f"Counting symbols, with no regard to order, scores {listed(scores)}."] if scores else []
+    )
+
+
+def _rules_matched(study: Study) -> list[str]:
+    """Say which rule most of each model's outputs match, on the first GEN split that it was scored on."""
     by_split = defaultdict(list)
     for condition in _learners(study):
         by_split[study.gen_splits_of(condition)[0]].append(condition)
@@ -129,7 +181,7 @@ def _rules_followed(study: Study) -> list[str]:
 
 
 def _rule_statement(study: Study, condition: Condition, split: str) -> Statement:
-    """Return what can be said of the rule that one model follows."""
+    """Return what the categories say of one model. Only a verdict can say which rule it follows."""
     shares = {}
     for category in study.categories:
         share = _decidable_share(condition, (split, category))
@@ -142,17 +194,14 @@ def _rule_statement(study: Study, condition: Condition, split: str) -> Statement
 
     rule = max(shares, key=lambda category: shares[category])
     if shares[rule] <= MAJORITY:
-        predicate = Predicate("follows", "follow", f"no one rule ({study.target} {SCORES})")
+        predicate = Predicate("matches", "match", f"no one rule ({study.target} {SCORES})")
         return Statement(condition, predicate, shares[study.target])
     if rule == OTHER:
-        predicate = Predicate("follows", "follow", f"none of the rules (other outputs {SCORES})")
+        predicate = Predicate("matches", "match", f"none of the rules (other outputs {SCORES})")
         return Statement(condition, predicate, shares[rule])
 
     name = f"the target rule, {rule}" if rule == study.target else rule
-    if shares[rule] >= FOLLOWS:
-        predicate = Predicate("follows", "follow", f"{name} ({SCORES})", (split, rule))
-    else:
-        predicate = Predicate("leans to", "lean to", f"{name} ({SCORES})", (split, rule))
+    predicate = Predicate("matches", "match", f"{name} ({SCORES})", (split, rule))
     return Statement(condition, predicate, shares[rule])
 
 

@@ -18,7 +18,7 @@ from hiergen.report.names import (
     with_details,
 )
 from hiergen.report.studies import Study
-from hiergen.results.listed import TRANSFORMED, ListedRun, Measure
+from hiergen.results.listed import COUNTING, TRANSFORMED, ListedRun, Measure
 from hiergen.results.result import Example
 
 NO_SCORE = "–"
@@ -100,7 +100,11 @@ def overview(study: Study) -> TextTable:
         measures.append(("test", TRANSFORMED))
     if study.unparsed_conditions:
         measures.append((study.gen_splits[0], study.accuracy_metric))
-    headings = {measure: measure_name(measure) for measure in measures}
+    headings = {}
+    for split, metric in measures:
+        headings[split, metric] = measure_name((split, metric))
+        if (split, COUNTING) in study.measures:
+            headings[split, COUNTING] = f"{split_name(split)} by counting"
     return _score_table(study, study.name, "scores", study.conditions, headings)
 
 

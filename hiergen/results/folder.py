@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.formats import KnownFacts
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.manifest import MANIFEST, Manifest
+from hiergen.preprocess.rows import Row
 from hiergen.preprocess.writing import check_destination
 from hiergen.provenance import Provenance
 from hiergen.records import Json
@@ -22,11 +25,12 @@ OUR_FILES = re.compile(
     r"|(predictions|curve/\d+)/[\w-]+\.txt|trees/[\w-]+\.shapes|training/(checkpoint|crash)\w*\.pt(\.tmp)?"
     r"|vocabulary/(dict\.(src|tgt)\.txt|dataset\.json|grammar[.\w]*)"
     r"|kept/checkpoint_\d+\.pt|curve/\d+/[\w-]+\.log-odds|curve/[\w-]+\.rivals"
-    r"|log-probabilities/[\w-]+\.csv|responses/[\w-]+\.jsonl|asking/\w+\.json"
+    r"|log-probabilities/[\w-]+\.csv|(responses|rows)/[\w-]+\.jsonl|asking/\w+\.json"
     # A run that was stopped may leave these folders empty.
-    r"|(predictions|curve(/\d+)?|trees|training|vocabulary|kept|log-probabilities|responses|asking)/"
+    r"|(predictions|curve(/\d+)?|trees|training|vocabulary|kept|log-probabilities|responses|rows|asking)/"
 )
 DICTIONARIES = ("bin/dict.src.txt", "bin/dict.tgt.txt")
+ROW = TypeAdapter(Row)
 CURVE_COLUMNS = ("update", "split", "metric", "value")
 
 
@@ -104,6 +108,10 @@ class ResultFolder:
         """The file of a split's responses as they came, if the answers had to be looked for."""
         return self.path / "responses" / f"{split}.jsonl"
 
+    def rows(self, split: str) -> Path:
+        """The file of a split's rows, if they were scored from a file and not from a dataset folder."""
+        return self.path / "rows" / f"{split}.jsonl"
+
     def log_probabilities(self, split: str) -> Path:
         """The file of the figures that a model gave to a split's candidates."""
         return self.path / "log-probabilities" / f"{split}.csv"
@@ -180,6 +188,21 @@ class ResultFolder:
             files.write_lines(self.responses(split), map(json.dumps, responses))
         else:
             self.responses(split).unlink(missing_ok=True)
+
+    def write_rows(self, split: str, rows: Sequence[Row]) -> None:
+        """Keep a split's rows, so that a later verdict can be over this split and others."""
+        files.write_lines(self.rows(split), (json.dumps(row._asdict()) for row in rows))
+
+    def read_rows(self, split: str) -> list[Row]:
+        """Read the rows that `write_rows` kept."""
+        file = self.rows(split)
+        rows = []
+        for line, text in enumerate(files.read_lines(file), 1):
+            try:
+                rows.append(ROW.validate_json(text))
+            except ValidationError:
+                raise InputError("is damaged: this line is no row", file, line) from None
+        return rows
 
     def write_data(self, dataset: Dataset) -> Dataset:
         """Copy a dataset that the run made into its folder, and return the copy."""

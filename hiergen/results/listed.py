@@ -11,6 +11,7 @@ from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED
 from hiergen.results.folder import CURVE_COLUMNS, ResultFolder
 from hiergen.results.result import DIVERGED, DONE, Result
 from hiergen.results.summary import LEARNED, Summary
+from hiergen.results.verdict import Verdict
 from hiergen.spreadsheets import read_csv
 
 # A sweep's runs may have these statuses too.
@@ -18,6 +19,7 @@ MISSING = "missing"
 FAILED = "failed"
 
 TRANSFORMED = "transformed/exact_match"
+COUNTING = "baseline/counting"
 Measure = tuple[str, str]  # a split and a metric
 Scores = dict[Measure, float]
 
@@ -61,6 +63,7 @@ class ListedRun(Result):
     def joined(self, other: "ListedRun") -> Self:
         """Return this run with the splits that only another record of it has."""
         return self.replace(
+            verdict=_verdict_of_both(self.verdict, other.verdict),
             scores=other.scores | self.scores,
             splits=other.splits | self.splits,
             examples=other.examples | self.examples,
@@ -122,6 +125,14 @@ class ListedRun(Result):
     def condition_key(self) -> tuple[str, str]:
         """Runs with one key are seeds of one condition. A label can part runs, but never pools them."""
         return self.label, self.provenance.condition_key
+
+
+def _verdict_of_both(first: Verdict | None, second: Verdict | None) -> Verdict | None:
+    """Return the verdict that stands for two records of one run, or None if they contradict each other."""
+    decided = [each for each in (first, second) if each and each.kind != "undecided"]
+    if len({(each.kind, each.rule) for each in decided}) > 1:
+        return None
+    return decided[0] if decided else first or second
 
 
 def _splits_and_subsets(splits: Mapping[str, Summary]) -> Iterator[tuple[str, Summary]]:

@@ -23,8 +23,10 @@ REQUIRED_COLUMNS = (
     *("selected", "status", "valid_loss", "updates", "stopped", "cpu_seconds", "signature"),
     *("device", "precision", "target", "versions", "options", "grid", "run", "error", "format"),
 )
+VERDICT_COLUMNS = ("verdict", "verdict_rule", "verdict_details")
 RUN_COLUMNS = (
     *REQUIRED_COLUMNS,
+    *VERDICT_COLUMNS,
     *("parameters", "label", "rivals", "train_rows", "warnings", "checksum", "provenance"),
 )
 CsvRow = dict[str, str]
@@ -32,7 +34,11 @@ CsvRow = dict[str, str]
 
 def row_of(run: ListedRun) -> Json:
     """Return a run's row of runs.csv."""
-    facts = {name: getattr(run, name) for name in RUN_COLUMNS if name != "checksum"}
+    facts = {name: getattr(run, name, None) for name in RUN_COLUMNS}
+    if run.verdict:
+        details = run.verdict.model_dump(include={"fit", "whole", "not_excluded", "text"})
+        cells = run.verdict.kind, run.verdict.rule, json.dumps(details, ensure_ascii=False)
+        facts.update(zip(VERDICT_COLUMNS, cells, strict=True))
     facts |= {
         "cpu_seconds": run.cpu_seconds or None,
         "versions": " ".join(f"{name}={version}" for name, version in run.versions.items()),
@@ -161,6 +167,9 @@ def _facts_in(row: CsvRow) -> Json:
     facts: Json = {name: row[name] for name in (*KEYS, *RUN_COLUMNS) if row.get(name)}
     for name in facts.keys() & {"options", "warnings", "provenance"}:
         facts[name] = json.loads(facts[name])
+    if "verdict" in facts:
+        named = {"kind": facts["verdict"], "rule": facts.get("verdict_rule")}
+        facts["verdict"] = named | json.loads(facts["verdict_details"])
     versions = [item.partition("=") for item in row.get("versions", "").split()]
     facts["versions"] = {name: None if text == "None" else text for name, _, text in versions}
     facts["rivals"] = row.get("rivals", "").split()

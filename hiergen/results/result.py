@@ -12,6 +12,7 @@ from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.provenance import Provenance
 from hiergen.records import Json, Record, StoredRecord
 from hiergen.results.summary import Summary
+from hiergen.results.verdict import Verdict
 
 DONE = "done"
 DIVERGED = "diverged"
@@ -76,6 +77,7 @@ class Result(StoredRecord):
 
     seconds: float = 0.0
     cpu_seconds: float = 0.0
+    verdict: Verdict | None = None  # over all the splits together
     splits: dict[str, Summary] = {}
     examples: dict[str, list[Example]] = {}
     warnings: list[str] = []
@@ -99,6 +101,7 @@ class Result(StoredRecord):
             recipe=model.recipe,
             status=DONE,
             versions=environment.versions(),
+            verdict=None,
             splits={},
             examples={},
             warnings=[],

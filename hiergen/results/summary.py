@@ -4,6 +4,7 @@ from pydantic import ConfigDict
 
 from hiergen.grammars.task import NUMERIC_KEYS
 from hiergen.records import Json, Record
+from hiergen.results.verdict import Verdict
 
 LEARNED = 0.95  # below this TEST score, a GEN score says little
 
@@ -19,6 +20,8 @@ class Summary(Record):
     exact_match: float | None = None
     first_word: float | None = None
     categories: dict[str, float] | None = None
+    agreement: dict[str, float] | None = None
+    verdict: Verdict | None = None
     bleu: float | None = None
     chrf: float | None = None
     grammar: str = ""
@@ -35,6 +38,7 @@ class Summary(Record):
 
     setup: str = ""
     accuracy: float | None = None
+    counting_baseline: float | None = None
     by_length: dict[str, Json] = {}
     first_error: dict[str, int] = {}
 
@@ -54,6 +58,9 @@ class Summary(Record):
         """The figures that qualify the metrics. Each name has a slash, which no category's can."""
         further = {f"indistinguishable/{rule}": n for rule, n in self.indistinguishable.items()}
         further |= {f"chosen/{rule}": share for rule, share in self.chosen.items()}
+        further |= {f"agreement/{rule}": share for rule, share in (self.agreement or {}).items()}
+        if self.counting_baseline is not None:
+            further["baseline/counting"] = self.counting_baseline
         for count in ("unasked", "extracted", "unclear"):
             if getattr(self, count):
                 further[f"rows/{count}"] = getattr(self, count)

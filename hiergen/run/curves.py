@@ -73,7 +73,7 @@ def write_curve(folder: ResultFolder, dataset: Dataset, corpora: Mapping[str, Co
 def _score_points(folder: ResultFolder, corpus: Corpus, split: str) -> Iterator[Point]:
     for file in folder.curve.glob(f"*/{split}.txt"):
         lines = files.read_lines(file)
-        score = score_tokens(corpus.head(len(lines)), lines)
+        score = score_tokens(corpus.head(len(lines)), lines, with_verdict=False)
         for metric, value in score.record.metrics.items():
             yield int(file.parent.name), split, metric, value
 

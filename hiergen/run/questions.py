@@ -119,6 +119,8 @@ class Questions(ABC):
             n=0,
             exact_match=None,
             categories=None,
+            agreement=None,
+            verdict=None,
             subsets={},
             warnings=[],
         )
@@ -164,9 +166,10 @@ class Decoding(Questions):
         return score, score.predictions
 
 
-def score_tokens(corpus: Corpus, lines: list[str]) -> Score:
+def score_tokens(corpus: Corpus, lines: list[str], with_verdict: bool = True) -> Score:
     """Score the outputs of a fairseq model. Each is taken whole, as it has no talk around it."""
-    return score_corpus(corpus, predictions_from(lines, corpus, matched=True, bare=True))
+    predictions = predictions_from(lines, corpus, matched=True, bare=True)
+    return score_corpus(corpus, predictions, with_verdict)
 
 
 class Choosing(Questions):
@@ -199,7 +202,9 @@ class Choosing(Questions):
         self._write_figures(figures, chosen, folder)
 
         outputs = [row.outputs[rule] for row, rule in zip(offered, chosen, strict=True)]
-        score = score_corpus(self.corpus.part(self.asked), Predictions(outputs, matched=True))
+        among = [self.candidates(index) for index in self.asked]
+        predictions = Predictions(outputs, matched=True, offered=among)
+        score = score_corpus(self.corpus.part(self.asked), predictions)
         counts = Counter(chosen)
         score = score.with_fields(
             log_odds=log_odds(offered, figures),

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from hiergen.errors import InputError
-from hiergen.formats import KnownFacts
+from hiergen.formats import KnownFacts, require_named_variant
 from hiergen.provenance import Provenance
 from hiergen.results.folder import ResultFolder
 from hiergen.results.listed import ListedRun
@@ -121,7 +121,10 @@ class EarlierRuns:
 
     def require_kept(self, names: Iterable[str]) -> None:
         """Refuse to write tables of only these runs, if that would lose the only record of another."""
-        for name in sorted(self.rows.keys() - set(names)):
+        unwanted = sorted(self.rows.keys() - set(names))
+        asked_for = [(self.rows[name].provenance, self.rows[name].options) for name in unwanted]
+        require_named_variant(asked_for, self.out / "runs.csv")
+        for name in unwanted:
             if not self.folder(name).result():
                 raise self._only_record(f"the run {name}, which this experiment does not have")
 

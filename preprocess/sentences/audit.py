@@ -1,11 +1,12 @@
 """The audit of a sentence task: is training ambiguous, and is GEN decisive?
 
-Training is ambiguous if the target rule and its rivals all fit every row. A GEN split is decisive if
-the rivals are wrong on every row. The split "mixed" is a file that holds rows of both sorts.
+Training is ambiguous if the target rule and its rivals all fit every row. A GEN split is decisive
+against the rivals if they are wrong on every row, and defeats a surface rule that is often wrong.
+The split "mixed" is a file that holds rows of both sorts.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from hiergen.grammars.task import Task, name_of
 from hiergen.preprocess.audit import SHORTCUT_SHARE, Audit, JoinedRowsCheck
@@ -13,8 +14,12 @@ from hiergen.preprocess.rows import IN_DISTRIBUTION, Part, Splits, is_gen
 from hiergen.preprocess.sentences.missing_labels import MissingLabels
 from hiergen.preprocess.sentences.phrasal_rules import PhrasalRuleCounts
 from hiergen.preprocess.sentences.rule_counts import Fault, RuleCounts
+from hiergen.preprocess.sentences.shortcuts import FoundShortcuts, Shortcut
+from hiergen.shares import percent
 
 AMBIGUOUS = "Training is ambiguous"
+PASSES = 0.9  # a surface rule that gets this share of a split passes it
+SHORTCUTS_LISTED = 3
 PHRASAL_RULES_LISTED = 3  # in the warning that TEST is unlike train
 DOUBTS = {  # the faults that keep rows from bearing out a conclusion
     Fault.UNPARSED: "{:,} rows do not parse",
@@ -36,8 +41,10 @@ class SentenceAudit(Audit):
         counts: Mapping[str, RuleCounts],
         missing_labels: MissingLabels,
         has_mix: bool,
+        found: FoundShortcuts,
     ) -> None:
         super().__init__(splits)
+        self.found = found
         self.task = task
         self.target = name_of(task.target)
         self.rivals = " and ".join(name_of(rival) for rival in task.rivals)
@@ -54,6 +61,8 @@ class SentenceAudit(Audit):
             self._check_rivals(split_counts)
             if is_gen(name) or name == "mixed":
                 self._judge_gen(split_counts)
+        if self.rules_work:
+            self._report_search()
         training = {name: counts[name] for name in counts if not is_gen(name)}
         if training:
             self._judge_training(training)
@@ -182,12 +191,51 @@ class SentenceAudit(Audit):
             self.conclusions.append("No row is held out, so there is no GEN to judge.")
         elif self.task.rivals:
             self.conclusions.append(
-                f"{subject} is decisive: {self.rivals} is wrong on all {size:,} rows."
+                f"{subject} is decisive against {self.rivals}, which is wrong on all {size:,} rows."
             )
         if size and self.rules_work:
-            self._check_shortcuts(counts, size)
+            self._check_listed_shortcuts(counts, size)
+            self._name_passing_shortcuts(name, subject)
 
-    def _check_shortcuts(self, counts: RuleCounts, size: int) -> None:
+    def _name_passing_shortcuts(self, name: str, subject: str) -> None:
+        """Conclude which of the surface rules that fit training pass a GEN split."""
+        scored = [each for each in self.found.shortcuts if name in each.scores]
+        passing = [each for each in scored if each.scores[name] >= PASSES]
+        if passing:
+            listed = _simplest_of(passing, name)
+            self.conclusions.append(
+                f"{subject} is passed by surface rules that fit training: {listed}."
+            )
+        elif scored and self.task.choice:
+            best = max(scored, key=lambda each: each.scores[name])
+            self.conclusions.append(
+                f"{subject} defeats every searched surface rule that fits training; the best, "
+                f'"{best.rule}", scores {percent(best.scores[name])}.'
+            )
+
+    def _report_search(self) -> None:
+        """List the shortcuts, warn of those that no GEN split defeats, and say what was not searched."""
+        self.shortcuts = [shortcut.plain() for shortcut in self.found.shortcuts]
+        undefeated = []
+        for shortcut in self.found.shortcuts:
+            scores = [
+                score for name, score in shortcut.scores.items() if is_gen(name) or name == "mixed"
+            ]
+            if scores and min(scores) >= PASSES:
+                undefeated.append(shortcut)
+        if undefeated:
+            self.warnings.append(
+                f'no GEN split defeats the surface rule "{undefeated[0].rule}", '
+                f"so a high score need not mean {self.target}"
+            )
+        if not self.task.choice:
+            self.conclusions.append(
+                "The task has no choice, so no search for surface rules was made."
+            )
+        elif self.found.left_out:
+            self.conclusions.append(self.found.left_out)
+
+    def _check_listed_shortcuts(self, counts: RuleCounts, size: int) -> None:
         """Warn if a diagnostic rule or a constant answer solves most of `size` GEN rows."""
         name = counts.split
         solved = counts.agrees_probe_held_out if name == "mixed" else counts.agrees_probe
@@ -220,6 +268,16 @@ class SentenceAudit(Audit):
                 "sentences is rarer there: give it more words, or set repeats=False in the task"
             )
         self.warnings.append(". ".join(sentences))
+
+
+def _simplest_of(shortcuts: Sequence[Shortcut], split: str) -> str:
+    """Name the first few shortcuts, each with its score on the split, and count the rest."""
+    named = [
+        f'"{each.rule}" ({percent(each.scores[split])})' for each in shortcuts[:SHORTCUTS_LISTED]
+    ]
+    if len(shortcuts) > SHORTCUTS_LISTED:
+        named.append(f"and {len(shortcuts) - SHORTCUTS_LISTED:,} more")
+    return "; ".join(named)
 
 
 def _total_faults(counts: Iterable[RuleCounts]) -> Counter[Fault]:

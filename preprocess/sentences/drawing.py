@@ -59,6 +59,7 @@ class SentencePool:
     """
 
     def __init__(self, grammar: Grammar, max_depth: int) -> None:
+        self.grammar = grammar
         self.sampler = Sampler(grammar, max_depth)
         self.parser = Parser(grammar)
         self.listed = self.sampler.everything(SMALL_LANGUAGE)

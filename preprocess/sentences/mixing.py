@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from hiergen.errors import InputError
 from hiergen.grammars.reading import Reading
+from hiergen.grammars.shortcuts.search import TrainingSample
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, Tree
@@ -29,8 +30,10 @@ class MixingSampler(SplitSampler):
     Rows stay as far as they fit, so a mix of the identity rows keeps all the transformed ones.
     """
 
-    def __init__(self, task: Task, grammar: Grammar, options: DataOptions) -> None:
-        super().__init__(task, grammar, options)
+    def __init__(
+        self, task: Task, grammar: Grammar, options: DataOptions, training: TrainingSample | None
+    ) -> None:
+        super().__init__(task, grammar, options, training)
         self.asked = [Share.parse(task, name, value) for name, value in options.mix.items()]
         self.shares = list(self.asked)  # `_keep_share_of_forms` may add one
 

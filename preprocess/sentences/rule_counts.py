@@ -9,6 +9,7 @@ from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.rows import Row, is_gen, quoted
 from hiergen.preprocess.sentences.phrasal_rules import PhrasalRuleCounts
+from hiergen.preprocess.sentences.shortcuts import ChoicesInSplit
 from hiergen.records import Json
 
 WORD = re.compile(r"[\w'-]+|\W")  # unlike <unk>, or a tokeniser's pieces
@@ -57,6 +58,7 @@ class RuleCounts:
         self.undecidable = 0
         self.held_out_undecidable = 0
         self.dose = 0
+        self.choices = ChoicesInSplit(task)  # of those whose gold output is right
         self.agrees: Counter[str] = Counter()  # by rule: the rows whose target it gives
         self.agrees_probe: Counter[str] = Counter()  # the same, as far as the probe can tell
         self.agrees_probe_held_out: Counter[str] = Counter()  # the same, of held-out rows
@@ -100,15 +102,23 @@ class RuleCounts:
             self.held_out_undecidable += held_out
         self._add_agreement(row, reading)
 
-        if not same_output(row.target, reading.gold):
+        if same_output(row.target, reading.gold):
+            self._add_choice(reading)
+            if reading.disagreeing_rival and not dose:
+                fault = Fault.RIVAL_WRONG_HELD_OUT if held_out else Fault.RIVAL_WRONG
+                self._add_fault(fault, row, place)
+        else:
             self._add_gold_fault(row, reading.gold, place)
-        elif reading.disagreeing_rival and not dose:
-            fault = Fault.RIVAL_WRONG_HELD_OUT if held_out else Fault.RIVAL_WRONG
-            self._add_fault(fault, row, place)
 
         is_gen_row = is_gen(self.split) or (self.split == "mixed" and held_out)
         if is_gen_row and decisive:
             self._try_constant_answer(reading)
+
+    def _add_choice(self, reading: Reading) -> None:
+        if self.split == "train" or (self.split == "mixed" and not reading.held_out):
+            self.choices.add_training(reading)
+        elif self.diagnose:
+            self.choices.add_scored(reading)
 
     def _add_agreement(self, row: Row, reading: Reading) -> None:
         """Count the row for each rule that gives its target, wholly or as far as the probe goes."""

@@ -7,6 +7,7 @@ from random import Random
 
 from hiergen.errors import InputError, require_choice
 from hiergen.grammars.reading import Reading, all_agree, blame
+from hiergen.grammars.shortcuts.search import TrainingSample
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.parser import TooManyParses
 from hiergen.grammars.task import Task, name_of
@@ -15,6 +16,7 @@ from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.rows import Row, is_gen
 from hiergen.preprocess.sentences.assignment import Assignment, assign_by_hash, assign_by_rank
+from hiergen.preprocess.sentences.controls import ControlledRows
 from hiergen.preprocess.sentences.drawing import WINDOW, GrowingSplit, SentencePool, shuffled
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 
@@ -45,9 +47,15 @@ def holdout_name(task: Task) -> str:
 
 
 class SplitSampler:
-    """Fills a task's splits. Each step has its own random stream, so a dose moves no other row."""
+    """Fills a task's splits. Each step has its own random stream, so a dose moves no other row.
 
-    def __init__(self, task: Task, grammar: Grammar, options: DataOptions) -> None:
+    If the task has a choice, `training` says which shortcuts gen-controlled is to defeat.
+    """
+
+    def __init__(
+        self, task: Task, grammar: Grammar, options: DataOptions, training: TrainingSample | None
+    ) -> None:
+        self.training = training
         self.task = task
         self.grammar = grammar
         self.options = options
@@ -64,9 +72,8 @@ class SplitSampler:
         self.dose_lines: list[int] = []  # counted from 1
         self.split_of: Assignment  # set by `sample`, since it may have to run the task's rules
 
-        self.has_gen_controlled = bool(task.diagnostics or task.controlled)
         self.controlled_pool = self.pool
-        if not self.has_gen_controlled:
+        if not task.has_gen_controlled:
             self.splits["gen-controlled"].exhausted = True
         elif task.controlled_grammar and not options.grammar:
             controlled_grammar = task.load_grammar(task.controlled_grammar)
@@ -78,6 +85,7 @@ class SplitSampler:
         self._fill_main_splits()
         self._fill_control_splits()
         self._finish_train()
+        self._let_the_dose_refute_shortcuts()
         self._warn_of_ambiguous_sentences()
         self._count_phrasal_rules(self.splits["train"])
         self._count_phrasal_rules(self.splits["test"])
@@ -177,8 +185,8 @@ class SplitSampler:
             self._add_held_out(gen, reading, self.pool)
             return
         controlled = self.splits["gen-controlled"]
-        shares_grammar = self.controlled_pool is self.pool
-        if controlled.is_open and shares_grammar and self._is_controlled(reading):
+        takes_any = self.controlled_pool is self.pool and self.training is None
+        if controlled.is_open and takes_any and self._is_controlled(reading):
             self._add_held_out(controlled, reading, self.pool)
 
     def _require_rivals_to_agree(self, reading: Reading) -> None:
@@ -194,11 +202,14 @@ class SplitSampler:
 
     def _add_held_out(self, split: GrowingSplit, reading: Reading, pool: SentencePool) -> None:
         """Add the sentence's transformed row, if it is new and tells the rules apart."""
-        sentence = reading.tree.words
-        key = sentence, True
-        if key not in self.used and reading.decisive and self._is_usable(sentence, pool):
-            self.used.add(key)
+        if self._is_new_and_decisive(reading, pool):
+            self.used.add((reading.tree.words, True))
             self._add(split, reading, transformed=True)
+
+    def _is_new_and_decisive(self, reading: Reading, pool: SentencePool) -> bool:
+        sentence = reading.tree.words
+        is_new = (sentence, True) not in self.used
+        return is_new and reading.decisive and self._is_usable(sentence, pool)
 
     def _add(self, split: GrowingSplit, reading: Reading, transformed: bool) -> Row:
         """Make the sentence's row, add it to the split and to its counts, and return it."""
@@ -231,15 +242,35 @@ class SplitSampler:
     def _fill_control_splits(self) -> None:
         """Fill gen-controlled and gen-deep, as far as the task and its grammar allow."""
         is_recursive = bool(self.pool.sampler.slots)
-        self._fill_held_out(
-            self.splits["gen-controlled"], self.controlled_pool, self._is_controlled
-        )
+        controlled = self.splits["gen-controlled"]
+        if self.training and controlled.is_open:
+            self._add_rows_against_shortcuts(controlled, self.training)
+        self._fill_held_out(controlled, self.controlled_pool, self._is_controlled)
         if self.sizes["gen-deep"] and is_recursive and self.max_depth < MAX_DEPTH:
             self._fill_gen_deep()
-        if self.has_gen_controlled or self.options.size.get("gen-controlled"):
+        if self.task.has_gen_controlled or self.options.size.get("gen-controlled"):
             self._check_size("gen-controlled")
         if is_recursive or self.options.size.get("gen-deep"):
             self._check_size("gen-deep")
+
+    def _add_rows_against_shortcuts(self, split: GrowingSplit, training: TrainingSample) -> None:
+        """Let the search choose the rows of gen-controlled, from the sentences that suit it."""
+
+        def is_suitable(reading: Reading, pool: SentencePool) -> bool:
+            is_held_out = bool(reading.tree.words) and reading.held_out
+            return (
+                is_held_out
+                and self._is_controlled(reading)
+                and self._is_new_and_decisive(reading, pool)
+            )
+
+        pool = self.controlled_pool
+        deeper = None
+        if pool.sampler.slots and self.max_depth < MAX_DEPTH:
+            deeper = SentencePool(pool.grammar, self.max_depth + 1)
+        rows = ControlledRows(self.task, training, split.wanted, is_suitable, self._rng("search"))
+        for reading in rows.choose(pool, deeper):
+            self._add_held_out(split, reading, pool)
 
     def _is_controlled(self, reading: Reading) -> bool:
         """Whether a held-out sentence suits gen-controlled, where every diagnostic must be wrong."""
@@ -287,6 +318,12 @@ class SplitSampler:
         for place, row in zip(places, dose, strict=True):
             train[place] = row
         self.dose_lines = sorted(place + 1 for place in places)
+
+    def _let_the_dose_refute_shortcuts(self) -> None:
+        train = self.splits["train"]
+        for line in self.dose_lines:
+            tree = self.pool.parser.parses(train.rows[line - 1].source)[0]
+            train.counts.choices.add_training(Reading(self.task, tree))
 
     def _draw_dose(self, size: int, train_size: int) -> list[Row]:
         """Return so many held-out rows that no GEN split has."""

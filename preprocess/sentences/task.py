@@ -10,6 +10,8 @@ from typing import Any
 from hiergen.errors import InputError, require_choice
 from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.reading import Reading
+from hiergen.grammars.shortcuts.decisions import decision_of
+from hiergen.grammars.shortcuts.search import TrainingSample
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.sampler import Sampler
 from hiergen.grammars.task import Task, name_of
@@ -30,11 +32,13 @@ from hiergen.preprocess.sentences.quotas import Share
 from hiergen.preprocess.sentences.raw_rows import read_rows, rows_with_gold, words_of
 from hiergen.preprocess.sentences.rule_counts import Fault, RuleCounts
 from hiergen.preprocess.sentences.shapes import shapes_of
+from hiergen.preprocess.sentences.shortcuts import find_shortcuts
 from hiergen.preprocess.sentences.splits import SplitSampler
 from hiergen.records import Json
 
 EXAMPLES = 2  # that `show` gives where the rules agree, and again where they differ
 DRAWS_FOR_EXAMPLES = 3_000
+DRAWS_IN_PLACE_OF_GEN = 500
 TRIALS = 60  # sentences on which the rules are tried, to hash them or to find what they look for
 
 
@@ -46,6 +50,11 @@ class SentenceTask(ConfiguredTask[Task]):
     may_be_empty = False
     is_natural_language = True
     is_drawn = True
+
+    def __init__(self, named: Task, options: DataOptions) -> None:
+        if options.variant and named.variants.get(options.variant) == {}:
+            options = replace(options, variant=None)  # it is only a name for the default
+        super().__init__(named, options)
 
     @cached_property
     def task(self) -> Task:
@@ -64,7 +73,7 @@ class SentenceTask(ConfiguredTask[Task]):
     @property
     def has_controls(self) -> bool:
         """Whether the task can have the split gen-controlled or gen-deep."""
-        return bool(self.task.diagnostics or self.task.controlled or self.grammar.recursive)
+        return bool(self.task.has_gen_controlled or self.grammar.recursive)
 
     @property
     def has_punctuation(self) -> bool:
@@ -88,6 +97,21 @@ class SentenceTask(ConfiguredTask[Task]):
             if files:
                 grammars.append(task.load_grammar(files))
         return grammars
+
+    @cached_property
+    def training_sample(self) -> TrainingSample | None:
+        """What the grammar's training sentences demand of a surface rule, if the task has a choice."""
+        if self.task.choice is None:
+            return None
+        max_depth = (
+            self.task.max_depth if self.options.max_depth is None else self.options.max_depth
+        )
+        try:
+            sampler = Sampler(self.grammar, max_depth)
+        except InputError:  # a grammar may serve only to parse a file, and then rules nothing out
+            return TrainingSample(self.task.choice)
+        with self._naming_missing_labels():
+            return TrainingSample.drawn(self.task, sampler)
 
     @staticmethod
     def speller(words: Iterable[str]) -> Speller:
@@ -139,7 +163,7 @@ class SentenceTask(ConfiguredTask[Task]):
     def sample(self) -> tuple[Splits, Audit, Json]:
         """Return new splits, their audit, and the list of the dose's rows for dataset.json."""
         sampler_class = MixingSampler if self.options.mix else SplitSampler
-        sampler = sampler_class(self.task, self.grammar, self.options)
+        sampler = sampler_class(self.task, self.grammar, self.options, self.training_sample)
         with self._naming_missing_labels():
             filled = sampler.sample()
         splits = {name: split.rows for name, split in filled.items()}
@@ -156,7 +180,16 @@ class SentenceTask(ConfiguredTask[Task]):
 
     def _audit_of(self, splits: Splits, counts: Mapping[str, RuleCounts]) -> Audit:
         has_mix = bool(self.options.mix)
-        return SentenceAudit(self.task, splits, counts, self.missing_labels, has_mix)
+        choices = {name: split.choices for name, split in counts.items()}
+        has_training = any(split.training_answers for split in choices.values())
+        has_scored = any(split.answers for split in choices.values())
+        # Without training rows of its own, a file is taken to go with the grammar's.
+        of_grammar = self.training_sample if has_scored and not has_training else None
+        # Without held-out rows, all shortcuts would seem to be one.
+        lacks_gen = has_training and not any(split.held_out for split in counts.values())
+        drawn = self._draw_readings(DRAWS_IN_PLACE_OF_GEN) if lacks_gen else ()
+        found = find_shortcuts(self.task, choices, of_grammar, drawn)
+        return SentenceAudit(self.task, splits, counts, self.missing_labels, has_mix, found)
 
     def _draw_readings(self, count: int) -> Iterator[Reading]:
         """Yield so many sentences of the grammar, which are the same whatever the seed."""
@@ -175,6 +208,7 @@ class SentenceTask(ConfiguredTask[Task]):
             "diagnostics": [name_of(diagnostic.rule) for diagnostic in task.probed_diagnostics],
             "holdout": name_of(task.holdout) if task.holdout else "some rival disagrees",
             "probe": name_of(task.probe),
+            "choice": task.choice.description if task.choice else None,
             "variants": list(task.variants),
             "examples": self._examples(),
         }
@@ -205,6 +239,8 @@ class SentenceTask(ConfiguredTask[Task]):
         for reading in self._draw_readings(TRIALS):
             for tree_function in tree_functions:
                 yield tree_function, reading.tree
+            if task.choice:
+                yield _outputs_of_choice, reading
             outputs = _trial_outputs(reading)
             for output_function in output_functions:
                 for output in outputs:
@@ -302,6 +338,12 @@ def _example_of(reading: Reading) -> Json:
     """Return a sentence and each rule's output, as `hiergen show --json` has them."""
     outputs = {name_of(rule): " ".join(reading.output(rule)) for rule in reading.task.rules}
     return {"source": reading.tree.text, "outputs": outputs}
+
+
+def _outputs_of_choice(reading: Reading) -> tuple[object, ...]:
+    """Return the anchor's position, and the output that each candidate gives."""
+    decision = decision_of(reading)
+    return decision.pattern.anchor, *decision.outputs
 
 
 def _trial_outputs(reading: Reading) -> list[Tokens]:

@@ -8,6 +8,7 @@ from hiergen.grammars.reading import call
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.audit import SHORTCUT_SHARE, Audit
 from hiergen.preprocess.rows import Row, Splits, is_gen
+from hiergen.preprocess.strings.counting import counting_baseline
 from hiergen.preprocess.strings.flare import Respelling, unchanged
 from hiergen.preprocess.strings.splits import MEMBER, NON_MEMBER, row_for
 
@@ -53,8 +54,7 @@ class StringAudit(Audit):
             self.conclusions.append(
                 f"Every gold output is right for {language.name}, and no string is in two splits."
             )
-        if setup == CLASSIFY and language.counts_fit:
-            self._check_counting_baseline(readable)
+        self._check_counting_baseline(readable)
 
     def _check_gold(self, name: str, rows: list[Row]) -> list[Row]:
         """Report a split's wrong and unreadable rows, and return the rows that could be read."""
@@ -120,9 +120,9 @@ class StringAudit(Audit):
         """Score a classifier that ignores the order of symbols, and warn if it does well."""
         accuracies = []
         for name, rows in splits.items():
-            if not rows:
+            accuracy = counting_baseline(self.language, self.setup, rows, self.respell)
+            if accuracy is None:
                 continue
-            accuracy = sum(self._is_solved_by_counting(row) for row in rows) / len(rows)
             accuracies.append(accuracy)
             self.splits[name]["positives"] = sum(row.target == MEMBER for row in rows)
             self.splits[name]["counting_baseline"] = accuracy
@@ -137,12 +137,3 @@ class StringAudit(Audit):
                 f"counting symbols scores up to {best:.1%}; where order matters to the "
                 "language, --negatives near takes that shortcut away"
             )
-
-    def _is_solved_by_counting(self, row: Row) -> bool:
-        """The baseline calls a string a member if some member has the same symbol counts."""
-        guesses_member = call(self._counts_fit, self.respell(row.source))
-        return bool(guesses_member) == (row.target == MEMBER)
-
-    def _counts_fit(self, string: Tokens) -> bool:
-        assert self.language.counts_fit
-        return self.language.counts_fit(Counter(string))

@@ -10,6 +10,7 @@ from hiergen.grammars.syntax.derivations import Derivations
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.spelling import Spelling
 from hiergen.preprocess.readers.symbols import LabelSpeller, SymbolSpeller
+from hiergen.preprocess.strings.counting import counting_baseline
 from hiergen.preprocess.strings.flare import Respelling, respelling_for
 from hiergen.records import Json
 
@@ -58,6 +59,12 @@ class StringCorpus(Corpus):
             if not alphabet.issuperset(self._respell((symbol,))):
                 foreign.add(symbol)
         return [index for index, row in enumerate(self.rows) if not foreign.isdisjoint(row.source)]
+
+    def counting_baseline(self) -> float | None:
+        """Return the accuracy of a classifier that only counts symbols, if the language has one."""
+        unparsed = set(self.unparsed)
+        readable = [row for index, row in enumerate(self.rows) if index not in unparsed]
+        return counting_baseline(self.language, self.setup, readable, self._respell)
 
     def held_out_as(self, index: int) -> str | None:
         """Return "gen" if the row's string is larger than any in training, and otherwise None."""

@@ -3,6 +3,7 @@
 from hiergen.cli.display.tables import count_cell, print_table, share_cell
 from hiergen.cli.outcome import Payload
 
+SHORTCUTS_SHOWN = 12
 # The counts that an audit has for every split. Indented ones are among the transformed rows.
 COUNT_LABELS = {
     "n": "rows",
@@ -30,12 +31,30 @@ def print_audit(audit: Payload) -> None:
     grammars = sorted({split["grammar"] for split in splits if "grammar" in split})
     if grammars:
         print(f"\nParsed with {', '.join(grammars)}.")
+    _print_shortcuts(audit["shortcuts"])
     print()
     for sentence in audit["verdict"]:
         print(sentence)
     for error in audit["errors"]:
         print(f"Fault: {error}")
     print("The audit passes." if audit["ok"] else "The audit fails.")
+
+
+def _print_shortcuts(shortcuts: list[Payload]) -> None:
+    """Print the simplest surface rules that fit training, with their scores."""
+    if not shortcuts:
+        return
+    shown = shortcuts[:SHORTCUTS_SHOWN]
+    splits = [split for split in shown[0]["scores"] if split != "train"]
+    rows = [
+        [each["rule"], *(share_cell(each["scores"][split]) for split in splits)] for each in shown
+    ]
+    print("\nSurface rules that fit training, simplest first:")
+    print_table(["", *splits], rows)
+    if len(shortcuts) > len(shown):
+        print(f"  --json lists all {len(shortcuts):,}, each with an example.")
+    else:
+        print("  --json gives an example of each.")
 
 
 def _audit_rows(splits: list[Payload]) -> list[list[str]]:

@@ -10,6 +10,7 @@ from hiergen.cli.display.tables import (
     print_table,
     share_cell,
 )
+from hiergen.cli.display.verdicts import print_verdict
 from hiergen.cli.outcome import Payload
 
 EXAMPLES_SHOWN = 3
@@ -22,7 +23,8 @@ OCCASIONAL_COUNTS = {
 
 
 def print_run(result: Payload, folder: Path) -> None:
-    """Print what was trained and, if the run got that far, how it did on each split."""
+    """Print what was trained and, if the run got that far, its verdict and its scores."""
+    _lead_with_verdict(result)
     print(
         f"{result['arch']} on {result['task']} "
         f"(recipe {result['recipe']}, seed {result['seed']}): {result['status']}"
@@ -37,6 +39,7 @@ def print_run(result: Payload, folder: Path) -> None:
 
 def print_evaluation(result: Payload, folder: Path) -> None:
     """Print which model was asked in which way, and how it did on each split."""
+    _lead_with_verdict(result)
     model = result["label"] or result["model"]
     shots = result["options"].get("shots")
     if shots:
@@ -53,6 +56,12 @@ def print_predictions(payload: Payload) -> None:
         print(entry["prediction"])
 
 
+def _lead_with_verdict(result: Payload) -> None:
+    if result.get("verdict"):
+        print_verdict(result["verdict"], result["target"])
+        print()
+
+
 def _print_splits(result: Payload) -> None:
     """Print a table of all the splits. For a task with rival rules, then explain TEST and GEN."""
     splits = result["splits"]
@@ -65,6 +74,7 @@ def _print_splits(result: Payload) -> None:
     gen_splits = {name: score for name, score in with_categories.items() if name.startswith("gen")}
     if gen_splits:
         _print_gen(gen_splits, result["rivals"])
+    if gen_splits and not (result.get("verdict") or {}).get("examples"):
         first_gen = next(iter(gen_splits))
         _print_examples(result["examples"][first_gen], gen_splits[first_gen]["categories"])
 
@@ -76,6 +86,9 @@ def _print_overview(splits: dict[str, Payload]) -> None:
         ["rows", *(count_cell(score["n"]) for score in scores)],
         ["right", *(share_cell(_share_right(score)) for score in scores)],
     ]
+    baselines = [score.get("counting_baseline") for score in scores]
+    if any(baseline is not None for baseline in baselines):
+        rows.append(["right by counting symbols", *map(share_cell, baselines)])
     for key, label in OCCASIONAL_COUNTS.items():
         if any(score.get(key) for score in scores):
             rows.append([label, *(count_cell(score.get(key) or None) for score in scores)])
@@ -120,7 +133,7 @@ def _print_gen(gen_splits: dict[str, Payload], rivals: list[str]) -> None:
 
     print(
         "\nGEN has sentences kept from training, on which they differ. "
-        "Which rule does the model follow?"
+        "With which rule do the outputs agree?"
     )
     print_table(["", "", *gen_splits], rows, text_columns=2)
     print_indistinguishable(gen_splits)

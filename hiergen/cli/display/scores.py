@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from hiergen.cli.display.tables import count_cell, points_cell, print_table, share_cell
+from hiergen.cli.display.verdicts import print_verdict
 from hiergen.cli.outcome import Payload
 from hiergen.shares import percent
 
@@ -10,7 +11,10 @@ ERROR_POSITIONS_SHOWN = 5
 
 
 def print_score(score: Payload) -> None:
-    """Print the signature, how the predictions were read, and their scores."""
+    """Print the verdict, the signature, how the predictions were read, and their scores."""
+    if score["verdict"]:
+        print_verdict(score["verdict"], target=_target_rule(score))
+        print()
     print(score["signature"])
     _print_reading_notes(score)
     if "accuracy" in score:
@@ -34,6 +38,10 @@ def _print_string_score(score: Payload) -> None:
     """Print a formal language's accuracy, in all and by length, and where the errors begin."""
     print(f"accuracy {share_cell(score['accuracy'])} of {score['n']:,} strings")
     print_interval(score)
+    if score["counting_baseline"] is not None:
+        print(
+            f"  counting symbols, with no regard to order, scores {percent(score['counting_baseline'])}"
+        )
     print()
     rows = [
         [length, group["n"], share_cell(group["accuracy"])]
@@ -71,6 +79,9 @@ def _measure_rows(score: Payload, columns: list[Payload]) -> list[list[str]]:
     ]
     for category in score["categories"] or []:
         rows.append([category, *(category_cell(column, category) for column in columns)])
+    for rule in score["agreement"] or []:
+        shares = [(column["agreement"] or {}).get(rule) for column in columns]
+        rows.append([f"agreement with {rule}", *map(share_cell, shares)])
     return rows
 
 

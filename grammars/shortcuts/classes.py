@@ -1,0 +1,81 @@
+"""The classes of word that a surface rule can see, and what a linguist calls them."""
+
+from functools import cache
+from typing import NamedTuple
+
+from hiergen.grammars.trees import Tree
+
+CATEGORY_NAMES = {
+    "A": "adjective",
+    "Adj": "adjective",
+    "Adv": "adverb",
+    "Aux": "auxiliary",
+    "Comp": "complementiser",
+    "Conj": "conjunction",
+    "Det": "determiner",
+    "Modal": "modal",
+    "N": "noun",
+    "Neg": "negation",
+    "P": "preposition",
+    "Poss": "possessive marker",
+    "Prep": "preposition",
+    "Pron": "pronoun",
+    "Refl": "reflexive",
+    "Rel": "relativiser",
+    "V": "verb",
+}
+TAG_NAMES = {
+    "acc": "accusative",
+    "f": "feminine",
+    "intrans": "intransitive",
+    "m": "masculine",
+    "name": "proper",
+    "nom": "nominative",
+    "pl": "plural",
+    "sg": "singular",
+    "trans": "transitive",
+}
+
+
+class WordClass(NamedTuple):
+    """The words of a category that have these tags; or one `word` that a phrasal rule names."""
+
+    category: str = ""
+    tags: tuple[str, ...] = ()
+    word: str = ""
+
+    @property
+    def name(self) -> str:
+        """What one of its words is called: "plural noun"."""
+        if self.word:
+            return f'"{self.word}"'
+        noun = CATEGORY_NAMES.get(self.category, f"{self.category} word")
+        adjectives = [TAG_NAMES.get(tag, tag) for tag in self.tags]
+        adjectives.sort(key=lambda adjective: adjective in ("common", "proper"))
+        return " ".join([*adjectives, noun])
+
+    @property
+    def indefinite(self) -> str:
+        """Its name with an article: "an auxiliary"."""
+        if self.word:
+            return self.name
+        article = "an" if self.name[0].lower() in "aeiou" else "a"
+        return f"{article} {self.name}"
+
+    def contains(self, other: "WordClass") -> bool:
+        """Whether every word of the other class is in this one."""
+        is_alike = (self.category, self.word) == (other.category, other.word)
+        return is_alike and set(self.tags) <= set(other.tags)
+
+
+@cache
+def class_of_label(label: str) -> WordClass:
+    """Return the narrowest class of the words under a lexical symbol, such as `N_pl`."""
+    node = Tree(label, [])
+    return WordClass(node.category, tuple(sorted(node.tags)))
+
+
+def classes_containing(narrowest: WordClass) -> list[WordClass]:
+    """List a word's classes: its category, that with each of its tags, and that with all of them."""
+    with_one_tag = [narrowest._replace(tags=(tag,)) for tag in narrowest.tags]
+    return list(dict.fromkeys([narrowest._replace(tags=()), *with_one_tag, narrowest]))
