@@ -39,19 +39,24 @@ def read_predictions(file: Path, corpus: Corpus) -> Predictions:
 
 
 def predictions_from(
-    texts: list[str], corpus: Corpus, matched: bool, bare: bool = False
+    texts: list[str],
+    corpus: Corpus,
+    matched: bool,
+    bare: bool = False,
+    starts_are_marked: bool = False,
 ) -> Predictions:
     """Turn one text for each row into the task's words. Every prediction is read here.
 
     `matched` says that the texts are known to belong to these rows. `bare` texts are a decoder's
     own tokens, and are taken whole: no answer is looked for within them.
+    `without_reasoning` explains `starts_are_marked`.
     """
     sources = [row.source for row in corpus.rows]
     if bare:
         outputs, normalised = corpus.output_spelling.read(_without_markers(texts, corpus), sources)
         return Predictions(outputs, matched, normalised=normalised)
 
-    answers = _find_answers(texts, corpus)
+    answers = _find_answers(texts, corpus, starts_are_marked)
     found = [answer if isinstance(answer, str) else "" for answer in answers]
     outputs, normalised = corpus.output_spelling.read(found, sources)
     pairs = zip(found, _without_markers(texts, corpus), strict=True)
@@ -70,10 +75,12 @@ def predictions_from(
     )
 
 
-def _find_answers(responses: list[str], corpus: Corpus) -> list[str | NoAnswer]:
+def _find_answers(
+    responses: list[str], corpus: Corpus, starts_are_marked: bool
+) -> list[str | NoAnswer]:
     """Return the answer in each response, or the reason why it has none."""
     finder = AnswerFinder(corpus)
-    replies = _without_markers(without_reasoning(responses), corpus)
+    replies = _without_markers(without_reasoning(responses, starts_are_marked), corpus)
     answers: list[str | NoAnswer] = []
     for response, reply, row in zip(responses, replies, corpus.rows, strict=True):
         is_only_reasoning = bool(response.strip()) and not reply.strip()

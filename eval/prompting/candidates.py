@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 from statistics import fmean
+from typing import Any
 
 from hiergen.eval.prompting.kinds import prompting_for
 from hiergen.grammars.trees import Tokens
+from hiergen.options.evaluation import DECODING, EvaluationOptions
+from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 
 
@@ -36,6 +39,10 @@ class Candidates:
         target, *others = self.outputs
         return [*others, target]
 
+    def length(self, name: str) -> int:
+        """Return the count of words by which this output's log probability is divided."""
+        return max(len(self.outputs[name]), 1)
+
     def best(self, figures: dict[str, float], per_word: bool = False) -> str:
         """Return the name of the output whose log probability, in `figures`, is highest.
 
@@ -44,7 +51,7 @@ class Candidates:
 
         def score(name: str) -> float:
             if per_word:
-                return figures[name] / max(len(self.outputs[name]), 1)
+                return figures[name] / self.length(name)
             return figures[name]
 
         return max(self.target_last, key=score)
@@ -57,6 +64,28 @@ def candidates_of(corpus: Corpus, further: str | None = None) -> list[Candidates
     """
     prompting = prompting_for(corpus.task, corpus.setup)
     return [Candidates(outputs, rival) for outputs, rival in prompting.candidates(corpus, further)]
+
+
+def candidates_to_ask(corpus: Corpus, further: str | None = None) -> list[Candidates]:
+    """Return the `candidates_of` each row, but refuse a row to which the rules cannot be applied."""
+    prompting = prompting_for(corpus.task, corpus.setup)
+    offered = candidates_of(corpus, further)
+    for index, candidates in enumerate(offered):
+        if not candidates.offers_a_choice:
+            prompting.require_rules_apply(corpus, index)
+    return offered
+
+
+def chooses_per_word(task: ConfiguredTask[Any], setup: str, options: EvaluationOptions) -> bool:
+    """Whether candidates are compared by their log probability per word, and not by its sum.
+
+    By default they are if their lengths differ, since under a sum the longer would hardly ever win.
+    """
+    if options.by == DECODING:
+        return False
+    if options.per_word is not None:
+        return options.per_word
+    return prompting_for(task, setup).lengths_differ(options.candidates)
 
 
 def log_odds(offered: Sequence[Candidates], figures: Sequence[dict[str, float]]) -> float | None:

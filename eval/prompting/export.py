@@ -9,7 +9,7 @@ from typing import Any
 
 from hiergen import files
 from hiergen.errors import InputError, require_choice
-from hiergen.eval.prompting.candidates import candidates_of
+from hiergen.eval.prompting.candidates import candidates_to_ask, chooses_per_word
 from hiergen.eval.prompting.prompts import Prompts
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options import evaluation
@@ -47,6 +47,15 @@ def load(rows, **_):
     return {"test": datasets.Dataset.from_list([json.loads(line) for line in lines])}
 '''
 
+# lm-eval's own `acc` compares sums, and its `acc_norm` divides them by a count of characters.
+HARNESS_PER_WORD = '''"""Has lm-evaluation-harness choose by log probability per word."""
+
+
+def process_results(row, results):
+    figures = [figure / words for (figure, _), words in zip(results, row["words"])]
+    return {"acc": float(figures.index(max(figures)) == row["gold"])}
+'''
+
 
 def export(
     data: str | Path,
@@ -81,12 +90,13 @@ def export(
     if format == "pairs":
         rows = _minimal_pairs(name, rows)
     if format == "lm-eval":
-        _write_harness_task(out, name, rows, _harness_yaml(name, corpus, prompts), overwrite)
+        _write_harness_task(out, _harness_files(name, rows, corpus, prompts), overwrite)
     else:
         files.refuse_existing(out, overwrite)
         files.write_text(out, _json_lines(rows))
     return {
         "format": format,
+        "by": wanted.by,
         "out": str(out),
         "name": name,
         "rows": len(rows),
@@ -132,7 +142,7 @@ def _prompt_rows(corpus: Corpus, prompts: Prompts) -> list[Json]:
             continue
         entry = {
             "id": index,
-            "prompt": prompts.of(row),
+            "prompt": prompts.to_continue(row),
             "source": prompts.text(row.source),
             "target": prompts.text(row.target),
         }
@@ -147,22 +157,24 @@ def _choice_rows(corpus: Corpus, prompts: Prompts) -> list[Json]:
 
     The target comes last: the harness gives a tie to the first, and a tie is never right.
     """
-    candidates_by_row = candidates_of(corpus, prompts.options.candidates)
+    candidates_by_row = candidates_to_ask(corpus, prompts.options.candidates)
+    per_word = chooses_per_word(corpus.task, corpus.setup, prompts.options)
     exported = []
     for index, (row, candidates) in enumerate(zip(corpus.rows, candidates_by_row, strict=True)):
         if not candidates.offers_a_choice:
             continue
         rules = candidates.target_last
-        exported.append(
-            {
-                "id": index,
-                "prompt": prompts.of(row) if prompts.options.by == CHOICE else "",
-                "source": prompts.text(row.source),
-                "choices": [prompts.text(candidates.outputs[rule]) for rule in rules],
-                "rules": rules,
-                "gold": len(rules) - 1,
-            }
-        )
+        entry = {
+            "id": index,
+            "prompt": prompts.of(row) if prompts.options.by == CHOICE else "",
+            "source": prompts.text(row.source),
+            "choices": [prompts.text(candidates.outputs[rule]) for rule in rules],
+            "rules": rules,
+            "gold": len(rules) - 1,
+        }
+        if per_word:
+            entry["words"] = [candidates.length(rule) for rule in rules]
+        exported.append(entry)
     return exported
 
 
@@ -219,16 +231,25 @@ def _harness_yaml(name: str, corpus: Corpus, prompts: Prompts) -> str:
     return "".join(lines)
 
 
-def _write_harness_task(out: Path, name: str, rows: list[Json], yaml: str, overwrite: bool) -> None:
-    """Write a task's three files, or none if that would change a file without `overwrite`.
+def _harness_files(name: str, rows: list[Json], corpus: Corpus, prompts: Prompts) -> dict[str, str]:
+    """Return the text of each file of a task for lm-evaluation-harness, by the file's name."""
+    texts = {
+        "hiergen_rows.py": HARNESS_LOADER,
+        f"{name}.jsonl": _json_lines(rows),
+        f"{name}.yaml": _harness_yaml(name, corpus, prompts),
+    }
+    if chooses_per_word(corpus.task, corpus.setup, prompts.options):
+        texts[f"{name}.yaml"] += "process_results: !function hiergen_per_word.process_results\n"
+        texts["hiergen_per_word.py"] = HARNESS_PER_WORD
+    return texts
+
+
+def _write_harness_task(out: Path, texts_by_name: dict[str, str], overwrite: bool) -> None:
+    """Write a task's files, or none if that would change a file without `overwrite`.
 
     Several tasks may share a folder, and so one loader.
     """
-    texts = {
-        out / "hiergen_rows.py": HARNESS_LOADER,
-        out / f"{name}.jsonl": _json_lines(rows),
-        out / f"{name}.yaml": yaml,
-    }
+    texts = {out / name: text for name, text in texts_by_name.items()}
     files.contents(out)  # refuses an `out` that is a file
     for path, text in texts.items():
         files.refuse_existing(path, overwrite or _already_holds(path, text))

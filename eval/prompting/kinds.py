@@ -27,6 +27,7 @@ LANGUAGE_INSTRUCTIONS = {
     NEXT_SYMBOL: f"For each symbol, list those that may follow it; {END} is the end.",
     TRANSDUCE: "Complete the string.",
 }
+DRAWS_FOR_LENGTHS = 500  # sentences on which the lengths of the rules' outputs are compared
 
 OutputsAndRival = tuple[dict[str, Tokens], str | None]  # the fields of a row's `Candidates`
 
@@ -49,6 +50,14 @@ class Prompting(ABC):
     @abstractmethod
     def candidates(self, corpus: Any, further: str | None) -> list[OutputsAndRival]:
         """Return the candidates of each row of the corpus. `candidates_of` explains `further`."""
+
+    @abstractmethod
+    def lengths_differ(self, further: str | None) -> bool:
+        """Whether some of a row's candidates may have more words than others."""
+
+    @abstractmethod
+    def require_rules_apply(self, corpus: Any, index: int) -> None:
+        """Refuse the row at this index if its candidates cannot be worked out."""
 
     @abstractmethod
     def is_ambiguous(self, corpus: Any, row: Row) -> bool:
@@ -76,6 +85,41 @@ class SentencePrompting(Prompting):
         """Return each rule's output for each row."""
         rules = corpus.parser.task.candidate_rules(further)
         return [_candidates_of_sentence(corpus, row, rules) for row in corpus.rows]
+
+    def lengths_differ(self, further: str | None) -> bool:
+        """Compare the rules' outputs on the held-out sentences of a fixed sample."""
+        task = self.task.task
+        rules = task.candidate_rules(further)
+        sampler = Sampler(self.task.grammar, task.max_depth)
+        rng = Random(1)
+        for _ in range(DRAWS_FOR_LENGTHS):
+            reading = Reading(task, sampler.sample(rng))
+            if reading.held_out and len({len(reading.output(rule)) for rule in rules}) > 1:
+                return True
+        return False
+
+    def require_rules_apply(self, corpus: SentenceCorpus, index: int) -> None:
+        """Refuse a transformed row that does not parse, or whose parses give different outputs."""
+        row = corpus.rows[index]
+        if not row.transformed:
+            return
+        readings = corpus.parser.readings(row)
+        if len(readings) == 1:
+            return
+        grammar = corpus.grammar
+        sentence = " ".join(row.source)
+        unknown = [word for word in without_punctuation(row.source) if word not in grammar.words]
+        if readings:
+            cause = f'{grammar.name} gives "{sentence}" parses on which the rules differ'
+        elif unknown:
+            cause = f'{grammar.name} lacks the word "{unknown[0]}"'
+        else:
+            cause = f'{grammar.name} cannot parse "{sentence}"'
+        raise InputError(
+            f"{cause}, so the outputs to choose from are not known; "
+            "pass a --grammar that gives the row one parse",
+            corpus.place(index),
+        )
 
     def is_ambiguous(self, corpus: SentenceCorpus, row: Row) -> bool:
         """Whether the row is a copy, or else parses and neither is held out nor refutes a rival."""
@@ -165,6 +209,13 @@ class StringPrompting(Prompting):
             wrong_label = MEMBER if row.target == NON_MEMBER else NON_MEMBER
             candidates.append(({"right": row.target, "wrong": wrong_label}, "wrong"))
         return candidates
+
+    def lengths_differ(self, further: str | None) -> bool:
+        """They never do, since each label is one symbol."""
+        return False
+
+    def require_rules_apply(self, corpus: Corpus, index: int) -> None:
+        """Refuse nothing, since every string has both labels as its candidates."""
 
     def is_ambiguous(self, corpus: Corpus, row: Row) -> bool:
         """Every row is, since a formal language has no rival rules to refute."""

@@ -2,26 +2,32 @@
 
 A template has the slots {source} and, if it likes, {instruction} and {exemplars}. The text after
 {exemplars} is the question. Exemplars use the same question, followed by their answer.
+The white space at the template's end stands between each question and its answer.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 from hiergen import files
-from hiergen.errors import InputError
+from hiergen.errors import InputError, did_you_mean
 from hiergen.eval.prompting.kinds import Prompting, prompting_for
 from hiergen.grammars.trees import Tokens
-from hiergen.options.evaluation import EvaluationOptions
+from hiergen.options.evaluation import CHOICE, DECODING, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.rows import Row
 
-DEFAULT_TEMPLATE = "{exemplars}Q: {instruction} {source}\nA:"
+CHOICE_TEMPLATE = "{exemplars}Q: {instruction} {source}\nA:"
+# A model that writes its own answer is asked to leave out any talk around it.
+DECODING_TEMPLATE = "{exemplars}Q: {instruction} Write only the result. {source}\nA:"
+SLOT_NAMES = ("exemplars", "instruction", "source")
+NAME_IN_BRACES = re.compile(r"\{\{? *([^\W\d][\w-]*) *\}\}?")
 EXEMPLARS = "{exemplars}"
 SLOT = re.compile(r"\{(source|instruction)\}")
 BLANK_LINE = "\n\n"
@@ -49,13 +55,29 @@ def template_of(options: EvaluationOptions) -> str:
     """Return the template in the file of `--prompt`, or else the default one."""
     file = options.prompt
     if not file:
-        return DEFAULT_TEMPLATE
+        return DECODING_TEMPLATE if options.by == DECODING else CHOICE_TEMPLATE
     template = files.read_text(file).removesuffix("\n")
     if template.count(EXEMPLARS) > 1 or "{source}" not in _parts_of(template).question:
         raise InputError("needs a {source}, and before it at most one {exemplars}", file)
     if options.shots and EXEMPLARS not in template:
         raise InputError("has no {exemplars}, so there is no place for the --shots", file)
-    return template
+    return NAME_IN_BRACES.sub(lambda braces: _slot_or_text(braces, file), template)
+
+
+def _slot_or_text(braces: re.Match[str], file: Path) -> str:
+    """Return a slot as it is, and {{word}} as the text {word}. Any other name in braces is refused."""
+    written = braces[0]
+    name = braces[1]
+    line = braces.string.count("\n", 0, braces.start()) + 1
+    if name in SLOT_NAMES:
+        slot = "{" + name + "}"
+        if written != slot:
+            raise InputError(f"there is no slot {written}; write {slot}", file, line)
+        return written
+    if written.startswith("{{") and written.endswith("}}"):
+        return written[1:-1]
+    cause = f"there is no slot {written}{did_you_mean(name.lower(), SLOT_NAMES)}"
+    raise InputError(f"{cause}; to show the model these braces, double them", file, line)
 
 
 def wording(task: ConfiguredTask[Any], setup: str, options: EvaluationOptions) -> str:
@@ -88,6 +110,11 @@ class Prompts:
         """The template, with its slots unfilled."""
         return template_of(self.options)
 
+    @cached_property
+    def for_choice(self) -> "Prompts":
+        """The prompts with the same exemplars, after which given outputs are scored."""
+        return replace(self, options=replace(self.options, by=CHOICE))
+
     @property
     def gap(self) -> str:
         """What stands between a prompt and its answer: the template's final white space, or a space."""
@@ -101,7 +128,7 @@ class Prompts:
         Under a template of the user's, that is the start of another question, such as a new line
         that begins with "Sentence:". If the source's line has no such label, it is a blank line.
         """
-        if self.template == DEFAULT_TEMPLATE:
+        if self.template in (CHOICE_TEMPLATE, DECODING_TEMPLATE):
             return "\n"
         before_source, _, _ = _parts_of(self.template).question.rpartition("{source}")
         source_line = before_source.split("\n")[-1]
@@ -127,6 +154,10 @@ class Prompts:
             pieces += [self._filled(question, exemplar), self.gap, answer, separator]
         pieces.append(self._filled(question, row))
         return "".join(pieces)
+
+    def to_continue(self, row: Row) -> str:
+        """Return the prompt with the gap after it, but for spaces, which begin the next token."""
+        return self.of(row) + self.gap.rstrip(" ")
 
     def _filled(self, text: str, row: Row) -> str:
         """Put the row's source and its instruction into the slots of this text."""

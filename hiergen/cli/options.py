@@ -72,6 +72,10 @@ class Flag:
             spelling = flag_of(self.keyword, not self.default)
             annotation: Any = bool
             when_absent = False
+        elif self.annotation == bool | None:  # its default depends on other options
+            spelling = f"{flag_of(self.keyword, True)}/{flag_of(self.keyword, False)}"
+            annotation = self.annotation
+            when_absent = None
         else:
             spelling = flag_of(self.keyword)
             annotation = self.value_type | None
@@ -91,11 +95,9 @@ class Flag:
 
     def as_keywords(self, parsed: Any) -> dict[str, Any]:
         """Turn what Typer parsed into a keyword argument, or into none if the flag was left out."""
-        if parsed is None or parsed is False:
-            return {}
         if self.is_switch:
-            return {self.keyword: not self.default}
-        return {self.keyword: parsed}
+            return {self.keyword: not self.default} if parsed else {}
+        return {} if parsed is None else {self.keyword: parsed}
 
 
 def takes(

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from hiergen.eval.prompting.candidates import chooses_per_word
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.model import Model, no_language_model
 from hiergen.options.evaluation import ACCEPTABILITY, EvaluationOptions
@@ -40,10 +41,18 @@ class SavedModel(ABC):
         asked_for = options.for_provenance()
         asked_for.pop("by", None)
         asked_for.pop("seed", None)  # the model's stage has it
+        asked_for.pop("per_word", None)  # what counts is the comparison, be it the default or not
+        if chooses_per_word(task, setup, options):
+            asked_for["per_word"] = True
         if options.prompt:
             asked_for["prompt"] = options.prompt.name
         hashes = self.evaluation_hashes(task, setup, options)
-        return EvaluationStage(by=options.by, options=asked_for, **hashes)
+        version = self.evaluation_version(options)
+        return EvaluationStage(by=options.by, options=asked_for, version=version, **hashes)
+
+    def evaluation_version(self, options: EvaluationOptions) -> int:
+        """Return the version of this way of asking this model, which a correction raises."""
+        return 1
 
     def warnings(self, task: ConfiguredTask[Any]) -> list[str]:
         """Say what had to be assumed in order to ask the model about this task."""

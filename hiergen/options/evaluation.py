@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from hiergen.options.data import READING_OPTIONS, DataOptions
 from hiergen.options.fields import Effect, Fit, Options, option
@@ -17,9 +17,9 @@ NAMING = "naming"
 GROUPS = (ROWS, CHOOSING, PROMPTING, ANSWERING, LOADING, NAMING)
 
 # The three ways to ask.
-DECODING = "decoding"
-CHOICE = "choice"
-ACCEPTABILITY = "acceptability"
+DECODING: Final = "decoding"
+CHOICE: Final = "choice"
+ACCEPTABILITY: Final = "acceptability"
 
 HUB = "hf:"  # the prefix of a Hugging Face model's name
 
@@ -94,7 +94,12 @@ class EvaluationOptions(Options):
         None, "A template with {exemplars}, {instruction} and {source}.", PROMPTING, *PROMPTED
     )
 
-    per_word: bool = option(False, "Choose by log probability per word.", ANSWERING, WEIGHED)
+    per_word: bool | None = option(
+        None,
+        "Choose by log probability per word; the default if the candidates differ in length.",
+        ANSWERING,
+        WEIGHED,
+    )
     chat: bool = option(True, "Do without the model's chat template.", LOADING, *PROMPTED)
     max_new_tokens: int | None = option(
         None, "The most tokens in a response.", LOADING, OF_THE_HUB, DECODED, ge=1

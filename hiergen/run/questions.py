@@ -11,7 +11,12 @@ from typing import Any
 from hiergen import files
 from hiergen.errors import InputError, RunError
 from hiergen.eval.predictions.reading import Predictions, predictions_from
-from hiergen.eval.prompting.candidates import Candidates, candidates_of, log_odds
+from hiergen.eval.prompting.candidates import (
+    Candidates,
+    candidates_to_ask,
+    chooses_per_word,
+    log_odds,
+)
 from hiergen.eval.scorer import Score, score_corpus
 from hiergen.grammars.trees import Tokens
 from hiergen.models.model import Model, Response
@@ -151,7 +156,8 @@ class Decoding(Questions):
         if not self.model.writes_free_text:
             return score_tokens(corpus, texts), texts
 
-        predictions = replace(predictions_from(texts, corpus, matched=True), responses=texts)
+        predictions = predictions_from(texts, corpus, matched=True, starts_are_marked=True)
+        predictions = replace(predictions, responses=texts)
         cut = sum(response.cut_short for response in responses)
         if cut:
             predictions.warnings.append(f"{cut:,} responses ran on to the cap of --max-new-tokens")
@@ -176,7 +182,7 @@ class Choosing(Questions):
 
     @cached_property
     def _offered(self) -> list[Candidates]:
-        return candidates_of(self.corpus, self.options.candidates)
+        return candidates_to_ask(self.corpus, self.options.candidates)
 
     @cached_property
     def asked(self) -> list[int]:
@@ -192,8 +198,9 @@ class Choosing(Questions):
     def _score(self, answers: list[Answer], folder: ResultFolder) -> tuple[Score, list[str]]:
         offered = [self._offered[index] for index in self.asked]
         figures = [self._figures(i, answer) for i, answer in zip(self.asked, answers, strict=True)]
+        per_word = chooses_per_word(self.corpus.task, self.corpus.setup, self.options)
         chosen = [
-            candidates.best(by_rule, self.options.per_word)
+            candidates.best(by_rule, per_word)
             for candidates, by_rule in zip(offered, figures, strict=True)
         ]
         self._write_figures(figures, chosen, folder)

@@ -172,6 +172,17 @@ def test_ambiguity_is_kept_where_harmless_and_reported_where_not(task, tmp_path,
         assert hiergen.audit(folder, task=module)["ok"]
 
 
+def test_a_row_with_two_readings_offers_no_known_choice(task, tmp_path):
+    rules = (
+        "def last(t): return find_all(t, 'N')[-1]\n"
+        "def theme(t): return find_all(path(t, 'VP'), 'NP')[0]"
+    )
+    module = task(ATTACHMENT, "target=last, rivals=[theme]", rules)
+    file = write(tmp_path / "rows.tsv", "source\ttarget\na sees b by c\tc\n")
+    with pytest.raises(InputError, match=r"rows.tsv:2: .* parses on which the rules differ"):
+        hiergen.export(file, "pairs", tmp_path / "pairs.jsonl", task=module)
+
+
 def test_audit_fails_on_wrong_gold_a_refuted_rival_and_overlap(data, tmp_path, cli):
     def rows(split):
         return ["\t".join(map(" ".join, pair)) for pair in pairs(data("question"), split)]

@@ -4,6 +4,7 @@ import shlex
 import textwrap
 
 from hiergen.cli.outcome import Payload
+from hiergen.options.evaluation import CHOICE
 
 LINE_WIDTH = 96
 
@@ -25,6 +26,8 @@ def print_export(export: Payload) -> None:
     out = shlex.quote(export["out"])
     if export["format"] == "lm-eval":
         print(f"Next: lm_eval --include_path {out} --tasks {export['name']} --model ...")
+        if export["by"] == CHOICE:
+            print("For a chat model, add --apply_chat_template: evaluate uses the template too.")
     elif export["format"] == "prompts":
         task = _task_named_in(export["signature"])
         print(f'Add a "response" to each line. Then: hiergen score {task} --data {out}')
