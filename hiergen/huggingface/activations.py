@@ -9,6 +9,8 @@ from hiergen.activations import AttentionMap, States
 from hiergen.huggingface.batches import Ids
 
 WORD = re.compile(r"[\w'’-]+|\S")  # a punctuation mark is a word of its own
+# Of these, transformers may give each layer's output and then the normalised last, but no embeddings.
+RECURRENT_TYPES = {"mamba", "mamba2", "falcon_mamba", "rwkv", "xlstm"}
 
 
 @torch.no_grad()
@@ -24,31 +26,41 @@ def word_states(network: Any, tokenizer: Any, text: str) -> States:
     for prefix_ids in tokenizer(prefixes, add_special_tokens=False)["input_ids"]:
         end = min(leading_specials + len(prefix_ids), len(ids))
         last_subwords.append(end - 1)
-    reader = network.get_encoder() if network.config.is_encoder_decoder else network
-    output = reader(input_ids=_batch_of_one(ids, network), output_hidden_states=True)
-    layers = [states[0, last_subwords].float().cpu().numpy() for states in output.hidden_states]
+    hidden_states = _hidden_states(network, _batch_of_one(ids, network))
+    layers = [states[0, last_subwords].float().cpu().numpy() for states in hidden_states]
     return States(tuple(word.group() for word in words), layers)
+
+
+def _hidden_states(network: Any, ids: torch.Tensor) -> list[torch.Tensor]:
+    """Return the embeddings and then each layer's output, of which the last is normalised."""
+    reader = network.get_encoder() if network.config.is_encoder_decoder else network
+    states = list(reader(input_ids=ids, output_hidden_states=True).hidden_states)
+    if network.config.model_type in RECURRENT_TYPES:
+        embeddings = network.get_input_embeddings()(ids)
+        if not torch.equal(states[0], embeddings):
+            return [embeddings, *states[:-2], states[-1]]
+    return states
 
 
 @torch.no_grad()
 def attention_maps(network: Any, tokenizer: Any, prompt: Ids, answer: Ids) -> list[AttentionMap]:
     """Return every attention's weights, over subwords.
 
-    A row is labelled with the token that it reads, as a column is.
+    A row is labelled with the token that it reads, as a column is. The `answer` of an
+    encoder-decoder is all that its decoder reads, from the start token on.
     """
     if not network.config.is_encoder_decoder:
         line = prompt + answer
         output = network(input_ids=_batch_of_one(line, network), output_attentions=True)
         labels = _labels(line, tokenizer)
         return _layer_maps("self", labels, labels, getattr(output, "attentions", None))
-    decoder_input = [network.generation_config.decoder_start_token_id, *answer]
     output = network(
         input_ids=_batch_of_one(prompt, network),
-        decoder_input_ids=_batch_of_one(decoder_input, network),
+        decoder_input_ids=_batch_of_one(answer, network),
         output_attentions=True,
     )
     source_labels = _labels(prompt, tokenizer)
-    target_labels = _labels(decoder_input, tokenizer)
+    target_labels = _labels(answer, tokenizer)
     return [
         *_layer_maps("source", source_labels, source_labels, output.encoder_attentions),
         *_layer_maps("self", target_labels, target_labels, output.decoder_attentions),
@@ -75,6 +87,7 @@ def _layer_maps(
     """Return a map for each layer that has attention. `attentions` is None if no layer has."""
     maps = []
     for layer, weights in enumerate(attentions or (), 1):
-        if weights is not None:  # (1, head, query, key)
+        # Weights are (1, head, query, key). Under their name, RWKV gives its layers' outputs.
+        if weights is not None and weights.dim() == 4:
             maps.append(AttentionMap(kind, layer, queries, keys, weights[0].float().cpu().numpy()))
     return maps

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from hiergen.huggingface.batches import IGNORED, Ids, batches, label_log_probabilities, padded
 from hiergen.huggingface.generation import end_tokens
+from hiergen.huggingface.loading import Release
 
 COPYABLE_CACHE_LAYERS = {"DynamicLayer", "DynamicSlidingWindowLayer"}
 
@@ -46,7 +47,8 @@ def _can_copy_rows(cache: Any) -> bool:
     return all(type(layer).__name__ in COPYABLE_CACHE_LAYERS for layer in cache.layers)
 
 
-def _common_prefix(sequences: Sequence[Ids]) -> Ids:
+def common_prefix(sequences: Sequence[Ids]) -> Ids:
+    """Return the tokens with which all the sequences start."""
     prefix = []
     for tokens in zip(*sequences, strict=False):
         if len(set(tokens)) > 1:
@@ -62,11 +64,11 @@ class Causal:
     It serves only to save work.
     """
 
-    def __init__(self, network: Any, tokenizer: Any, batch_size: int | None) -> None:
+    def __init__(self, network: Any, release: Release, batch_size: int | None) -> None:
         self.network = network
         self.batch_size = batch_size
         self.device = network.device
-        self.end_tokens = end_tokens(network, tokenizer)
+        self.end_tokens = end_tokens(network, release.tokenizer)
         self._past_of_opening: dict[tuple[int, ...], Past] = {}
         # These keywords vary with the model and with the version of transformers.
         keywords = inspect.signature(network.forward).parameters
@@ -142,7 +144,7 @@ class Causal:
     def _read_contexts(self, contexts: Sequence[Ids], opening: Ids) -> Past:
         """Read as many tokens of each context as the shortest has, less one."""
         length = min(map(len, contexts)) - 1
-        shared = _common_prefix([opening[:length], *contexts])
+        shared = common_prefix([opening[:length], *contexts])
         past = self._read_opening(shared)
         past.keep_rows([0] * len(contexts))
         if length > len(shared):

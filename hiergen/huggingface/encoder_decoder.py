@@ -12,10 +12,14 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from hiergen.huggingface.batches import IGNORED, Ids, batches, label_log_probabilities, padded
 from hiergen.huggingface.generation import end_tokens, reset_generation_config
+from hiergen.huggingface.loading import Release
 
 
-def _start_token(network: Any) -> int:
+def _start_token(network: Any, release: Release) -> int:
     """Return the token that the decoder is fed first."""
+    after_target = release.target_frame.after
+    if len(after_target) > 1:  # mBART's labels end with the language's code, which it is fed first
+        return after_target[-1]
     generation = network.generation_config
     if generation.decoder_start_token_id is not None:
         return generation.decoder_start_token_id
@@ -28,13 +32,15 @@ class EncoderDecoder:
     Its methods are those of `Causal`, but it has no use for their `opening` and `ended`.
     """
 
-    def __init__(self, network: Any, tokenizer: Any, batch_size: int | None) -> None:
+    def __init__(self, network: Any, release: Release, batch_size: int | None) -> None:
         self.network = network
         self.batch_size = batch_size
         self.device = network.device
-        self.start = _start_token(network)
-        self.end_tokens = end_tokens(network, tokenizer)
-        self.pad = tokenizer.pad_token_id or 0
+        self.start = _start_token(network, release)
+        # Every output opens with these, as BART's do with <s>.
+        self.decoder_prefix = [self.start, *release.target_frame.before]
+        self.end_tokens = end_tokens(network, release.tokenizer)
+        self.pad = release.tokenizer.pad_token_id or 0
         reset_generation_config(network, self.start, sorted(self.end_tokens), self.pad)
 
     @torch.no_grad()
@@ -86,9 +92,12 @@ class EncoderDecoder:
         for batch in batches(lengths, [1] * len(contexts), self.batch_size, self.device):
             source = self._encoder_inputs([contexts[row] for row in batch])
             largest_cap = max(caps[row] for row in batch)
-            generated = self.network.generate(**source, max_new_tokens=largest_cap)
-            without_start = generated[:, 1:].tolist()
-            for row, ids in zip(batch, without_start, strict=True):
+            prefixes = padded([self.decoder_prefix] * len(batch), self.pad, self.device)
+            generated = self.network.generate(
+                **source, decoder_input_ids=prefixes, max_new_tokens=largest_cap
+            )
+            without_prefix = generated[:, len(self.decoder_prefix) :].tolist()
+            for row, ids in zip(batch, without_prefix, strict=True):
                 outputs[row] = self._before_end(ids[: caps[row]])
         return outputs
 

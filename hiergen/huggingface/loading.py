@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -17,10 +17,25 @@ from hiergen.huggingface.batches import Ids
 
 # The names under which a model's configuration may state how many tokens it reads.
 CONTEXT_SETTINGS = ("max_position_embeddings", "n_positions", "n_ctx", "max_seq_len")
+# Those under which it may state how many tokens have an embedding, the most specific first.
+SOURCE_VOCABULARY_SETTINGS = ("src_vocab_size", "vocab_size")
+TARGET_VOCABULARY_SETTINGS = ("decoder_vocab_size", "vocab_size")
 UNLIMITED = 10**9
 POPULAR_MODELS = ("openai-community/gpt2", "distilbert/distilgpt2", "google/flan-t5-small")
 NOT_AVAILABLE_STATUSES = {401, 403, 404}
 NETWORK_ERROR_NAMES = ("Connect", "Timeout", "Offline", "LocalEntryNotFound")  # parts of them
+READS_AHEAD = (
+    "reads its text in both directions, so it gives no probability to a whole sentence; "
+    "name a causal or an encoder-decoder model"
+)
+
+
+class Framed(NamedTuple):
+    """A text's tokens, and the special tokens that the tokeniser puts around them."""
+
+    before: Ids
+    text: Ids
+    after: Ids
 
 
 class Release:
@@ -33,6 +48,8 @@ class Release:
         self.name = name
         self.folder = Path(name).expanduser()
         looks_local = not name or name.startswith((".", "/", "~")) or self.folder.exists()
+        if self.folder.is_dir() or not looks_local:
+            self._refuse_adapter()
         if looks_local and not (self.folder / "config.json").is_file():
             raise self.refusal("is not a model's folder: it has no config.json")
         self.config = self._load(AutoConfig)
@@ -43,6 +60,20 @@ class Release:
         """Return the error that refuses this model for this cause."""
         return InputError(cause, f"hf:{self.name}")
 
+    @property
+    def _location(self) -> str:
+        return str(self.folder) if self.folder.is_dir() else self.name
+
+    def _refuse_adapter(self) -> None:
+        """Refuse an adapter, which transformers applies or ignores as peft is installed or not."""
+        with self._explaining_errors():
+            adapter_file = transformers.utils.find_adapter_config_file(self._location)
+        if adapter_file:
+            raise self.refusal(
+                "is a PEFT adapter, and not a whole model; merge it into its base model with "
+                "merge_and_unload(), save that with its tokeniser, and name the new folder"
+            )
+
     def _require_text_generation(self) -> None:
         model_type = self.config.model_type
         is_masked = model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
@@ -51,6 +82,8 @@ class Release:
                 "is a masked language model, which gives no probability to a whole sentence; "
                 "name a causal or an encoder-decoder model"
             )
+        if model_type == "xlnet":  # transformers lists it among the causal models
+            raise self.refusal(READS_AHEAD)
         if self.causal:
             generating_types = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
         else:
@@ -60,9 +93,8 @@ class Release:
 
     def _load(self, auto_class: Any, **settings: Any) -> Any:
         """Load a part of the model with one of transformers' Auto classes, running none of its code."""
-        location = str(self.folder) if self.folder.is_dir() else self.name
         with self._explaining_errors():
-            return auto_class.from_pretrained(location, trust_remote_code=False, **settings)
+            return auto_class.from_pretrained(self._location, trust_remote_code=False, **settings)
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -91,6 +123,11 @@ class Release:
             raise self.refusal("has no tokeniser; save one beside the model")
         return tokenizer
 
+    @property
+    def has_chat_template(self) -> bool:
+        """Whether its tokeniser says how a conversation is written."""
+        return bool(self.tokenizer.chat_template)
+
     @cached_property
     def context(self) -> int:
         """The most tokens that it reads at once."""
@@ -102,20 +139,82 @@ class Release:
         return int(min(self.tokenizer.model_max_length, UNLIMITED))
 
     def encode(self, text: str, framed: bool) -> Ids:
-        """Return the text's tokens, or refuse a text that the tokeniser cannot spell.
+        """Return the text's tokens, or refuse a text that the model cannot read.
 
         If `framed`, they have the tokeniser's own start and end tokens. But a causal model's text
         is to be continued, so it gets no end token.
         """
-        tokenizer = self.tokenizer
-        ids = tokenizer(text, add_special_tokens=framed, verbose=False)["input_ids"]
-        if tokenizer.unk_token_id in ids and tokenizer.unk_token not in text:
+        tokens = self._tokenize(text=text, add_special_tokens=framed)
+        self._require_spelled(text, tokens.text)
+        ids = tokens.before + tokens.text
+        if not self.causal:
+            ids += tokens.after
+        self._require_embeddings(ids, SOURCE_VOCABULARY_SETTINGS)
+        return ids
+
+    def encode_target(self, text: str) -> Ids:
+        """Return the labels that an encoder-decoder is trained on for this text, less the end token."""
+        tokens = self._tokenize(text_target=text)
+        self._require_spelled(text, tokens.text)
+        ids = tokens.before + tokens.text
+        self._require_embeddings(ids, TARGET_VOCABULARY_SETTINGS)
+        return ids
+
+    @cached_property
+    def target_frame(self) -> Framed:
+        """Any one target's tokens, which show what the tokeniser puts around every target."""
+        return self._tokenize(text_target="a")
+
+    @property
+    def named_start_token(self) -> int | None:
+        """The token that the tokeniser names as the start of a text, or else as its end."""
+        start = self.tokenizer.bos_token_id
+        return self.tokenizer.eos_token_id if start is None else start
+
+    @cached_property
+    def start_tokens(self) -> Ids:
+        """What a sentence follows when it stands alone.
+
+        That is what the tokeniser puts before any text, or if it puts nothing, its named start token.
+        """
+        ids = self._tokenize(text="a").before
+        if not ids:
+            if self.named_start_token is None:
+                raise self.refusal("has no start token for a sentence to follow")
+            ids = [self.named_start_token]
+        self._require_embeddings(ids, SOURCE_VOCABULARY_SETTINGS, role="start token")
+        return ids
+
+    def _tokenize(self, **arguments: Any) -> Framed:
+        """Call the tokeniser, and tell the tokens that it adds from those of the text."""
+        encoding = self.tokenizer(**arguments, return_special_tokens_mask=True, verbose=False)
+        ids = encoding["input_ids"]
+        is_added = encoding["special_tokens_mask"]
+        if all(is_added):
+            return Framed([], [], [])
+        start = is_added.index(0)
+        end = len(ids) - is_added[::-1].index(0)
+        return Framed(ids[:start], ids[start:end], ids[end:])
+
+    def _require_spelled(self, text: str, ids: Ids) -> None:
+        """Refuse a text whose tokens have the unknown token more often than the text itself has."""
+        unknown = ids.count(self.tokenizer.unk_token_id)
+        if unknown and unknown > text.count(self.tokenizer.unk_token):
             word = self._first_unknown_word(text)
             raise InputError(f'the tokeniser of hf:{self.name} cannot spell "{word}"')
-        has_end_token = len(ids) > 1 and ids[-1] == tokenizer.eos_token_id
-        if framed and self.causal and has_end_token and not text.endswith(tokenizer.eos_token):
-            return ids[:-1]
-        return ids
+
+    def _require_embeddings(self, ids: Ids, settings: tuple[str, ...], role: str = "token") -> None:
+        """Refuse a token beyond the size that the configuration states under one of the `settings`."""
+        config = self.config.get_text_config() if self.causal else self.config
+        sizes = [getattr(config, setting, None) for setting in settings]
+        size = next(filter(None, sizes), UNLIMITED)
+        for token in ids:
+            if token >= size:
+                spelling = self.tokenizer.convert_ids_to_tokens(token)
+                raise self.refusal(
+                    f'has no embedding for its tokeniser\'s {role} "{spelling}"; '
+                    "save the model with the tokeniser that it was trained with"
+                )
 
     def _first_unknown_word(self, text: str) -> str:
         """Return the first word that the tokeniser cannot spell, or the text if each alone will do."""
@@ -137,14 +236,32 @@ class Release:
         return " ".join([text, *beyond_vocabulary])
 
     def network(self, device: str, precision: str, **settings: Any) -> Any:
-        """Load the model, in evaluation mode. It is refused if any of its weights are missing."""
+        """Load the model, in evaluation mode.
+
+        It is refused if any of its weights are missing, or if it only passes for causal.
+        """
         auto_class = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         network, report = self._load(auto_class, dtype=dtype, output_loading_info=True, **settings)
         if report["missing_keys"]:
             example = min(report["missing_keys"])
             raise self.refusal(f"lacks weights that would be left random, such as {example}")
-        return network.to(device).eval()
+        network = network.to(device).eval()
+        if self.causal and _reads_ahead(network):
+            raise self.refusal(READS_AHEAD)
+        return network
+
+
+@torch.no_grad()
+def _reads_ahead(network: Any) -> bool:
+    """Whether the predictions at a text's first tokens change with the tokens that follow them."""
+    size = network.get_input_embeddings().weight.size(0)
+    tokens = torch.tensor([[4, 5, 6, 7, 8, 9], [4, 5, 10, 11, 12, 13]], device=network.device)
+    tokens = (tokens + size // 2) % size  # special tokens lie at the ends of a vocabulary
+    output = network(input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False)
+    first, second = output.logits[:, :2].float().nan_to_num(neginf=0)  # each (2, vocabulary)
+    rounding = torch.finfo(network.dtype).eps ** 0.5 * first.abs().max()
+    return bool((first - second).abs().max() > rounding)
 
 
 def _explain(error: BaseException, name: str) -> str:

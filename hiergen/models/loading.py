@@ -46,6 +46,9 @@ def load(
     The model has `predict`, `log_probabilities` and `states`. With a `task`, a Hugging Face model
     gets each source in that task's prompt, as in `evaluate`, whose options for prompts and for the
     machine apply. A tree model that was trained on a user's task needs that `task` too.
+
+    With a `task`, a Hugging Face model also gets every text as people write it, so that
+    "the yak does swim ." becomes "The yak does swim.". Without one, it gets each text as it is.
     """
     asked = EvaluationOptions.of(options | {"user_dir": user_dir})
     asked.require_groups([LOADING, PROMPTING], "is for evaluate")

@@ -1,5 +1,6 @@
 """A Hugging Face model on the hub or in a folder."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +10,15 @@ from hiergen.huggingface.loading import Release
 from hiergen.models.hugging_face import HuggingFaceModel
 from hiergen.models.saved import SavedModel
 from hiergen.options.data import DataOptions
-from hiergen.options.evaluation import ACCEPTABILITY, HUB, EvaluationOptions
+from hiergen.options.evaluation import ACCEPTABILITY, DECODING, HUB, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import configure
 from hiergen.provenance import PRETRAINED, ModelStage
 from hiergen.records import Json
+
+# A token with this in it spans the end of the default prompt. Vocabularies spell a space in three ways.
+COLON_AND_SPACE = re.compile(r":[ Ġ▁]")
 
 
 class SavedHuggingFace(SavedModel):
@@ -45,6 +49,23 @@ class SavedHuggingFace(SavedModel):
         if options.by == ACCEPTABILITY:
             return {}
         return {"prompt": wording(task, setup, options)}
+
+    def evaluation_version(self, options: EvaluationOptions) -> int:
+        """Version 1 remains only where none of the corrections of version 2 can change a figure.
+
+        They concern a tokeniser's own start and end tokens, the search for an answer in a response,
+        chat templates, a decoder's first tokens, and tokens that span the end of a prompt.
+        """
+        release = self.release
+        if options.by == ACCEPTABILITY:
+            return 1 if release.start_tokens == [release.named_start_token] else 2
+        if options.by == DECODING or options.prompt:
+            return 2
+        if options.chat and release.has_chat_template:
+            return 2
+        if not release.causal or release.target_frame.after:
+            return 2
+        return 2 if any(map(COLON_AND_SPACE.search, release.tokenizer.get_vocab())) else 1
 
     def facts(self) -> Json:
         return {"checkpoint_hash": self.release.revision}

@@ -21,7 +21,7 @@ EVERY_SUBSET = "construction"
 # These options name a condition only if no other option does.
 MINOR_OPTIONS = ("curve_every", "curve_rows", "device", "splits", "split")
 # If no option does, the first of these that differs is used.
-LAST_RESORTS = ("dataset", "rules", "recipe_version", "run", "folder")
+LAST_RESORTS = ("dataset", "rules", "recipe_version", "method", "run", "folder")
 
 Pool = list[ListedRun]  # the seeds of one condition
 
@@ -265,6 +265,7 @@ def _facts(run: ListedRun) -> Values:
         "dataset": provenance.data.text,
         "rules": provenance.task.rules,
         "recipe_version": provenance.model.recipe_version,
+        "method": provenance.asking.version if provenance.asking else None,
         "run": run.run[-10:],  # the hash that ends its name
         "folder": str(run.folder),
     }

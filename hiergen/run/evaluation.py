@@ -169,4 +169,6 @@ def _manner_of_asking(provenance: Provenance, options: EvaluationOptions) -> str
         parts["prompt"] = asking.prompt
     if options.shots:
         parts["exemplars"] = options.seed
+    if asking.version > 1:
+        parts["method"] = asking.version
     return "".join(f"|{name}:{value}" for name, value in parts.items())

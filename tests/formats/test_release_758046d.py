@@ -13,16 +13,19 @@ import pytest
 
 import hiergen
 
-from fixtures.files import ROOT, lines
+from fixtures.files import ROOT, lines, write
 from fixtures.stored import assert_kept, training_in
 
 pytest.importorskip("transformers")
 STORED = ROOT / "tests/stored/758046d"
 COMMANDS = [shlex.split(line) for line in lines(STORED / "commands.txt")]
 
+OUTDATED = "results/prompted"  # the default prompt and the search for its answers have changed
+OLD_PROMPT = "{exemplars}Q: {instruction} {source}\nA:"
+
 
 def commands(*names):
-    chosen = [words for words in COMMANDS if words[0] in names]
+    chosen = [words for words in COMMANDS if words[0] in names and words[-1] != OUTDATED]
     return pytest.mark.parametrize("words", chosen, ids=lambda words: words[-1])
 
 
@@ -39,6 +42,20 @@ def test_a_finished_result_is_not_made_again(words, stored, cli):
     printed = cli(*words, "--json").json
     assert_kept(json.loads((STORED / words[-1] / "result.json").read_text()), printed)
     assert training_in(folder) == before
+
+
+def test_an_outdated_evaluation_is_not_reused_but_its_prompt_gets_the_same_responses(stored, cli):
+    (words,) = [words for words in COMMANDS if words[0] == "evaluate" and words[-1] == OUTDATED]
+    words = [*words, "--prompt", write(stored / "old.txt", OLD_PROMPT)]
+    assert "way of asking was corrected" in cli(*words, code=2).err
+    assert (
+        cli(*words, "--overwrite", "--json")
+        .json["splits"]["gen"]["signature"]
+        .endswith("|method:2")
+    )
+    for split in ("valid", "test", "gen"):
+        file = f"{OUTDATED}/responses/{split}.jsonl"
+        assert lines(stored / file) == lines(STORED / file)
 
 
 @commands("evaluate")

@@ -21,10 +21,10 @@ from fixtures.files import TINY, command, lines, pairs, rows, write
 transformers = pytest.importorskip("transformers")
 from hiergen.models.hugging_face import HuggingFaceModel  # noqa: E402
 
-from fixtures.tiny_models import saved  # noqa: E402
+from fixtures.tiny_models import plain, saved  # noqa: E402
 
 ASKED = "Q: Turn the sentence into a yes/no question. {}\nA:"
-KINDS = ["gpt2", "llama", "mistral", "mamba", "t5"]
+KINDS = ["gpt2", "llama", "mistral", "mamba", "recurrent_gemma", "llama4_text", "opt", "t5"]
 
 
 def written(words):
@@ -41,13 +41,6 @@ def folder(data):
 def tiny(folder, tmp_path_factory):
     texts = [ASKED.format(written(line)) for line in lines(folder / "train.tgt")]
     return cache(lambda kind: saved(kind, tmp_path_factory.mktemp("hf") / kind, texts))
-
-
-@cache
-def plain(name):
-    auto = "AutoModelForSeq2SeqLM" if name.endswith("t5") else "AutoModelForCausalLM"
-    model = getattr(transformers, auto).from_pretrained(name[3:]).eval().requires_grad_(False)
-    return model, transformers.AutoTokenizer.from_pretrained(name[3:])
 
 
 def plain_figure(name, prompt, text):
@@ -78,7 +71,10 @@ def exported(folder, tmp_path, format="prompts", **options):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_figure_is_that_of_a_plain_loop_at_any_batch_size(kind, tiny, folder, tmp_path):
     name, own = tiny(kind), {"split": "gen", "limit": 4}
-    prompts = [row["prompt"] for row in exported(folder, tmp_path, shots=1, **own)]
+    prompts = [
+        row["prompt"].replace(" Write only the result.", "")
+        for row in exported(folder, tmp_path, shots=1, **own)
+    ]
     for by in ["choice"] + ["acceptability"] * (kind != "t5"):
         wanted, shots = None, {"shots": 1} if by == "choice" else {}
         for size in (None, 1, 3):
@@ -158,7 +154,7 @@ def test_exemplars_are_ambiguous_rows_of_train_chosen_by_the_seed(folder, tmp_pa
 
 
 def test_a_users_template(tiny, folder, tmp_path, caplog):
-    template = write(tmp_path / "p.txt", "Use {braces}.\n{exemplars}\nIn: {source}\nOut:\n")
+    template = write(tmp_path / "p.txt", "Use {{braces}}.\n{exemplars}\nIn: {source}\nOut:\n")
     (row,) = exported(folder, tmp_path, limit=1, shots=1, prompt=template)
     top, source, answer, *rest = row["prompt"].split("\n")
     assert (top, rest) == ("Use {braces}.", [f"In: {written(pairs(folder, 'gen')[0][0])}", "Out:"])
@@ -189,8 +185,9 @@ def test_a_row_with_one_candidate_is_never_right(tiny, folder, tmp_path, cli):
     )
 
 
-def test_six_way_choice_per_word(tiny, folder, tmp_path):
-    own = {"by": "acceptability", "candidates": "six-way", "per_word": True, "split": "gen"}
+@pytest.mark.parametrize("per_word", [None, True])
+def test_six_way_choice_is_per_word(per_word, tiny, folder, tmp_path):
+    own = {"by": "acceptability", "candidates": "six-way", "per_word": per_word, "split": "gen"}
     score = hiergen.evaluate(tiny("gpt2"), folder, tmp_path, **own)["splits"]["gen"]
     table = rows(tmp_path / "log-probabilities/gen.csv")
     best = [
@@ -204,6 +201,44 @@ def test_six_way_choice_per_word(tiny, folder, tmp_path):
     assert score["chosen"] == {
         r["rule"]: sum(b["rule"] == r["rule"] for b in best) / 10 for r in table[:6]
     }
+
+
+def test_any_candidates_of_unlike_length_are_compared_per_word(tiny, folder, data, tmp_path):
+    own = {"by": "acceptability", "split": "gen"}
+    passives = data("passive", size=TINY)
+    score = hiergen.evaluate(tiny("gpt2"), passives, tmp_path / "passive", **own)["splits"]["gen"]
+    table = rows(tmp_path / "passive/log-probabilities/gen.csv")
+    per_word = [float(r["log_probability"]) / len(r["candidate"].split()) for r in table]
+    wins = [target > rival for target, rival in zip(per_word[::2], per_word[1::2], strict=True)]
+    assert score["chosen"]["move-object"] == pytest.approx(np.mean(wins)) and any(wins)
+    assert "|per_word:True" in score["signature"]
+    questions = hiergen.evaluate(tiny("gpt2"), folder, tmp_path / "question", **own)
+    assert "per_word" not in questions["splits"]["gen"]["signature"]
+
+
+def test_six_way_choice_of_a_real_model(tmp_path):
+    size = "train=200,valid=5,test=5,gen=40"
+    folder = hiergen.generate("question", tmp_path / "data", size=size, binaries=False).folder
+    own = {"by": "acceptability", "candidates": "six-way", "split": "gen"}
+    result = hiergen.evaluate("hf:distilbert/distilgpt2", folder, tmp_path / "out", **own)
+    assert result["splits"]["gen"]["exact_match"] == 0.15  # summed, it would be 0.475
+
+
+def test_a_summed_choice_is_asked_for_and_is_another_result(tiny, folder, tmp_path, cli):
+    words = ["evaluate", tiny("gpt2"), "--data", folder, "--by", "choice", "--split", "gen"]
+    words += ["--candidates", "six-way", "--json", "--out"]
+    summed = cli(*words, tmp_path / "sum", "--no-per-word").json["splits"]["gen"]
+    table = rows(tmp_path / "sum/log-probabilities/gen.csv")
+    best = [
+        max(table[at : at + 6], key=lambda r: float(r["log_probability"])) for at in range(0, 60, 6)
+    ]
+    assert lines(tmp_path / "sum/predictions/gen.txt") == [r["candidate"] for r in best]
+    assert "other settings (per_word)" in cli(*words, tmp_path / "sum", code=2).err
+    default = cli(*words, tmp_path / "word").json
+    assert default["splits"]["gen"]["signature"] == summed["signature"].replace(
+        "six-way", "six-way|per_word:True"
+    )
+    assert cli(*words, tmp_path / "word", "--per-word").json == default
 
 
 def test_minimal_pairs_are_the_strings_that_acceptability_scores(tiny, folder, tmp_path):
@@ -397,12 +432,19 @@ def test_models_in_an_experiment_file(tiny, folder, tmp_path, sweep):
 
 @pytest.mark.lm_eval
 @pytest.mark.parametrize(
-    ("kind", "by"),
-    [("real", "choice"), ("real", "acceptability"), ("t5", "choice"), ("llama", "choice")],
+    ("kind", "by", "candidates"),
+    [
+        ("real", "choice", None),
+        ("real", "acceptability", None),
+        ("real", "acceptability", "six-way"),
+        ("t5", "choice", None),
+        ("llama", "choice", None),
+    ],
 )
-def test_the_harness_agrees_on_the_exported_task(kind, by, tiny, data, tmp_path):
+def test_the_harness_agrees_on_the_exported_task(kind, by, candidates, tiny, data, tmp_path):
     folder, name = data("question"), "hf:distilbert/distilgpt2" if kind == "real" else tiny(kind)
     own = {"by": by, "split": "gen-controlled", "limit": 12, "shots": 2 * (by == "choice")}
+    own["candidates"] = candidates
     task = hiergen.export(folder, "lm-eval", tmp_path / "first", **own)["name"]
     (tmp_path / "first").rename(tmp_path / "moved")
     words = [
