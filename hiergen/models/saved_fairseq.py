@@ -53,15 +53,15 @@ class SavedFairseq(SavedModel):
         self.training = self.run.provenance() if self.run else None
         result = self.run.result() if self.run else None
         self.label = result.label if result else ""
-        self._warn_of_changed_code()
 
-    def _warn_of_changed_code(self) -> None:
-        if self.training and self.code_hash:
-            model = self.training.model
-            if model.settings.get("code", self.code_hash) != self.code_hash:
-                log.warning(
-                    "the code of %s has changed since %s was trained", model.arch, self.name
-                )
+    def _changed_code_warnings(self) -> list[str]:
+        """A change may be as harmless as a comment, so it is no reason to refuse the weights."""
+        if not (self.training and self.code_hash):
+            return []
+        model = self.training.model
+        if model.settings.get("code", self.code_hash) == self.code_hash:
+            return []
+        return [f"the code of {model.arch} has changed since {self.name} was trained"]
 
     @cached_property
     def _file_hash(self) -> str:
@@ -99,14 +99,17 @@ class SavedFairseq(SavedModel):
         return {"checkpoint_hash": self._file_hash, "updates": self.checkpoint.updates}
 
     def warnings(self, task: ConfiguredTask[Any]) -> list[str]:
-        if self.training_data:
-            return []
-        return [
-            f"no {MANIFEST} lies beside the model's dictionaries, so it is given the marker "
-            f"where this data has it: at the {task.options.marker}"
-        ]
+        warnings = self._changed_code_warnings()
+        if task.markers and not self.training_data:
+            warnings.append(
+                f"no {MANIFEST} lies beside the model's dictionaries, so it is given the marker "
+                f"where this data has it: at the {task.options.marker}"
+            )
+        return warnings
 
     def load(self, options: EvaluationOptions, task: TaskLike | None) -> FairseqModel:
+        for warning in self._changed_code_warnings():
+            log.warning(warning)
         parser = None
         if self.trained.needs_shapes and self.training_data:
             parser = self.training_data.task(task)

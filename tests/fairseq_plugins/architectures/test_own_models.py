@@ -109,6 +109,9 @@ def test_an_edit_to_a_model_makes_new_runs_of_it_alone(plugins, sweep, data, cap
     assert after.valid_loss[0] != before.valid_loss[0]
     hiergen.predict(tmp_path / "out/runs" / before.run[0], ["my yak does swim"], user_dir=plugins)
     assert "the code of mine has changed" in caplog.text
+    asked = (tmp_path / "out/runs" / before.run[0], data("question", size=TINY), tmp_path / "asked")
+    warnings = hiergen.evaluate(*asked, user_dir=plugins)["warnings"]
+    assert any("the code of mine has changed" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize("flags", [[], pytest.param(["--slurm"], marks=pytest.mark.slurm)])
