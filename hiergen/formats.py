@@ -19,6 +19,7 @@ from hiergen.options.data import DataOptions
 from hiergen.options.fields import Values
 from hiergen.options.training import TrainOptions, split_options
 from hiergen.provenance import (
+    DOSE_VERSION,
     OUTSIDE,
     PLAIN,
     PRETRAINED,
@@ -253,7 +254,9 @@ class KnownFacts:
         known = self._settings.get(_request_key(stored), [])
         if not known or any(settings != known[0] for settings in known):
             return stored
-        return stored.replace(model=stored.model.replace(settings=known[0]))
+        settings = dict(known[0])
+        settings.pop(DOSE_VERSION, None)  # no run of an older format waited for its dose
+        return stored.replace(model=stored.model.replace(settings=settings))
 
     def _complete_evaluation(self, stored: Provenance) -> Provenance:
         """An evaluation of the same checkpoint knows the training that made that checkpoint."""

@@ -18,6 +18,9 @@ PRETRAINED = "pretrained"  # a Hugging Face model
 PLAIN = "plain"  # a checkpoint of plain fairseq-train
 OUTSIDE = "outside"  # a model of which we have only the predictions
 
+# A setting of those runs that had to wait for their dose, or to be given it early.
+DOSE_VERSION = "dose_version"
+
 TRAINING_FILES = ("train.src", "train.tgt", "valid.src", "valid.tgt")
 
 
@@ -196,6 +199,8 @@ class Provenance(DataProvenance):
                 names += options or _differing(self.model.settings, other.model.settings)
             else:
                 names.append(key)
+        if self.model.trained_on != other.model.trained_on:  # which may bring a dose with it
+            names = [name for name in names if name != DOSE_VERSION]
         return list(dict.fromkeys(names))
 
 

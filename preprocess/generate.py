@@ -10,7 +10,7 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.joining import audit_joined, open_joined, parts_to_join
+from hiergen.preprocess.joining import audit_joined, joined_dose_lines, open_joined, parts_to_join
 from hiergen.preprocess.kinds import configure
 from hiergen.preprocess.writing import NewDataset, check_destination
 
@@ -48,4 +48,6 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
         log.warning("%s", warning)
     if other:
         facts["joined_from"] = other.signature
+    if other and other.manifest.dose_lines:
+        facts["joined_dose_lines"] = joined_dose_lines(other, joined, len(splits["train"]))
     return NewDataset(task, task.grammar, splits, facts, joined).write(out, overwrite)

@@ -64,6 +64,15 @@ def parts_to_join(task: ConfiguredTask[Any], splits: Splits, other: Dataset) -> 
     return [part for part in parts if part.rows]
 
 
+def joined_dose_lines(other: Dataset, joined: Sequence[Part], own_rows: int) -> list[int]:
+    """Return the lines of the new train on which the other dataset's dose now stands."""
+    offered = [row for part in other.training_parts() for row in part.rows]
+    dose = {offered[line - 1].without_punctuation() for line in other.manifest.dose_lines}
+    rows = [row for part in joined for row in part.rows]
+    numbered = enumerate(rows, own_rows + 1)
+    return [line for line, row in numbered if row.without_punctuation() in dose]
+
+
 def _count_rows(parts: Sequence[Part]) -> int:
     return sum(len(part.rows) for part in parts)
 

@@ -51,6 +51,7 @@ class Manifest(StoredRecord):
     dose_rows: list[Json] = []
     joined: list[Joined] = []
     joined_from: str | None = None  # the signature of the dataset of --with
+    joined_dose_lines: list[int] = []  # the lines of train that were that dataset's dose
     imported: bool = False
     audit_warnings: list[str] = []
     checksum: str = ""
@@ -61,6 +62,11 @@ class Manifest(StoredRecord):
         values = {key: value for key, value in self.plain().items() if key != "checksum"}
         text = json.dumps(values, sort_keys=True, ensure_ascii=False)
         return files.fingerprint(unicodedata.normalize("NFC", text))  # as reading leaves the text
+
+    @property
+    def dose_lines(self) -> list[int]:
+        """The lines of train that a dose put in, counted from 1. The dose of --with counts too."""
+        return [entry["line"] for entry in self.dose_rows] + self.joined_dose_lines
 
     @property
     def training_hash(self) -> str:

@@ -41,8 +41,9 @@ def cut_down(words):
         and not words[2].startswith("data/")
         and isinstance(hiergen.load_task(words[2]), hiergen.Task)
     ):
-        dose = int(words[words.index("--dose") + 1]) if "--dose" in words else 0
-        words = [*words, "--size", f"train={max(dose, 400)},valid=10,test=10,gen=10"]
+        words = [*words, "--size", "train=400,valid=10,test=10,gen=10"]
+        if "--dose" in words:
+            words += ["--dose", "20"]
     return [*words, "--max-updates", "4"] if words[1] == "run" else words
 
 

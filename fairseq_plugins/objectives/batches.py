@@ -1,5 +1,6 @@
 """Sentence pairs held in two flat arrays, and an epoch iterator with next to no overhead."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,6 +14,7 @@ from fairseq.data.indexed_dataset import MMapIndexedDataset
 from torch import Tensor
 
 from hiergen.errors import InputError
+from hiergen.fairseq_plugins.objectives.dose import require_room
 
 Sample = dict[str, Any]  # a batch, as fairseq has it
 
@@ -157,6 +159,33 @@ class Epochs(iterators.EpochBatchIterator):
         )
         super().__init__(pairs, pairs.collater, unshuffled, **fairseq_settings)
         self._first_batch = pairs.collater(unshuffled[0])
+        self._dose = np.array([], np.int64)
+        self._rows_in_budget = 0  # of the first epoch, if training will not see all of them
+        self._steps_until_dose = 0  # the batches that each worker takes until it has been given
+
+    def promise_dose(self, dose: Sequence[int], max_update: int, update_freq: int) -> None:
+        """Make sure that training gets these rows, however soon in the first epoch it ends."""
+        steps = math.ceil(len(self._shuffled_batches(1)) / self.num_shards)
+        budget = max_update * update_freq or math.inf
+        if self.skip_remainder_batch:  # we drop the last batch, and fairseq an incomplete update
+            budget = min(budget, max(1, (steps - 1) // update_freq * update_freq))
+        self._steps_until_dose = int(min(steps, budget))
+        if budget < steps:
+            self._dose = np.array(dose)
+            self._rows_in_budget = self._steps_until_dose * self.num_shards * self._least_rows()
+            require_room(len(dose), self._rows_in_budget)
+
+    @property
+    def has_given_dose(self) -> bool:
+        """Whether training has had all the rows of `promise_dose`."""
+        return self.epoch > 1 or self.iterations_in_epoch >= self._steps_until_dose
+
+    def _least_rows(self) -> int:
+        """Return how many rows a full batch has, at the least."""
+        rows = self.max_rows or len(self.dataset)
+        if self.max_tokens:
+            rows = min(rows, max(1, self.max_tokens // int(self.dataset.sizes.max())))
+        return rows
 
     @property
     def first_batch(self) -> Sample:
@@ -167,7 +196,12 @@ class Epochs(iterators.EpochBatchIterator):
         self, epoch: int, shuffle: bool, fix_batches_to_gpus: bool = False, offset: int = 0
     ) -> iterators.CountingIterator | None:
         """Return this worker's batches from the `offset` on, or None if it has none left."""
-        all_batches = self._shuffled_batches(epoch) if shuffle else list(self.frozen_batches)
+        if shuffle:
+            all_batches = self._shuffled_batches(epoch)
+        elif epoch == 1 and self._rows_in_budget:
+            raise InputError("--curriculum cannot be used: training would end before its dose")
+        else:
+            all_batches = list(self.frozen_batches)
         batches = self._share_of_worker(all_batches)
         if offset >= len(batches):
             return None
@@ -177,6 +211,16 @@ class Epochs(iterators.EpochBatchIterator):
     def _shuffled_batches(self, epoch: int) -> list[np.ndarray]:
         rng = np.random.default_rng([self.seed, epoch])
         rows = rng.permutation(len(self.dataset))
+        if epoch > 1 or not self._rows_in_budget:
+            return self._batches_at_random(rows, rng)
+        others = rows[~np.isin(rows, self._dose)]
+        room = self._rows_in_budget - len(self._dose)
+        in_budget = rng.permutation(np.concatenate([self._dose, others[:room]]))
+        return self._batches_at_random(in_budget, rng) + self._batches_at_random(others[room:], rng)
+
+    def _batches_at_random(self, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        if len(rows) == 0:
+            return []
         if self.by_length:
             rows = self.dataset.sort_by_length(rows)
         batches = self.dataset.batches(rows, self.max_rows, self.max_tokens)

@@ -14,6 +14,7 @@ from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.data import Dictionary
 from fairseq.optim.amp_optimizer import AMPOptimizer
 from fairseq.tasks.translation import TranslationConfig, TranslationTask
+from omegaconf import II
 from torch import Tensor
 
 from hiergen import files
@@ -24,6 +25,7 @@ from hiergen.fairseq_plugins.inference.generator import UnscoredGenerator
 from hiergen.fairseq_plugins.objectives import flags
 from hiergen.fairseq_plugins.objectives.batches import Epochs, Pairs, Sample, TokenLines
 from hiergen.fairseq_plugins.objectives.criteria import WholeRowCriterion, log_ratio
+from hiergen.fairseq_plugins.objectives.dose import dose_rows
 from hiergen.fairseq_plugins.training.stopping import Stopping
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import unescaped
@@ -79,6 +81,10 @@ class SupervisedConfig(TranslationConfig):
     init_from_path: str = option(
         "", "start from the weights of this run or checkpoint", argparse_alias="--init-from"
     )
+    # fairseq's own settings, which the task needs in order to give a dose in time.
+    max_update: int = II("optimization.max_update")
+    update_freq: list[int] = II("optimization.update_freq")
+    best_checkpoint_metric: str = II("checkpoint.best_checkpoint_metric")
 
 
 def inference_batches(
@@ -118,6 +124,7 @@ class Supervised(TranslationTask):
             when_settled=cfg.stop_settled,
         )
         self.awaits_validation = False  # True until the first valid subset has been scored
+        self.dosed_epochs: Epochs | None = None  # training's iterator, if train has a dose
         self.init_from = cfg.init_from_path
         self.start_hash = ""  # of the weights that --init-from gave
         self.weights: list[Tensor] = []  # the model's, once it is built
@@ -185,10 +192,19 @@ class Supervised(TranslationTask):
         if key not in self.dataset_to_epoch_iter:
             flags.warn_of_idle_batch_flags(settings)
             honoured = {name: settings[name] for name in ITERATOR_SETTINGS if name in settings}
-            self.dataset_to_epoch_iter[key] = Epochs(
+            epochs = Epochs(
                 dataset, max_sentences, max_tokens, by_length=not self.cfg.mixed_lengths, **honoured
             )
+            if is_for_training and dataset is self.datasets.get("train"):
+                self._promise_dose(epochs)
+            self.dataset_to_epoch_iter[key] = epochs
         return self.dataset_to_epoch_iter[key]
+
+    def _promise_dose(self, epochs: Epochs) -> None:
+        dose = dose_rows(Path(self.cfg.data))
+        if dose:
+            epochs.promise_dose(dose, self.cfg.max_update, self.cfg.update_freq[0])
+            self.dosed_epochs = epochs
 
     # The model and the criterion
 
@@ -279,11 +295,18 @@ class Supervised(TranslationTask):
         self.stopping.put_in_average(self.weights)
         self.awaits_validation = True
 
-    def post_validate(self, model: Any, stats: dict[str, float], agg: Any) -> None:
+    def post_validate(self, model: Any, stats: dict[str, Any], agg: Any) -> None:
         """Hand the first valid subset's scores to the stopping rule. The others have no say."""
         if not self.awaits_validation:
             return
         self.awaits_validation = False
+        awaits_dose = self.dosed_epochs is not None and not self.dosed_epochs.has_given_dose
+        if awaits_dose and math.isfinite(stats["loss"]):
+            # Without this score, fairseq neither counts --patience nor writes checkpoint_best.pt.
+            metric = self.cfg.best_checkpoint_metric
+            stats[f"{metric}_before_dose"] = stats[metric]
+            stats[metric] = None
+            return
         self.stopping.after_validation(self.weights, stats["loss"], stats["accuracy"])
         if self.stopping.waited == 0:  # these are now the weights to keep
             self.stopping.scores = {name: float(value) for name, value in stats.items()}

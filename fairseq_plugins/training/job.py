@@ -1,5 +1,6 @@
 """One model to train: its `fairseq-train` command, and its provenance as fairseq reads that command."""
 
+import math
 import shlex
 from argparse import ArgumentParser
 from dataclasses import dataclass, replace
@@ -21,13 +22,14 @@ from hiergen.fairseq_plugins.architectures.user_dir import (
     import_user_dir,
     outside_code,
 )
+from hiergen.fairseq_plugins.objectives import dose
 from hiergen.fairseq_plugins.training import recipes, trainer
 from hiergen.fairseq_plugins.training.start import Start
 from hiergen.options.fields import Values, flag_of
 from hiergen.options.training import OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.provenance import ModelStage, Provenance
+from hiergen.provenance import DOSE_VERSION, ModelStage, Provenance
 
 # Each of these settings names a part of fairseq, which brings flags and defaults of its own.
 COMPONENTS = ("task", "arch", "criterion", "optimizer", "lr_scheduler")
@@ -112,6 +114,7 @@ class TrainingJob:
             cause = f"has a second task, so {arch} needs it made with --trees"
             raise InputError(cause, dataset.folder)
         job._refuse_conflicts()
+        job._require_room_for_dose()
         return job
 
     @cached_property
@@ -156,6 +159,32 @@ class TrainingJob:
                     f"{flag_of(name)} is {given[name]}, but --fairseq-args makes it {value}; "
                     "give it once"
                 )
+
+    @property
+    def _rows_per_update(self) -> int:
+        return self.settings["batch_size"] * self.settings["update_freq"][0]
+
+    def _require_room_for_dose(self) -> None:
+        """Refuse a budget that may end before the model has seen its whole dose."""
+        size = len(self.dataset.manifest.dose_lines)
+        if size and self.settings["stop_time_hours"]:
+            raise InputError("--stop-time-hours may end training before its dose; count updates")
+        if self.settings["max_update"]:
+            dose.require_room(size, self.settings["max_update"] * self._rows_per_update)
+
+    @property
+    def _waits_for_dose(self) -> bool:
+        """Whether, but for its dose, training might end or choose its weights within an epoch."""
+        settings, manifest = self.settings, self.dataset.manifest
+        if not manifest.dose_lines:
+            return False
+        if settings["max_tokens"] or settings["skip_remainder_batch"]:
+            return True
+        chances = [settings["max_update"]]
+        if settings["stop_accuracy"] or settings["stop_patience"] or settings["patience"] > 0:
+            chances.append(settings["validate_interval_updates"])
+        epoch = math.ceil(manifest.sizes["train"] / self._rows_per_update)
+        return any(0 < updates < epoch for updates in chances)
 
     @cached_property
     def start(self) -> Start | None:
@@ -206,6 +235,8 @@ class TrainingJob:
         # These count as they were asked for, so that a run is the same run on another machine.
         for name in ("precision", "device"):
             changed[name] = self.options.changed().get(name)
+        if self._waits_for_dose:
+            changed[DOSE_VERSION] = dose.VERSION
         if not fairseq_is_patched():
             changed["fairseq"] = "unpatched"  # it stops by other rules, and averages no weights
         return changed

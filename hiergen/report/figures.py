@@ -182,10 +182,7 @@ def doses(study: Study, columns: int) -> list[Plot]:
         panels.append(_panel(model.name, measures, list(by_seed.values())))
         all_doses.update(by_dose)
 
-    subject = (
-        "dose and response. Faint lines are seeds, and bold ones their median. A model that stops "
-        "within its first epoch has seen only part of its dose"
-    )
+    subject = "dose and response. Faint lines are seeds, and bold ones their median"
     name = f"{study.name}-doses"
     drawn = _line_plots(study, name, subject, panels, "disambiguating rows", columns, medians=True)
     for plot in drawn:

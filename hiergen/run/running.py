@@ -134,7 +134,7 @@ def _score(result: Result, job: "TrainingJob", folder: ResultFolder, progress: P
         result = evaluation.carry_out(result, folder, progress)
         for split in set(folder.predicted_splits()) - set(corpora):
             folder.predictions(split).unlink()
-    warnings = write_curve(folder, dataset, corpora) + _dose_warnings(result, job)
+    warnings = write_curve(folder, dataset, corpora)
     return result.replace(warnings=result.warnings + warnings)
 
 
@@ -149,17 +149,3 @@ def _score_stored_predictions(
     train_lines = [*dataset.lines("train", "src"), *dataset.lines("train", "tgt")]
     seen = {word for line in train_lines for word in line.split()}
     return with_scores(result, scores, dataset, unseen_word_warnings(corpora, seen))
-
-
-def _dose_warnings(result: Result, job: "TrainingJob") -> list[str]:
-    """Valid holds no disambiguating rows, so early stopping does not wait for them."""
-    dose = job.dataset.options.dose
-    epochs = (
-        (result.updates or 0) * job.settings["batch_size"] / job.dataset.manifest.sizes["train"]
-    )
-    if not dose or epochs >= 1:
-        return []
-    return [
-        f"training ended within its first epoch, so the model has seen about {dose * epochs:,.0f} of "
-        f"the {dose:,} disambiguating rows; --no-early-stopping and --max-updates make it go on"
-    ]

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import re
 import resource
 import shutil
 import signal
@@ -26,13 +25,6 @@ def finished(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     hiergen.run("question", "hg_transformer", out, layers=2, curve_every=4, **QUICK)
     return out
-
-
-@pytest.mark.parametrize(("updates", "said"), [(3, ["about 32 of the 100"]), (10, [])])
-def test_run_says_how_much_of_its_dose_the_model_has_seen(updates, said, data, tmp_path):
-    folder = data("question", size=TINY, dose=100)  # 300 rows, in batches of 32
-    result = hiergen.run(folder, "hg_gru", tmp_path, width=8, max_updates=updates)
-    assert re.findall(r"about \d+ of the \d+", " ".join(result["warnings"])) == said
 
 
 def test_run_folder_and_json_are_as_documented(finished, cli):
