@@ -18,6 +18,7 @@ from hiergen.options.data import DataOptions
 from hiergen.options.fields import flag_of
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.loading import dataset_folder_of, open_splits
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.provenance import OUTSIDE, DataProvenance, ModelStage, Provenance
 from hiergen.results.folder import ResultFolder
 from hiergen.results.result import Result
@@ -59,7 +60,8 @@ def score(
             options={},
         )
         _add_to_folder(ResultFolder(Path(out)), model, split, corpus, scored, overwrite)
-    return scored
+    errors = corpus.dataset.manifest.audit_errors if corpus.dataset else []
+    return scored.with_fields(warnings=[*map(FAILS_AUDIT.format, errors), *scored.record.warnings])
 
 
 def _refuse_options_of_out(given: dict[str, object]) -> None:

@@ -145,6 +145,7 @@ def with_scores(
         splits=splits,
         examples=examples,
         warnings=[*_not_learned(splits), *warnings, *cautions],
+        audit_errors=dataset.manifest.audit_errors if dataset else [],
         audit_warnings=dataset.manifest.audit_warnings if dataset else [],
     )
 

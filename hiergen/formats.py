@@ -65,11 +65,12 @@ def upgrade_result(result: Json, folder: Path) -> Json:
 
     splits = {name: _without_empty_subsets(score) for name, score in result["splits"].items()}
     categories = [name for score in splits.values() for name in score.get("categories") or ()]
-    sizes = _read_if_whole(folder / "vocabulary" / "dataset.json").get("sizes", {})
+    manifest = _read_if_whole(folder / "vocabulary" / "dataset.json")
     return result | {
         "seed": provenance.model.seed,
         "target": categories[0] if categories else "",
-        "train_rows": sizes.get("train"),
+        "train_rows": manifest.get("sizes", {}).get("train"),
+        "audit_errors": manifest.get("audit_errors", []),
         "splits": splits,
         "provenance": provenance.plain(),
     }

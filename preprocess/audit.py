@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import combinations
 from typing import NamedTuple
 
-from hiergen.grammars.trees import Tokens
+from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.rows import Part, Row, Splits
 from hiergen.records import Json
 
@@ -107,7 +107,7 @@ class Audit:
 
 def _input_of(row: Row) -> tuple[Tokens, bool]:
     """Return what a model is given: the source, and whether its marker asks to transform it."""
-    return row.source, row.transformed
+    return without_punctuation(row.source), row.transformed
 
 
 def _words_in(rows: list[Row]) -> set[str]:

@@ -12,6 +12,7 @@ from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.joining import audit_joined, joined_dose_lines, open_joined, parts_to_join
 from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.preprocess.writing import NewDataset, check_destination
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,7 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
         joined = parts_to_join(task, splits, other) if other else []
         audit_joined(task, joined, audit)
     if audit.errors:
-        cause = f"the data fails its audit: {audit.errors[0]}"
-        raise InputError(cause, task.grammar.productions[0].file)
+        raise InputError(FAILS_AUDIT.format(audit.errors[0]), task.grammar.productions[0].file)
 
     facts["audit_warnings"] = [*audit.unchecked, *audit.warnings]
     for warning in facts["audit_warnings"]:

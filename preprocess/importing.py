@@ -1,6 +1,7 @@
 """`hiergen import`: make a dataset folder from other people's files."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus, corpus_of_rows
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.leaks import refuse_leak_in_splits
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.preprocess.readers.layouts import for_import, read_raw
 from hiergen.preprocess.rows import Row, laid_out, stable_share, unpunctuated
 from hiergen.preprocess.writing import LEFT_OUT, NewDataset, check_destination
@@ -53,8 +56,8 @@ def import_data(
     else:
         corpora = {split: _read(file, configured) for split, file in given.items()}
     audit = configured.audit(corpora)
-    warnings = [*audit.errors, *audit.unchecked, *audit.warnings]
-    for warning in warnings:
+    warnings = [*audit.unchecked, *audit.warnings]
+    for warning in (*map(FAILS_AUDIT.format, audit.errors), *warnings):
         log.warning("%s", warning)
     if left_out:
         message = "%d rows are repeats or cannot tell the rules apart; %s lists them"
@@ -64,6 +67,12 @@ def import_data(
     if not data_options.punctuation:
         splits = unpunctuated(splits)
     first = next(iter(corpora.values()))
+    try:
+        refuse_leak_in_splits(splits, configured.markers, first.setup, out)
+    except InputError as leak:
+        # Without binaries, plain fairseq cannot train on it either.
+        log.warning("%s. It gets no binaries, and no model will be trained on it", leak)
+        configured = type(configured)(configured.named, replace(configured.options, binaries=False))
     facts = {"imported": True, "audit_errors": audit.errors, "audit_warnings": warnings}
     dataset = NewDataset(configured, first.grammar, splits, facts | first.facts, left_out=left_out)
     return dataset.write(out, overwrite)

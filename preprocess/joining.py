@@ -1,7 +1,7 @@
 """`--with`: add another dataset's training rows to train, after the task's own."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from hiergen.options.data import DataOptions
 from hiergen.preprocess.audit import Audit
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.leaks import GenRows
+from hiergen.preprocess.leaks import GenRows, TrainingRows
 from hiergen.preprocess.rows import Part, Row, Splits, is_gen, marker_of
 
 log = logging.getLogger(__name__)
@@ -45,22 +45,32 @@ def _has_trees_for(other: DataOptions, wanted: DataOptions) -> bool:
 def parts_to_join(task: ConfiguredTask[Any], splits: Splits, other: Dataset) -> list[Part]:
     """Return the other dataset's training rows, task by task, in the layout of this task.
 
-    Rows that the task's valid or TEST has are left out. A GEN row among them is refused.
+    Rows that the task's train, valid or TEST already has are left out. A GEN row among them is refused.
     """
     gen_rows = [row for name in filter(is_gen, splits) for row in splits[name]]
-    GenRows(gen_rows, task.markers, task.setup).refuse_in(other)
+    GenRows(gen_rows, task.markers, task.setup).refuse_in(TrainingRows.of(other))
     tested_rows = splits.get("valid", []) + splits.get("test", [])
     tested = {_marked_source(row, task.markers) for row in tested_rows}
 
+    own = {
+        (row.without_punctuation(), marker_of(task.markers, row.transformed))
+        for row in splits["train"]
+    }
+
+    def is_new(row: Row, markers: Tokens) -> bool:
+        # A row with one of train's sources and another target stays, for the audit to refuse.
+        is_in_train = (row.without_punctuation(), marker_of(markers, row.transformed)) in own
+        return not is_in_train and _marked_source(row, markers) not in tested
+
     offered = _training_parts(other, with_shapes=task.options.trees)
-    parts = [_without_sources(_in_layout(part, task.options), tested) for part in offered]
+    parts = [_filtered(_in_layout(part, task.options), is_new) for part in offered]
     if not _count_rows(parts):
-        raise InputError("has no training row that is not in valid or test", other.folder)
+        cause = "adds nothing: each of its training rows is already in train, valid or test"
+        raise InputError(cause, other.folder)
     left_out = _count_rows(offered) - _count_rows(parts)
     if left_out:
-        log.warning(
-            "--with leaves out %d rows of %s, which are in valid or test", left_out, other.folder
-        )
+        message = "--with leaves out %d rows of %s, which are already in train, valid or test"
+        log.warning(message, left_out, other.folder)
     return [part for part in parts if part.rows]
 
 
@@ -108,12 +118,12 @@ def _in_layout(part: Part, options: DataOptions) -> Part:
     return part._replace(rows=rows)
 
 
-def _without_sources(part: Part, excluded: set[MarkedSource]) -> Part:
-    """Leave out the rows that have one of these sources, and their shapes."""
+def _filtered(part: Part, keeps: Callable[[Row, Tokens], bool]) -> Part:
+    """Keep the rows that pass a test, which is given the part's markers too, and their shapes."""
     rows = []
     shapes = []
     for index, row in enumerate(part.rows):
-        if _marked_source(row, part.markers) in excluded:
+        if not keeps(row, part.markers):
             continue
         rows.append(row)
         if part.shapes:

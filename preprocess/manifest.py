@@ -13,6 +13,7 @@ from hiergen.provenance import DataProvenance, training_hash
 from hiergen.records import Json, Record, StoredRecord
 
 MANIFEST = "dataset.json"
+FAILS_AUDIT = "the data fails its audit: {}"  # how one of the `audit_errors` is put to a person
 
 
 class Joined(Record):
@@ -53,6 +54,7 @@ class Manifest(StoredRecord):
     joined_from: str | None = None  # the signature of the dataset of --with
     joined_dose_lines: list[int] = []  # the lines of train that were that dataset's dose
     imported: bool = False
+    audit_errors: list[str] = []  # only an imported dataset can have any
     audit_warnings: list[str] = []
     checksum: str = ""
 

@@ -29,6 +29,7 @@ from hiergen.options.fields import Values, flag_of
 from hiergen.options.training import OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.leaks import require_sound
 from hiergen.provenance import DOSE_VERSION, ModelStage, Provenance
 
 # Each of these settings names a part of fairseq, which brings flags and defaults of its own.
@@ -105,6 +106,7 @@ class TrainingJob:
         """Make the job, or refuse it if the architecture, the options and the data do not fit."""
         job = cls(load_architecture(arch, options), options, dataset, task)
         recipes.require_fit(options, job.arch, dataset.manifest.setup)
+        require_sound(dataset)
         if "bin/dict.src.txt" not in dataset.manifest.files:
             cause = "has no fairseq binaries; make it again without --no-binaries"
             raise InputError(cause, dataset.folder)

@@ -13,10 +13,10 @@ from hiergen.fairseq_plugins.inference.trained import Trained
 from hiergen.fairseq_plugins.objectives.flags import log
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
+from hiergen.fairseq_plugins.training.history import History
 from hiergen.fairseq_plugins.training.transfer import Built, transfer
 from hiergen.preprocess.dataset import Dataset, is_dataset
-from hiergen.preprocess.leaks import refuse_leak
-from hiergen.preprocess.manifest import MANIFEST, Manifest
+from hiergen.preprocess.leaks import gen_rows_of
 from hiergen.results.folder import ResultFolder
 
 
@@ -25,6 +25,7 @@ class Start:
     """The weights from which a new model starts."""
 
     checkpoint: Checkpoint
+    known_dictionaries: Path | None = None  # if they are not to be looked for
 
     @classmethod
     def find(cls, named: str | Path) -> "Start":
@@ -68,6 +69,8 @@ class Start:
 
     @cached_property
     def _dictionaries(self) -> Path:
+        if self.known_dictionaries:
+            return self.known_dictionaries
         try:
             return self.checkpoint.find_dictionaries(self._run.vocabulary if self._run else None)
         except InputError:
@@ -80,48 +83,35 @@ class Start:
         if not is_dataset(folder):
             self._warn_unchecked(f"{task.cfg.data} is in no dataset folder")
             return
-        dataset = Dataset.open(folder, verify=False)
+        history = self.history()
+        gen = gen_rows_of(Dataset.open(folder, verify=False))
+        for rows in history.rows:
+            gen.refuse_in(rows)
+        if history.suspect:
+            cause = f"may have been trained on GEN rows, and {history.suspect[0]}"
+            raise InputError(cause, self.checkpoint.file)
+        for gap in history.gaps:
+            self._warn_unchecked(gap)
+
+    def history(self, also_in: Path | None = None) -> History:
+        """Find all that these weights have been trained on. Their data may have moved to `also_in`."""
+        history = History()
         start: Start | None = self
         while start:
-            earlier_data = start._training_data()
-            if earlier_data:
-                refuse_leak(dataset, earlier_data)
-            else:
-                start._warn_unchecked("its dataset is not found")
-            start = start._predecessor()
+            history.add(start.checkpoint, start._dictionaries, also_in)
+            named = getattr(start.checkpoint.config.task, "init_from_path", "")
+            start = start._predecessor(named) if named else None
+            if named and start is None:
+                history.gaps.append(f"the run that it started from is gone from {named}")
+        return history
 
-    def _training_data(self) -> Dataset | None:
-        """Find the dataset that it was trained on. One that may hold GEN rows must be found."""
-        if self._run is None:
-            folder = self._dictionaries.resolve().parent
-            return Dataset.open(folder) if is_dataset(folder) else None
-        described = Dataset.open(self._run.vocabulary, verify=False).manifest
-        sweep_data = self._run.path.parent.parent.glob("data/*")
-        for folder in (self._run.data, self._trained_on.parent, *sweep_data):
-            manifest = Manifest.read_if_whole(folder / MANIFEST)
-            if manifest and manifest.training_hash == described.training_hash:
-                return Dataset.open(folder)
-        if described.dose_rows or described.imported or described.joined:
-            raise InputError(
-                "may have been trained on GEN rows, and its dataset is gone from "
-                f"{self._trained_on.parent}",
-                self._run.path,
-            )
-        return None
-
-    def _predecessor(self) -> "Start | None":
-        """Find the weights from which this model itself started, if it did."""
-        named = getattr(self.checkpoint.config.task, "init_from_path", "")
-        if not named:
-            return None
+    def _predecessor(self, named: str) -> "Start | None":
+        """Open the weights from which this model itself started, if they are still where they were."""
         try:
             start = Start.find(named)
         except InputError:
-            start = None
-        if start and start.fingerprint == self.checkpoint.task_state["start"]:
-            return start
-        self._warn_unchecked(f"the run that it started from is gone from {named}")
-        return None
+            return None
+        return start if start.fingerprint == self.checkpoint.task_state["start"] else None
 
     def _warn_unchecked(self, why: str) -> None:
         log.warning("%s, so nothing says that %s has seen no GEN row", why, self.checkpoint.file)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hiergen.grammars.catalog import TaskLike
@@ -10,6 +11,7 @@ from hiergen.options.evaluation import ACCEPTABILITY, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.leaks import TrainingRows
 from hiergen.provenance import DataProvenance, EvaluationStage, ModelStage, Provenance
 from hiergen.records import Json
 
@@ -48,6 +50,13 @@ class SavedModel(ABC):
     def warnings(self, task: ConfiguredTask[Any]) -> list[str]:
         """Say what had to be assumed in order to ask the model about this task."""
         return []
+
+    def training_rows(self, also_in: Path | None) -> tuple[list[TrainingRows], list[str]]:
+        """Return the rows that the model is known to have been trained on, and why others are not.
+
+        Its dataset may have moved to the folder `also_in`.
+        """
+        return [], []
 
     @property
     @abstractmethod

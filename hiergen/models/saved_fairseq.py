@@ -12,6 +12,7 @@ from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.user_dir import import_user_dir, outside_code
 from hiergen.fairseq_plugins.inference.trained import Trained
 from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
+from hiergen.fairseq_plugins.training.start import Start
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.fairseq import FairseqModel, Layout
 from hiergen.models.saved import SavedModel
@@ -19,6 +20,7 @@ from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset, is_dataset
+from hiergen.preprocess.leaks import TrainingRows
 from hiergen.preprocess.manifest import MANIFEST
 from hiergen.provenance import PLAIN, ModelStage
 from hiergen.records import Json
@@ -45,6 +47,7 @@ class SavedFairseq(SavedModel):
             raise InputError("--dictionaries is for a plain checkpoint: a run keeps its own")
         named = self.run.vocabulary if self.run else options.dictionaries
         dictionaries = self.checkpoint.find_dictionaries(named, dataset)
+        self.weights = Start(self.checkpoint, dictionaries)
         self.training_data = _dataset_beside(dictionaries)
         manifest = self.training_data.manifest if self.training_data else None
         self.trained = Trained.of(self.checkpoint, dictionaries, manifest)
@@ -94,6 +97,10 @@ class SavedFairseq(SavedModel):
         self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
     ) -> Json:
         return {"code": self.code_hash, "checkpoint": self._file_hash[:12] if self.run else ""}
+
+    def training_rows(self, also_in: Path | None) -> tuple[list[TrainingRows], list[str]]:
+        history = self.weights.history(also_in)
+        return history.rows, history.gaps
 
     def facts(self) -> Json:
         return {"checkpoint_hash": self._file_hash, "updates": self.checkpoint.updates}

@@ -34,7 +34,7 @@ LEAST_ROWS = 10  # a subset with fewer is not compared with others
 def findings(study: Study) -> tuple[list[str], list[str]]:
     """Return the opening sentences on a study, and the further ones that qualify them."""
     if not study.gen_splits:
-        return _learning(study), []
+        return _unsound_data(study) + _learning(study), []
     outcome = _rules_followed(study) if study.gen_has_categories else _accuracy_kept(study)
     # The whole study, which comes just before one on a subset, has said who learned the task.
     opening = outcome[:1] if study.subset and outcome else _learning(study) + outcome[:1]
@@ -47,7 +47,20 @@ def findings(study: Study) -> tuple[list[str], list[str]]:
         *_row_counts(study),
         *significance(study),
     ]
-    return opening, further
+    return _unsound_data(study) + opening, further
+
+
+def _unsound_data(study: Study) -> list[str]:
+    """Say first of all whose data fails its audit, since nothing that follows then holds for them."""
+    by_error = defaultdict(list)
+    for condition in study.conditions:
+        errors = [error for run in condition.runs for error in run.audit_errors]
+        if errors:
+            by_error[errors[0]].append(condition.in_prose)
+    return [
+        f"The data of {listed(names, 'and')} fails its audit, so do not rely on those scores: {error}."
+        for error, names in by_error.items()
+    ]
 
 
 def _test_score(condition: Condition) -> float | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hiergen.errors import InputError
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED
 from hiergen.results.folder import CURVE_COLUMNS, ResultFolder
 from hiergen.results.result import DIVERGED, DONE, Result
@@ -113,7 +114,11 @@ class ListedRun(Result):
     @property
     def all_warnings(self) -> list[str]:
         """What its dataset's audit, the run itself and each of its scores warned of."""
-        warnings = [*self.audit_warnings, *self.warnings]
+        warnings = [
+            *map(FAILS_AUDIT.format, self.audit_errors),
+            *self.audit_warnings,
+            *self.warnings,
+        ]
         for split, summary in self.splits.items():
             warnings += [f"{split}: {warning}" for warning in summary.warnings]
         return list(dict.fromkeys(warnings))

@@ -25,7 +25,8 @@ REQUIRED_COLUMNS = (
 )
 RUN_COLUMNS = (
     *REQUIRED_COLUMNS,
-    *("parameters", "label", "rivals", "train_rows", "warnings", "checksum", "provenance"),
+    *("parameters", "label", "rivals", "train_rows", "warnings", "audit_errors"),
+    *("checksum", "provenance"),
 )
 CsvRow = dict[str, str]
 
@@ -40,6 +41,7 @@ def row_of(run: ListedRun) -> Json:
         "format": FORMAT,
         "rivals": " ".join(run.rivals),
         "warnings": json.dumps([*run.audit_warnings, *run.warnings], ensure_ascii=False),
+        "audit_errors": json.dumps(run.audit_errors, ensure_ascii=False),
         "checksum": _checksum(run.scores),
         "provenance": json.dumps(run.provenance.plain(), sort_keys=True),
     }
@@ -159,7 +161,7 @@ def _run_of(row: CsvRow, varied: Sequence[str], file: Path, line: int) -> Listed
 def _facts_in(row: CsvRow) -> Json:
     """Turn the cells of a row of runs.csv back into the fields of a run."""
     facts: Json = {name: row[name] for name in (*KEYS, *RUN_COLUMNS) if row.get(name)}
-    for name in facts.keys() & {"options", "warnings", "provenance"}:
+    for name in facts.keys() & {"options", "warnings", "audit_errors", "provenance"}:
         facts[name] = json.loads(facts[name])
     versions = [item.partition("=") for item in row.get("versions", "").split()]
     facts["versions"] = {name: None if text == "None" else text for name, _, text in versions}

@@ -79,7 +79,9 @@ class Result(StoredRecord):
     splits: dict[str, Summary] = {}
     examples: dict[str, list[Example]] = {}
     warnings: list[str] = []
-    audit_warnings: list[str] = []  # what the audit found when the dataset was made
+    # What the audit found when the dataset was made.
+    audit_errors: list[str] = []
+    audit_warnings: list[str] = []
     checkpoint_hash: str | None = None
     provenance: Provenance
 

@@ -30,6 +30,7 @@ class Summary(Record):
     chosen: dict[str, float] = {}
     transformed_match: float | None = None
     unasked: int = 0
+    trained_on: int = 0
     extracted: int = 0
     unclear: int = 0
 
@@ -54,7 +55,7 @@ class Summary(Record):
         """The figures that qualify the metrics. Each name has a slash, which no category's can."""
         further = {f"indistinguishable/{rule}": n for rule, n in self.indistinguishable.items()}
         further |= {f"chosen/{rule}": share for rule, share in self.chosen.items()}
-        for count in ("unasked", "extracted", "unclear"):
+        for count in ("unasked", "trained_on", "extracted", "unclear"):
             if getattr(self, count):
                 further[f"rows/{count}"] = getattr(self, count)
         if self.transformed_match is not None:

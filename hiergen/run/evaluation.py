@@ -25,6 +25,7 @@ from hiergen.results.folder import ResultFolder
 from hiergen.results.result import Result
 from hiergen.results.writer import ResultWriter, Stopwatch
 from hiergen.run.questions import questions_for
+from hiergen.run.seen_rows import SeenRows
 
 
 def evaluate(
@@ -51,10 +52,11 @@ def evaluate(
     first = next(iter(corpora.values()))
     wanted = saved.provenance(first.provenance, first.task, first.setup, asking)
     writer = ResultWriter(folder, wanted, overwrite, stopwatch)
-    if writer.is_done:
+    seen = SeenRows.among(corpora, saved)
+    if writer.is_done and not seen.are_scored_in(writer.earlier):
         return writer.reuse(asking.label).plain()
 
-    evaluation = Evaluation(saved, corpora, asking)
+    evaluation = Evaluation(saved, corpora, asking, seen)
     progress("loading the model", 0, None)
     result = Result.begin(first.task, wanted).replace(
         label=asking.label or saved.label,
@@ -93,20 +95,27 @@ class Evaluation:
     """A model and the splits that it is to be asked about. Making one checks every row."""
 
     def __init__(
-        self, saved: SavedModel, corpora: Mapping[str, Corpus], options: EvaluationOptions
+        self,
+        saved: SavedModel,
+        corpora: Mapping[str, Corpus],
+        options: EvaluationOptions,
+        seen: SeenRows,
     ) -> None:
+        seen.require_others(corpora)
         first = next(iter(corpora.values()))
         self.options = options
+        self.training_data = saved.training_data
         self.model = saved.load_for(list(corpora.values()), options)
         if not self.model.has_punctuation:
             corpora = {split: _without_punctuation(corpus) for split, corpus in corpora.items()}
         self.corpora = corpora
-        self.warnings = saved.warnings(first.task)
+        self.warnings = saved.warnings(first.task) + seen.warnings
         if self.model.seen_words is not None:
             self.warnings += unseen_word_warnings(corpora, self.model.seen_words)
 
         self.questions = [
-            questions_for(split, corpus, self.model, options) for split, corpus in corpora.items()
+            questions_for(split, corpus, self.model, options, seen.by_split.get(split, set()))
+            for split, corpus in corpora.items()
         ]
         for questions in self.questions:
             questions.check()
@@ -129,14 +138,20 @@ class Evaluation:
         scores = {}
         for questions in self.questions:
             score = questions.ask(folder, stamp, progress)
-            scores[questions.split] = score.with_signature(questions.corpus.signature + manner)
+            signature = questions.corpus.signature + manner
+            if questions.trained_on:
+                signature += f"|trained-on:{len(questions.trained_on)}"
+            scores[questions.split] = score.with_signature(signature)
             if score.record.unasked:
                 warnings.append(
                     f"{questions.split}: {score.record.unasked:,} of {len(questions.corpus.rows):,} "
                     f"rows are left out of its score, since {questions.why_unasked}"
                 )
         dataset = self.questions[0].corpus.dataset
-        return with_scores(result, scores, dataset, warnings)
+        result = with_scores(result, scores, dataset, warnings)
+        # The faults of a model's own training data stay with it, whatever it is asked about.
+        inherited = self.training_data.manifest.audit_errors if self.training_data else []
+        return result.replace(audit_errors=list(dict.fromkeys(result.audit_errors + inherited)))
 
 
 def unseen_word_warnings(corpora: Mapping[str, Corpus], seen: Set[str]) -> list[str]:

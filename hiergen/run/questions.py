@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -35,11 +35,11 @@ class SavedAnswers(StoredRecord):
 
 
 def questions_for(
-    split: str, corpus: Corpus, model: Model, options: EvaluationOptions
+    split: str, corpus: Corpus, model: Model, options: EvaluationOptions, trained_on: Set[int]
 ) -> "Questions":
     """Prepare to ask a model about a split, in the way that the options say."""
     kind = Decoding if options.by == DECODING else Choosing
-    return kind(split, corpus, model, options)
+    return kind(split, corpus, model, options, trained_on)
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,19 @@ class Questions(ABC):
     corpus: Corpus
     model: Model
     options: EvaluationOptions
+    trained_on: Set[int]  # the rows that the model has been shown, which are therefore not asked
 
     why_unasked = ""  # the reason why some rows may be left out
 
-    @property
-    @abstractmethod
+    @cached_property
     def asked(self) -> list[int]:
-        """The rows that can be asked."""
+        """The rows that are asked."""
+        rows = range(len(self.corpus.rows))
+        return [index for index in rows if index not in self.trained_on and self._can_ask(index)]
+
+    @abstractmethod
+    def _can_ask(self, index: int) -> bool:
+        """Whether a row can be put to the model in this way."""
 
     def candidates(self, index: int) -> list[Tokens]:
         """Return the outputs among which the model chooses on a row. In decoding there are none."""
@@ -89,7 +95,9 @@ class Questions(ABC):
         for index, text in zip(self.asked, texts, strict=True):
             lines[index] = text
         folder.write_predictions(self.split, lines, score.scored_rows)
-        unasked = len(self.corpus.rows) - len(self.asked)
+        if self.trained_on:
+            score = score.with_fields(trained_on=len(self.trained_on))
+        unasked = len(self.corpus.rows) - len(self.asked) - len(self.trained_on)
         return score.with_fields(unasked=unasked) if unasked else score
 
     def _chunks(self) -> list[list[int]]:
@@ -137,9 +145,8 @@ class Decoding(Questions):
 
     why_unasked = "identity rows need an {instruction} in the prompt"
 
-    @cached_property
-    def asked(self) -> list[int]:
-        return [index for index, row in enumerate(self.corpus.rows) if self.model.can_be_asked(row)]
+    def _can_ask(self, index: int) -> bool:
+        return self.model.can_be_asked(self.corpus.rows[index])
 
     def _ask_model(self, rows: list[Row], candidates: list[list[Tokens]]) -> list[list[str | bool]]:
         return [list(response) for response in self.model.decode(rows)]
@@ -178,9 +185,8 @@ class Choosing(Questions):
     def _offered(self) -> list[Candidates]:
         return candidates_of(self.corpus, self.options.candidates)
 
-    @cached_property
-    def asked(self) -> list[int]:
-        return [index for index, offered in enumerate(self._offered) if offered.offers_a_choice]
+    def _can_ask(self, index: int) -> bool:
+        return self._offered[index].offers_a_choice
 
     def candidates(self, index: int) -> list[Tokens]:
         return list(self._offered[index].outputs.values())

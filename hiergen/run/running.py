@@ -25,6 +25,7 @@ from hiergen.results.writer import ResultWriter, Stopwatch
 from hiergen.run.curves import write_curve
 from hiergen.run.evaluation import Evaluation, unseen_word_warnings
 from hiergen.run.questions import score_tokens
+from hiergen.run.seen_rows import SeenRows
 
 if TYPE_CHECKING:
     from hiergen.fairseq_plugins.training.job import TrainingJob
@@ -130,7 +131,8 @@ def _score(result: Result, job: "TrainingJob", folder: ResultFolder, progress: P
         result = _score_stored_predictions(result, corpora, dataset, folder)
     else:
         asking = EvaluationOptions(device=job.decoding_device, threads=job.options.threads)
-        evaluation = Evaluation(find_model(folder.path, asking), corpora, asking)
+        # The job has refused data whose GEN rows are in train.
+        evaluation = Evaluation(find_model(folder.path, asking), corpora, asking, SeenRows())
         result = evaluation.carry_out(result, folder, progress)
         for split in set(folder.predicted_splits()) - set(corpora):
             folder.predictions(split).unlink()

@@ -5,7 +5,7 @@ import pytest
 import hiergen
 from hiergen import InputError
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.leaks import refuse_leak
+from hiergen.preprocess.leaks import TrainingRows, gen_rows_of
 
 from fixtures.files import lines, pairs, write
 
@@ -56,6 +56,10 @@ def test_trees_are_joined_too(data, tmp_path):
     assert shapes[0] + shapes[1] == shapes[2]
     with pytest.raises(InputError, match="needs --trees too"):
         hiergen.generate("question", tmp_path / "e", with_=data("passive", **SMALL), trees=True)
+
+
+def refuse_leak(dataset, other):
+    gen_rows_of(dataset).refuse_in(TrainingRows.of(other))
 
 
 def as_is(source, target):
@@ -136,6 +140,21 @@ def test_a_copy_of_a_gen_sentence_is_no_gen_row_and_a_test_row_is_left_out(data,
     made = hiergen.generate("question", tmp_path / "d", with_=other.folder, **SMALL)
     assert pairs(made.folder, "train")[100:] == pairs(other.folder, "train")[:10]
     assert "--with leaves out 10 rows" in caplog.text
+
+
+@pytest.mark.parametrize("layout", [{}, {"marker": "decoder", "punctuation": False}], ids=str)
+def test_the_same_dataset_adds_nothing_and_is_refused(layout, data, tmp_path):
+    same = data("question", **layout, **SMALL)
+    with pytest.raises(InputError, match="adds nothing: each of its training rows is already in"):
+        hiergen.generate("question", tmp_path / "d", with_=same, **SMALL)
+
+
+def test_rows_that_train_already_has_are_not_added_again(data, tmp_path):
+    own = pairs(data("question", **SMALL), "train")
+    other = data("passive", **SMALL)
+    both = data("question", with_=other, **SMALL)
+    again = hiergen.generate("question", tmp_path / "d", with_=both, **SMALL)
+    assert pairs(again.folder, "train") == own + pairs(other, "train")
 
 
 def test_rows_that_bear_the_tasks_own_marker_count_in_its_audit(data, tmp_path):

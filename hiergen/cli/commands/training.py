@@ -90,6 +90,9 @@ def sweep(
     runs = json.loads(frame.to_json(orient="records"))  # plain numbers, and None in place of NaN
     failed = [run for run in runs if run.get("status") == "failed"]
     payload = {"folder": str(out) if out else None, "runs": runs, "failed": failed}
+    errors = [error for run in runs for error in json.loads(run.get("audit_errors", "[]"))]
+    if errors:
+        payload["audit_errors"] = list(dict.fromkeys(errors))
     display = print_planned_runs if dry_run else print_sweep
     return Outcome(payload, display, ok=not failed)
 
