@@ -10,6 +10,7 @@ from hiergen.eval.predictions.reading import (
     Predictions,
     check_count,
     predictions_from,
+    predictions_in_column,
     read_predictions,
 )
 from hiergen.eval.scorer import Score, score_corpus, with_scores
@@ -77,7 +78,7 @@ def _predictions_for(corpus: Corpus, pred: str | Path | None) -> Predictions:
     if corpus.predictions is None:
         cause = "has no column of predictions; name a file of them with --pred"
         raise InputError(cause, corpus.file)
-    return predictions_from(corpus.predictions, corpus, matched=True)
+    return predictions_in_column(corpus.predictions, corpus)
 
 
 def _add_to_folder(

@@ -7,15 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hiergen.environment import without_cycle_collection
+from hiergen.eval.mix import match_under_mix
 from hiergen.eval.predictions.common_errors import common_errors
 from hiergen.eval.predictions.reading import Predictions
 from hiergen.eval.sentences import score_sentences
 from hiergen.eval.strings import score_strings
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
+from hiergen.provenance import Provenance
 from hiergen.records import Json
 from hiergen.results.result import Example, Result
-from hiergen.results.summary import LEARNED, Summary
+from hiergen.results.summary import LEARNED, Summary, learning_score
 from hiergen.shares import percent
 
 if TYPE_CHECKING:
@@ -138,25 +140,34 @@ def with_scores(
     examples = dict(kept.examples) if kept else {}
     cautions = []
     for split, score in scores.items():
-        splits[split] = score.record
+        splits[split] = _under_mix(score, result.provenance) if split == "test" else score.record
         examples[split] = score.examples()
         cautions += [f"{split}: {caution}" for caution in score.cautions]
     return result.replace(
         splits=splits,
         examples=examples,
-        warnings=[*_not_learned(splits), *warnings, *cautions],
+        warnings=[*_not_learned(splits, result.provenance), *warnings, *cautions],
         audit_errors=dataset.manifest.audit_errors if dataset else [],
         audit_warnings=dataset.manifest.audit_warnings if dataset else [],
     )
 
 
-def _not_learned(splits: Mapping[str, Summary]) -> list[str]:
+def _under_mix(test: Score, provenance: Provenance) -> Summary:
+    """Return TEST's summary, with its `mix_match` if the model's training left out some of its kinds."""
+    mix = provenance.training_mix
+    if not mix or test.record.categories is None:  # without parses, a row's kind is not known
+        return test.record
+    match = match_under_mix(test.scored_rows, mix)
+    return test.record if match is None else test.record.replace(mix_match=match)
+
+
+def _not_learned(splits: Mapping[str, Summary], provenance: Provenance) -> list[str]:
     """Warn if TEST shows that the model has not learned the task."""
     test = splits.get("test")
     if test is None or not test.n:
         return []
-    accuracy = test.overall if test.transformed_match is None else test.transformed_match
-    if accuracy >= LEARNED:
+    accuracy = learning_score(test.metrics | test.further_metrics, provenance)
+    if accuracy is None or accuracy >= LEARNED:
         return []
     return [
         f"TEST is only {percent(accuracy)}: the model has not learned the task, "

@@ -13,7 +13,8 @@ from hiergen.records import Json
 IMPORT_CHECK = """
 import json, torch, fairseq.data.data_utils_fast, fairseq.trainer, hiergen.fairseq_plugins
 gpus = [torch.cuda.get_device_name(n) for n in range(torch.cuda.device_count())]
-print(json.dumps([gpus, hasattr(fairseq.trainer.Trainer, "has_task_hooks")]))
+from hiergen.fairseq_plugins.kernels import native
+print(json.dumps([gpus, hasattr(fairseq.trainer.Trainer, "has_task_hooks"), native.is_damaged()]))
 """
 
 
@@ -74,8 +75,16 @@ def _check_imports() -> _TrainingCheck:
         error_lines = process.stderr.strip().splitlines()
         cause = error_lines[-1] if error_lines else f"exit status {process.returncode}"
         return _TrainingCheck(problems=[f"torch, fairseq or the plugins do not load: {cause}"])
-    gpus, is_patched = json.loads(process.stdout.splitlines()[-1])
-    if is_patched:
-        return _TrainingCheck(gpus=gpus)
-    note = "This fairseq lacks hiergen's patches; docs/installation.md says what that changes."
-    return _TrainingCheck(notes=[note], gpus=gpus)
+    gpus, is_patched, kernels_are_damaged = json.loads(process.stdout.splitlines()[-1])
+    notes = []
+    if not is_patched:
+        notes.append(
+            "This fairseq lacks hiergen's patches; docs/installation.md says what that changes."
+        )
+    if kernels_are_damaged:
+        notes.append("The compiled kernels are damaged; the next training builds them again.")
+    if not shutil.which("c++"):
+        notes.append(
+            "There is no c++ on the PATH to build the kernels, without which training is slower."
+        )
+    return _TrainingCheck(notes=notes, gpus=gpus)

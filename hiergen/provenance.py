@@ -139,6 +139,13 @@ class Provenance(DataProvenance):
         return options
 
     @property
+    def training_mix(self) -> Values:
+        """The --mix of the model's training. For a model that hiergen did not train, that of the rows."""
+        is_evaluated_run = self.asking is not None and bool(self.model.trained_on)
+        options = self.model.options if is_evaluated_run else self.data.options
+        return options.get("mix") or {}
+
+    @property
     def experiment(self) -> Values:
         """The options that make this another experiment than the default of its task and recipe."""
         incidental = [

@@ -2,6 +2,8 @@
 
 import json
 import unicodedata
+from pathlib import Path
+from typing import Self
 
 from pydantic import ConfigDict
 
@@ -57,6 +59,13 @@ class Manifest(StoredRecord):
     audit_errors: list[str] = []  # only an imported dataset can have any
     audit_warnings: list[str] = []
     checksum: str = ""
+
+    @classmethod
+    def of_binaries(cls, binaries: Path) -> Self | None:
+        """Read the dataset.json that describes a folder of binaries, if they are a dataset's."""
+        binaries = binaries.resolve()
+        file = binaries.parent / MANIFEST
+        return cls.read(file) if binaries.name == "bin" and file.is_file() else None
 
     @property
     def true_checksum(self) -> str:

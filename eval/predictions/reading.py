@@ -1,18 +1,19 @@
 """Read a model's predictions from a file or from texts, as outputs in the task's words."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hiergen.eval.predictions.chat_answers import AnswerFinder, NoAnswer
-from hiergen.eval.predictions.formats import read_prediction_file
+from hiergen.eval.predictions.formats import PredictionFile, read_prediction_file
 from hiergen.eval.predictions.matching import check_count
 from hiergen.eval.predictions.reasoning import without_reasoning
+from hiergen.eval.predictions.slips import Cap, refuse_cut_outputs, refuse_guessed_markers
 from hiergen.files import read_lines
-from hiergen.grammars.trees import Tokens
+from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.markers import FIRST, marker_meaning, split_edge
 from hiergen.preprocess.readers.spelling import Changes, folded
-from hiergen.preprocess.rows import Row
+from hiergen.preprocess.rows import Row, marker_of
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,62 @@ class Predictions:
 
 def read_predictions(file: Path, corpus: Corpus) -> Predictions:
     """Read a file that has a prediction for each row of the corpus, in any format that we know."""
-    written = read_prediction_file(read_lines(file), file, corpus)
+    lines = read_lines(file)
+    written = read_prediction_file(lines, file, corpus)
     check_count(len(written.texts), file, corpus)
+    if written.bare:
+        refuse_guessed_markers(written.texts, corpus, file)
+    return _predictions_of_file(written, corpus, Cap.logged_in(lines), file)
+
+
+def predictions_in_column(texts: list[str], corpus: Corpus) -> Predictions:
+    """Read the predictions that stand beside the corpus's rows in their own file."""
+    return _predictions_of_file(PredictionFile(texts, matched=True), corpus, Cap(), corpus.file)
+
+
+def _predictions_of_file(
+    written: PredictionFile, corpus: Corpus, cap: Cap, file: Path
+) -> Predictions:
+    """Somebody's model may have been trained on another layout of the rows than the corpus has."""
+    if _open_with_markers(written.texts, corpus):
+        corpus = replace(corpus, marker_in_target=True)
     predictions = predictions_from(written.texts, corpus, written.matched, written.bare)
     predictions.warnings.extend(written.warnings)
-    return predictions
+    refuse_cut_outputs(predictions.outputs, corpus, cap, file)
+    return _punctuated_like_gold(predictions, corpus)
+
+
+def _open_with_markers(texts: list[str], corpus: Corpus) -> bool:
+    """Whether most of the texts open with their row's marker, as under `--marker decoder`."""
+    markers = corpus.task.markers
+    if not markers or corpus.output_words.intersection(markers):
+        return False
+    pairs = zip(texts, corpus.rows, strict=True)
+    marked = sum(
+        tuple(text.split()[:1]) == marker_of(markers, row.transformed) for text, row in pairs
+    )
+    return 2 * marked > len(texts)
+
+
+def _punctuated_like_gold(predictions: Predictions, corpus: Corpus) -> Predictions:
+    """If only the outputs or only the gold outputs ever end in punctuation, it does not count."""
+    outputs = predictions.outputs
+    targets = [row.target for row in corpus.rows]
+    if _any_is_punctuated(outputs) == _any_is_punctuated(targets):
+        return predictions
+    endings = [target[len(without_punctuation(target)) :] for target in targets]
+    ended = [
+        without_punctuation(output) + ending if output else output
+        for output, ending in zip(outputs, endings, strict=True)
+    ]
+    if not any(output == target for output, target in zip(ended, targets, strict=True)):
+        return predictions  # they are wrong for other reasons, and stay as the model wrote them
+    counts = {"final punctuation": sum(new != old for new, old in zip(ended, outputs, strict=True))}
+    return replace(predictions, outputs=ended, normalised=predictions.normalised | counts)
+
+
+def _any_is_punctuated(sentences: list[Tokens]) -> bool:
+    return any(words != without_punctuation(words) for words in sentences)
 
 
 def predictions_from(

@@ -5,6 +5,7 @@ machine that installs. Without a compiler, torch's own operations do the same wo
 """
 
 import ctypes
+import hashlib
 import logging
 import math
 import os
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 SOURCES = Path(__file__).with_name("cpp")
 FLAGS = "-O3 -march=native -std=c++17 -ffp-contract=fast -fno-math-errno -shared -fPIC".split()
+HASH_BYTES = hashlib.sha256().digest_size
 VECTOR_FLOATS = 16  # in the widest vector of any processor
 WIDTH_STEP = 2 * VECTOR_FLOATS  # the kernels take only widths that are multiples of this
 LARGE_BATCH = 2**15  # numbers in a batch's states
@@ -36,7 +38,7 @@ def library() -> ctypes.CDLL | None:
         return None
     path = _library_path()
     try:
-        if not path.exists():
+        if not _is_whole(path):
             _compile(path)
         return ctypes.CDLL(str(path))
     except (OSError, subprocess.CalledProcessError) as error:
@@ -53,11 +55,27 @@ def _library_path() -> Path:
     return cache_folder / "hiergen" / f"kernels-{build_hash}.so"
 
 
+def is_damaged() -> bool:
+    """Whether the cache has a library that is not as it was built. `library` builds it again."""
+    path = _library_path()
+    return path.exists() and not _is_whole(path)
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether the file ends in the hash of the rest. Loading a damaged one can kill the process."""
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
+    return hashlib.sha256(content[:-HASH_BYTES]).digest() == content[-HASH_BYTES:]
+
+
 def _compile(path: Path) -> None:
     sources = [str(source) for source in SOURCES.glob("*.cpp")]
     with files.whole_file(path) as scratch:
         command = ["c++", *FLAGS, *sources, "-o", str(scratch)]
         subprocess.run(command, check=True, capture_output=True)
+        built = scratch.read_bytes()
+        scratch.write_bytes(built + hashlib.sha256(built).digest())  # the loader ignores a tail
 
 
 def takes(tensor: Tensor, *widths: int, batch_numbers: int = 0) -> bool:

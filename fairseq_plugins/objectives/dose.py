@@ -8,18 +8,15 @@ whole dose is dealt among the batches that the budget has room for.
 from pathlib import Path
 
 from hiergen.errors import InputError
-from hiergen.preprocess.manifest import MANIFEST, Manifest
+from hiergen.preprocess.manifest import Manifest
 
 VERSION = 2  # under version 1, training could end before it had seen the whole dose
 
 
 def dose_rows(binaries: Path) -> list[int]:
     """Return the numbers of the dose's rows in train, from 0, if these are a dataset's binaries."""
-    binaries = binaries.resolve()
-    manifest_file = binaries.parent / MANIFEST
-    if binaries.name != "bin" or not manifest_file.is_file():
-        return []
-    return [line - 1 for line in Manifest.read(manifest_file).dose_lines]
+    manifest = Manifest.of_binaries(binaries)
+    return [line - 1 for line in manifest.dose_lines] if manifest else []
 
 
 def require_room(dose: int, rows_in_budget: int) -> None:

@@ -29,6 +29,7 @@ from hiergen.fairseq_plugins.objectives.dose import dose_rows
 from hiergen.fairseq_plugins.training.stopping import Stopping
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import unescaped
+from hiergen.preprocess.manifest import Manifest
 
 # It is called after each update, with the update's number and any valid accuracy so far.
 Observer = Callable[[int, float | None], None]
@@ -394,6 +395,13 @@ class Supervised(TranslationTask):
             self.load_dataset(split)
         return self.predict(model, self.datasets[split], rows)
 
+    def output_ratio_of_data(self) -> int:
+        """Return --output-ratio, or if that is at its default, the ratio that the dataset needs."""
+        manifest = Manifest.of_binaries(Path(self.cfg.data))
+        if manifest and self.cfg.output_ratio == SupervisedConfig.output_ratio:
+            return manifest.max_len_a
+        return self.cfg.output_ratio
+
     def build_generator(self, models: list[Any], args: Any, **_: Any) -> Any:
         """Return a generator that gives fairseq our predictions. It takes no settings of search."""
         if len(models) > 1:
@@ -403,6 +411,7 @@ class Supervised(TranslationTask):
             changed - flags.LENGTH_CAPS, "this task gives one output, unscored, without search"
         )
         flags.warn_of_no_effect(changed, "this task sets the length of its outputs")
+        self.cfg.output_ratio = self.output_ratio_of_data()
 
         def predict(sample: Sample, prefix: Tensor | None) -> list[Tokens]:
             return self.predict_batch(models[0], sample)

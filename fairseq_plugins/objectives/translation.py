@@ -45,8 +45,13 @@ class FastTranslation(Supervised):
     def build_generator(self, models: list[Any], args: Any, **settings: Any) -> Any:
         """Return our fast generator for plain greedy decoding, and fairseq's for any other search."""
         if isinstance(args, Namespace):  # it has only what --eval-bleu-args names
-            defaults = {"max_len_a": self.cfg.output_ratio, "max_len_b": self.cfg.output_margin}
+            defaults = {
+                "max_len_a": self.output_ratio_of_data(),
+                "max_len_b": self.cfg.output_margin,
+            }
             args = Namespace(**(defaults | vars(args)))
+        elif not flags.changed_search_settings(args) & flags.LENGTH_CAPS:
+            args.max_len_a = self.output_ratio_of_data()  # fairseq's 200 tokens alone are too few
         other_settings = flags.changed_search_settings(args) - GREEDY_SETTINGS
         if "replace_unk" in other_settings:
             flags.refuse(["replace_unk"], "it needs raw text, and --task translation")

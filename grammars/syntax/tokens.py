@@ -16,6 +16,10 @@ from hiergen.grammars.syntax.features import category_end
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 WEIGHT = re.compile(rf"\[\s*{NUMBER}\s*\]")
 PLAIN_NAME = re.compile(r"[\w/](?:(?!->)[\w/^<>-])*")  # as in NLTK, but it stops before an arrow
+QUOTE_WITHIN_WORD = re.compile(  # bare, or after a backslash
+    r"""(?<![^\s|>])(?P<quote>['"])(?P<before>[^\s'"\\|]*)\\?(?P=quote)"""
+    r"""(?P<after>[^\s'"|]*)(?P=quote)"""
+)
 TOKEN = re.compile(
     rf"""\s*(?:
         (?P<comment>\#.*)
@@ -51,6 +55,7 @@ def tokenize(text: str, file: Path, line: int) -> list[Token]:
         if kind == "symbol":
             end = _symbol_end(text, start, is_feature_grammar)
         if end == start:
+            _refuse_quote_within_word(text, file, line)
             cause = f"cannot read {text[start:][:40]!r}: {_why_unreadable(text, start)}"
             raise InputError(cause, file, line)
         tokens.append(Token(kind, text[start:end]))
@@ -68,6 +73,17 @@ def read_weight(text: str, file: Path, line: int) -> float:
 def split_words(text: str) -> list[str]:
     """Split text at spaces, and straighten the apostrophes that a word processor has curled."""
     return text.replace("’", "'").split()
+
+
+def _refuse_quote_within_word(text: str, file: Path, line: int) -> None:
+    """Refuse a word that holds the quote that is around it. NLTK's notation has no escapes."""
+    match = QUOTE_WITHIN_WORD.search(text)
+    if not match:
+        return
+    quote = match["quote"]
+    word = match["before"] + quote + match["after"]
+    advice = f'double quotes, as in "{word}"' if quote == "'" else f"single quotes, as in '{word}'"
+    raise InputError(f"{match[0]} cannot hold its own quote; put that word in {advice}", file, line)
 
 
 def _why_unreadable(text: str, start: int) -> str:

@@ -22,8 +22,8 @@ from hiergen.report.conditions import Condition
 from hiergen.report.names import count_range, listed, measure_name, split_name, subset_of
 from hiergen.report.significance import significance
 from hiergen.report.studies import Study
-from hiergen.results.listed import TRANSFORMED, Measure
-from hiergen.results.summary import LEARNED
+from hiergen.results.listed import Measure
+from hiergen.results.summary import LEARNED, TRANSFORMED, UNDER_MIX
 
 FOLLOWS = 0.8  # a model follows a rule that has this share of GEN
 MAJORITY = 0.5  # and leans to one that has more than this
@@ -98,6 +98,8 @@ def _learning(study: Study) -> list[str]:
         score = _test_score(condition)
         if condition.values(("test", TRANSFORMED)):
             evidence = f"{SCORES} of TEST's transformed rows"
+        elif condition.values(("test", UNDER_MIX)):
+            evidence = f"{SCORES} of TEST's rows of the kinds in the mix"
         else:
             evidence = f"TEST {SCORES}"
 

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from hiergen.architectures import BUILT_IN
 from hiergen.results.listed import Measure, option_text
+from hiergen.results.summary import TRANSFORMED, UNDER_MIX
 
 PATH_OPTIONS = ("init_from", "with", "grammar", "prompt", "pretrained")
 # The phrase for an option with one particular value. Nothing after "=" means that it is empty.
@@ -90,7 +91,11 @@ def split_name(split: str) -> str:
 
 def metric_name(metric: str) -> str:
     """Return a metric's name in words."""
-    return metric.replace("_", " ").replace("transformed/exact match", "exact match, transformed")
+    qualified = {
+        TRANSFORMED: "exact match, transformed",
+        UNDER_MIX: "exact match, kinds in the mix",
+    }
+    return qualified.get(metric, metric.replace("_", " "))
 
 
 def measure_name(measure: Measure) -> str:

@@ -18,8 +18,9 @@ from hiergen.report.names import (
     with_details,
 )
 from hiergen.report.studies import Study
-from hiergen.results.listed import TRANSFORMED, ListedRun, Measure
+from hiergen.results.listed import ListedRun, Measure
 from hiergen.results.result import Example
+from hiergen.results.summary import TRANSFORMED, UNDER_MIX
 
 NO_SCORE = "–"
 UNLEARNED_NOTE = "† Under 95% on TEST"
@@ -96,8 +97,9 @@ def _score_table(
 def overview(study: Study) -> TextTable:
     """Tabulate each condition's scores on TEST and on the GEN splits."""
     measures = study.overview_measures
-    if ("test", TRANSFORMED) in study.measures:
-        measures.append(("test", TRANSFORMED))
+    for metric in (TRANSFORMED, UNDER_MIX):
+        if ("test", metric) in study.measures:
+            measures.append(("test", metric))
     if study.unparsed_conditions:
         measures.append((study.gen_splits[0], study.accuracy_metric))
     headings = {measure: measure_name(measure) for measure in measures}

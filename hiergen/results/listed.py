@@ -11,14 +11,13 @@ from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED
 from hiergen.results.folder import CURVE_COLUMNS, ResultFolder
 from hiergen.results.result import DIVERGED, DONE, Result
-from hiergen.results.summary import LEARNED, Summary
+from hiergen.results.summary import LEARNED, Summary, learning_score
 from hiergen.spreadsheets import read_csv
 
 # A sweep's runs may have these statuses too.
 MISSING = "missing"
 FAILED = "failed"
 
-TRANSFORMED = "transformed/exact_match"
 Measure = tuple[str, str]  # a split and a metric
 Scores = dict[Measure, float]
 
@@ -80,11 +79,9 @@ class ListedRun(Result):
 
     @property
     def tested(self) -> float | None:
-        """Its TEST score. A prompted model is judged on the transformed rows alone."""
-        for metric in (TRANSFORMED, "exact_match", "accuracy"):
-            if ("test", metric) in self.scores:
-                return self.scores["test", metric]
-        return None
+        """Its TEST score, on the rows that can show whether it learned the task."""
+        test = {metric: value for (split, metric), value in self.scores.items() if split == "test"}
+        return learning_score(test, self.provenance)
 
     @property
     def learned(self) -> bool:

@@ -42,7 +42,7 @@ def row_of(run: ListedRun) -> Json:
         "rivals": " ".join(run.rivals),
         "warnings": json.dumps([*run.audit_warnings, *run.warnings], ensure_ascii=False),
         "audit_errors": json.dumps(run.audit_errors, ensure_ascii=False),
-        "checksum": _checksum(run.scores),
+        "checksum": _checksum(run.scores) + _curve_checksum(run.curve),
         "provenance": json.dumps(run.provenance.plain(), sort_keys=True),
     }
     keys = {name: getattr(run, name) for name in KEYS}
@@ -55,6 +55,13 @@ def _checksum(scores: Scores) -> str:
     The prefix keeps a spreadsheet from taking the hash for a number.
     """
     return "#" + files.fingerprint(sorted([*key, float(value)] for key, value in scores.items()))
+
+
+def _curve_checksum(curve: dict[int, Scores]) -> str:
+    """Hash a run's learning curve, if it has one, as the second part of its checksum."""
+    if not curve:
+        return ""
+    return "/" + files.fingerprint([[update, _checksum(curve[update])] for update in sorted(curve)])
 
 
 def write_listing(folder: Path, varied: Sequence[str], runs: Sequence[ListedRun]) -> None:
@@ -82,7 +89,7 @@ def write_listing(folder: Path, varied: Sequence[str], runs: Sequence[ListedRun]
 def read_listing(folder: Path) -> list[ListedRun]:
     """Read a sweep's runs from its tables. results.csv alone will do, though it says less.
 
-    A run whose scores are not whole in results.csv is returned without them.
+    A run whose scores are not whole in results.csv is returned without them, and likewise its curve.
     """
     results_file = folder / "results.csv"
     results = read_csv(results_file, (*KEYS, *SCORE_COLUMNS))
@@ -116,7 +123,9 @@ def read_listing(folder: Path) -> list[ListedRun]:
     if results and not varied and not files.read_text(results_file).endswith("\n"):
         cut_run = run_on(results[-1], results_file, len(results) + 1)  # its last value may be cut
     for run, row in zip(runs, rows, strict=True):
-        checksum = row.get("checksum")
+        checksum, slash, of_curve = row.get("checksum", "").partition("/")
+        if slash and slash + of_curve != _curve_checksum(run.curve):
+            run.curve.clear()
         is_whole = checksum == _checksum(run.scores) if checksum else run is not cut_run
         if not is_whole:
             run.scores.clear()

@@ -1,11 +1,17 @@
 """A score object, of a split or of a subset. docs/scoring.md says what each key means."""
 
+from collections.abc import Mapping
+
 from pydantic import ConfigDict
 
 from hiergen.grammars.task import NUMERIC_KEYS
+from hiergen.options.evaluation import DECODING
+from hiergen.provenance import Provenance
 from hiergen.records import Json, Record
 
 LEARNED = 0.95  # below this TEST score, a GEN score says little
+TRANSFORMED = "transformed/exact_match"
+UNDER_MIX = "mix/exact_match"
 
 
 class Summary(Record):
@@ -29,6 +35,7 @@ class Summary(Record):
     log_odds: float | None = None
     chosen: dict[str, float] = {}
     transformed_match: float | None = None
+    mix_match: float | None = None
     unasked: int = 0
     trained_on: int = 0
     extracted: int = 0
@@ -59,10 +66,22 @@ class Summary(Record):
             if getattr(self, count):
                 further[f"rows/{count}"] = getattr(self, count)
         if self.transformed_match is not None:
-            further["transformed/exact_match"] = self.transformed_match
+            further[TRANSFORMED] = self.transformed_match
+        if self.mix_match is not None:
+            further[UNDER_MIX] = self.mix_match
         return further
 
-    @property
-    def overall(self) -> float:
-        """The share of outputs that are wholly right."""
-        return self.accuracy or self.exact_match or 0.0
+
+def learning_score(test: Mapping[str, float], provenance: Provenance) -> float | None:
+    """Return the one of TEST's metrics that says whether the model learned the task, if one does.
+
+    The rules agree on TEST, so the few rows that offer a choice among them are no sample of it.
+    """
+    asking = provenance.asking
+    chose_among_rules = asking and asking.by != DECODING and "candidates" not in asking.options
+    if chose_among_rules and test.get("rows/unasked"):
+        return None
+    for metric in (TRANSFORMED, UNDER_MIX, "exact_match", "accuracy"):
+        if metric in test:
+            return test[metric]
+    return None

@@ -101,7 +101,14 @@ class Quotas:
         return excesses
 
     def fit(self, weights: Mapping[RowKind, float]) -> dict[RowKind, float] | None:
-        """Return numbers of rows, not yet whole, that meet every share, or None if there are none.
+        """Return numbers of rows, not yet whole, that meet every share, or None if there are none."""
+        rows = self.nearest(weights)
+        if not self._meets_shares(rows):
+            return None
+        return {kind: count for kind, count in rows.items() if count}
+
+    def nearest(self, weights: Mapping[RowKind, float]) -> dict[RowKind, float]:
+        """Return numbers of rows that come as near to the shares as these kinds allow.
 
         This is iterative proportional fitting, which starts from the `weights` of the kinds and
         keeps those of their proportions that no share names.
@@ -111,9 +118,7 @@ class Quotas:
         for _ in range(FITTING_ROUNDS):
             for index in range(len(self.shares)):
                 self._scale_to_share(rows, index)
-        if not self._meets_shares(rows):
-            return None
-        return {kind: count for kind, count in rows.items() if count}
+        return rows
 
     def _scale_to_share(self, rows: dict[RowKind, float], index: int) -> None:
         """Scale the rows inside one share and those outside it to meet it, keeping their sum."""

@@ -222,14 +222,49 @@ def test_empty_predictions_are_wrong_answers_and_only_surplus_blank_lines_go(dat
         assert summary["categories"]["other"] == 4 / 200
 
 
-def test_outputs_that_stop_at_a_cap_are_reported(data, tmp_path):
+def test_right_outputs_that_fairseqs_cap_cut_are_refused(data, tmp_path):
     folder = data("anbncndnen", setup="transduce")
-    cut = [target[:200] for _, target in pairs(folder, "gen-51-100")]
+    targets = [target for _, target in pairs(folder, "gen-51-100")]
+
+    def scored(outputs):
+        file = write(tmp_path / "p", outputs)
+        return hiergen.score("anbncndnen", folder, file, split="gen-51-100").summary
+
+    with pytest.raises(InputError, match="has 50 outputs that are right until they stop at 200"):
+        scored([target[:200] for target in targets])
+    # These are wrong whatever would have followed, and those stopped by themselves.
+    assert scored([["a", *target[1:200]] for target in targets])["accuracy"] == 0
+    assert scored([target[:150] for target in targets])["first_error"] == {"151": 50}
+
+
+def test_any_cap_that_fairseq_logged_is_known(data, tmp_path):
+    folder = data("question")
+    printed = ["INFO | {'generation': {'beam': 1, 'max_len_a': 0.0, 'max_len_b': 4, 'min_len': 1}}"]
+    printed += [
+        f"H-{n}\t0\t{' '.join(target[:4])}" for n, (_, target) in enumerate(pairs(folder, "gen"))
+    ]
+    with pytest.raises(InputError, match="has 200 outputs that are right until they stop at 4"):
+        hiergen.score("question", folder, write(tmp_path / "p", printed))
+
+
+def test_outputs_of_a_decoder_that_guessed_its_marker_are_refused(data, tmp_path):
+    folder = data("question", marker="decoder")
+    printed = [line.replace("-0.1\tQUEST", "-0.1\tDECL") for line in fairseq_output(folder, "gen")]
+    with pytest.raises(InputError, match=r"gen.src:1 under the marker DECL.*--prefix-size 1"):
+        hiergen.score("question", folder, write(tmp_path / "p", printed))
+
+
+@pytest.mark.parametrize(
+    ("of_data", "of_model"),
+    [({}, {"marker": "decoder"}), ({}, {"punctuation": False}), ({"punctuation": False}, {})],
+    ids=str,
+)
+def test_right_outputs_in_another_layout_of_the_rows_are_right(of_data, of_model, data):
+    predicted = data("question", **of_model) / "test.tgt"
     summary = hiergen.score(
-        "anbncndnen", folder, write(tmp_path / "p", cut), split="gen-51-100"
+        "question", data("question", **of_data), predicted, split="test"
     ).summary
-    assert "stop at 200 tokens" in summary["warnings"][0]
-    assert (summary["accuracy"], summary["first_error"]) == (0, {"201": 50})
+    assert (summary["exact_match"], summary["warnings"]) == (1, [])
 
 
 def test_sources_that_do_not_parse_get_no_categories(cli, tmp_path):

@@ -264,3 +264,20 @@ def test_another_fairseq_in_the_environment_is_reported(tmp_path):
     )
     assert done.returncode == 1
     assert "pip uninstall fairseq" in done.stdout
+
+
+@pytest.mark.parametrize("task", ["translation", "hg_translation"])
+def test_by_default_decoding_has_room_for_the_longest_target(task, data, tmp_path):
+    sizes = {"range": "2-8", "gen_ranges": "150", "valid_sizes": "3", "test_sizes": "4"}
+    folder = data("anbncndnen", setup="transduce", **sizes)
+    checkpoint = train(folder, tmp_path, "--arch hg_gru --width 8")
+    state = torch.load(checkpoint, weights_only=False)
+    state["model"]["decoder.output.bias"][2] = -1e4  # the model never says </s>
+    torch.save(state, checkpoint)
+
+    def length(flags=""):
+        generate(folder, checkpoint, f"--task {task} --beam 1 --gen-subset gen-150 {flags}")
+        return len(hypotheses(tmp_path / "generate-gen-150.txt")["0"].split())
+
+    assert length() > len(lines(folder / "gen-150.tgt")[0].split()) > 200
+    assert length("--max-len-b 20") == 20

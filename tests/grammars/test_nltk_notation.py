@@ -203,3 +203,20 @@ def test_words_without_quotes_are_called_that(text, line, ignore_undefined, tmp_
     with pytest.raises(InputError, match=f"g.cfg:{line}: .*ords go in quotes") as refusal:
         load_grammar([write(tmp_path / "g.cfg", text)], ignore_undefined)
     assert "--ignore-undefined" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "advice"),
+    [
+        ((FAULTS / "escaped-quote.cfg").read_text(), 5, 'double quotes, as in "doesn\'t"'),
+        ("S -> 'does' | 'doesn't'", 1, 'double quotes, as in "doesn\'t"'),
+        (r"S -> 'the' 'dogs\''", 1, 'double quotes, as in "dogs\'"'),
+        (r'S -> "12\"" "rulers"', 1, "single quotes, as in '12\"'"),
+    ],
+    ids=["escaped", "bare", "at the end", "double"],
+)
+def test_a_word_that_holds_its_own_quote_is_told_to_take_the_other(
+    text, line, advice, cli, tmp_path
+):
+    error = cli("show", "question", "--grammar", write(tmp_path / "g.cfg", text), code=2).err
+    assert f"g.cfg:{line}: " in error and f"put that word in {advice}" in error

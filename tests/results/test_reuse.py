@@ -226,3 +226,12 @@ def test_a_results_csv_that_is_cut_short_is_not_believed(cut, folder, sweep, tmp
     text = "".join(f"{line}\n" for line in [lines(file)[0], *whole])
     write(file, text[:-cut] if cut < 10 else text[: text.rindex("\n", 0, -cut) + 1])
     assert bool(read_listing(tmp_path / "out")[0].scores) == (cut == 1)
+
+
+def test_a_curves_csv_that_is_cut_short_is_not_believed(folder, sweep, tmp_path):
+    sweep(f'tasks = ["{folder}"]\n{SWEEP}curve_every = 1')
+    assert list(read_listing(tmp_path / "out")[0].curve) == [1, 2]
+    file = tmp_path / "out/curves.csv"
+    write(file, lines(file)[:-1])
+    (run,) = read_listing(tmp_path / "out")
+    assert run.scores and not run.curve

@@ -107,6 +107,9 @@ def _print_test(score: Payload) -> None:
     if score.get("transformed_match") is not None:
         share = share_cell(score["transformed_match"])
         print(f"  Without the sentences that are only to be repeated, {share} are.")
+    if score.get("mix_match") is not None:
+        share = share_cell(score["mix_match"])
+        print(f"  Without the kinds of sentence that --mix left out of training, {share} are.")
 
 
 def _print_gen(gen_splits: dict[str, Payload], rivals: list[str]) -> None:

@@ -134,7 +134,7 @@ def test_every_kind_of_task(task, source, target, tmp_path):
     ]
     responses = [form.format(target).replace("..", ".") for form in forms]
     summary = scored(tmp_path, task, source, target, responses).record
-    assert (summary.overall, summary.extracted) == (1, len(forms))
+    assert (summary.accuracy or summary.exact_match, summary.extracted) == (1, len(forms))
 
 
 def test_a_stressed_word_stays_in_its_sentence(tmp_path):
@@ -184,7 +184,7 @@ def test_a_hyphen_may_stand_for_a_grammars_underscore(tmp_path):
 
 
 def categories(score):
-    return [verdict["category"] for verdict in score.verdicts]
+    return [row["category"] for row in score.scored_rows]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 import torch
 
+import hiergen
 from hiergen.fairseq_plugins.kernels import native
 from hiergen.fairseq_plugins.kernels.linear import linear, norm, product
 
@@ -195,3 +196,27 @@ def test_other_processors_vectors_give_the_same(lanes, data, monkeypatch, tmp_pa
         with monkeypatch.context() as patched:
             patched.setattr(native, "library", lambda: other)
             torch.testing.assert_close(seeded(model, inputs), usual, atol=5e-4, rtol=1e-3)
+
+
+def test_a_damaged_library_is_found_and_built_again(monkeypatch, tmp_path):
+    sources = tmp_path / "cpp"  # a library that is quick to build
+    sources.mkdir()
+    (sources / "answer.cpp").write_text('extern "C" int answer() { return 42; }')
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(native, "SOURCES", sources)
+    assert native.library.__wrapped__().answer() == 42 and not native.is_damaged()
+    (file,) = tmp_path.glob("hiergen/*.so")
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:5000], whole[:5000] + bytes(len(whole) - 5000), whole[:-1]):
+        file.unlink()  # this process has it mapped
+        file.write_bytes(damaged)
+        assert native.is_damaged()
+        assert native.library.__wrapped__().answer() == 42
+        assert file.read_bytes() == whole
+
+
+def test_doctor_tells_of_a_damaged_library(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "hiergen").mkdir()
+    native._library_path().write_bytes(b"\x7fELF")
+    assert any("kernels are damaged" in note for note in hiergen.doctor()["notes"])
