@@ -197,6 +197,18 @@ def _with_fairseq(provenance: Provenance, version: str | None) -> Provenance:
     return provenance.replace(model=provenance.model.replace(settings=settings))
 
 
+def saw_part_of_dose(run: Provenance, updates: int | None, train_rows: int | None) -> bool:
+    """Whether a run of an earlier release ended within its first epoch, and so before its dose did."""
+    model, data = run.model, run.data.options
+    if not (run.is_training and updates and data.get("dose")) or DOSE_VERSION in model.settings:
+        return False
+    if "update_freq" in model.settings:  # its batch size does not tell the rows in an update
+        return False
+    # Format 1 kept neither number unless it was asked for. These were the defaults.
+    batch_size = int((model.options | model.settings).get("batch_size", 32))
+    return updates * batch_size < (train_rows or data.get("size", {}).get("train", 100_000))
+
+
 def completed_task(stored: TaskStage, current: TaskStage) -> TaskStage:
     """Format 1 kept no hash of a task's rules. The version vouches for those of a built-in task."""
     if stored.built_in and stored == current.replace(rules=""):

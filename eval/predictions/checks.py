@@ -1,10 +1,10 @@
 """Warn of signs that a score, though computed rightly, does not mean what it seems to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hiergen.eval.predictions.reading import Predictions
 from hiergen.eval.predictions.slips import Cap
-from hiergen.grammars.trees import Tokens
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.markers import marker_meaning
 from hiergen.preprocess.rows import Row
@@ -31,6 +31,12 @@ def signs_of_mismatch(corpus: Corpus, predictions: Predictions) -> Iterator[str]
             f"the predictions share only {shared:.0%} of their words with their sources: "
             "they may belong to another split, or be in another order"
         )
+    targets_are_punctuated = _any_ends_in_punctuation(row.target for row in corpus.rows)
+    outputs_are_punctuated = _any_ends_in_punctuation(outputs)
+    if targets_are_punctuated and not outputs_are_punctuated:
+        yield "only the gold outputs end in punctuation, so none can match exactly"
+    if outputs_are_punctuated and not targets_are_punctuated:
+        yield "only the predictions end in punctuation, so none can match exactly"
     if _mostly_have_markers(outputs[:SAMPLE], corpus):
         yield "the predictions seem to include the marker, which they should not"
 
@@ -56,6 +62,10 @@ def _share_of_words_in_rows(outputs: Sequence[Tokens], rows: Sequence[Row]) -> f
         shared += sum(word in row_words for word in words)
         total += len(words)
     return shared / max(total, 1)
+
+
+def _any_ends_in_punctuation(sentences: Iterable[Tokens]) -> bool:
+    return any(words[-1] in FINAL_PUNCTUATION for words in sentences if words)
 
 
 def _mostly_have_markers(outputs: Sequence[Tokens], corpus: Corpus) -> bool:

@@ -47,7 +47,22 @@ def findings(study: Study) -> tuple[list[str], list[str]]:
         *_row_counts(study),
         *significance(study),
     ]
-    return _unsound_data(study) + opening, further
+    return _unsound_data(study) + _partial_doses(study) + opening, further
+
+
+def _partial_doses(study: Study) -> list[str]:
+    """Name the conditions whose stored runs had a smaller dose than their name says."""
+    names = [
+        condition.in_prose
+        for condition in study.conditions
+        if any(run.saw_part_of_dose for run in condition.runs)
+    ]
+    if not names:
+        return []
+    return [
+        f"An earlier release stopped training {listed(names, 'and')} after a part of the dose; "
+        "train those again."
+    ]
 
 
 def _unsound_data(study: Study) -> list[str]:

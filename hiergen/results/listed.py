@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from hiergen import formats
 from hiergen.errors import InputError
 from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED
@@ -87,6 +88,11 @@ class ListedRun(Result):
     def learned(self) -> bool:
         """Whether nothing shows that the model failed to learn the task."""
         return self.tested is None or self.tested >= LEARNED
+
+    @property
+    def saw_part_of_dose(self) -> bool:
+        """Whether an earlier release trained it, and stopped before it had seen its whole dose."""
+        return formats.saw_part_of_dose(self.provenance, self.updates, self.train_rows)
 
     @property
     def lengths(self) -> dict[int, Scores]:

@@ -234,7 +234,7 @@ def test_a_formula_is_never_cut_until_it_is_right(tmp_path):
     formulas = [form.format("see(kate, kate)") for form in forms]
     responses = [*formulas, *(f"The answer is {formula}." for formula in formulas)]
     score = scored(tmp_path, "anaphora", "Kate sees herself", "see ( kate , kate )", responses)
-    assert [verdict["response"] for verdict in score.verdicts if verdict["correct"]] == []
+    assert [verdict["response"] for verdict in score.scored_rows if verdict["correct"]] == []
 
 
 THOUGHTS = [
@@ -332,7 +332,7 @@ def test_no_wrapping_of_two_answers_flips_a_verdict(task, source, target, rival,
         assert len({meant, rejected, "other"}) == 3
         responses = [wrapping(rng, *answers) for _ in range(1_000)]
         score = scored(tmp_path, task, source, target, responses)
-        assert [v["response"] for v in score.verdicts if v["category"] == rejected] == []
+        assert [v["response"] for v in score.scored_rows if v["category"] == rejected] == []
         assert meant in categories(score)
 
 

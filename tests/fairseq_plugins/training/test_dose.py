@@ -102,9 +102,11 @@ def test_plain_fairseq_neither_stops_nor_keeps_a_best_checkpoint_before_the_dose
 
 def test_a_stored_run_that_did_not_wait_for_its_dose_is_not_current(dosed, tmp_path):
     hiergen.run(dosed, "hg_gru", tmp_path, width=8, max_updates=2)
+    assert "after a part of the dose" not in hiergen.report(tmp_path).read_text()
     for name in ("run.json", "result.json"):
         stored = json.loads((tmp_path / name).read_text())
         del stored["provenance"]["model"]["settings"]["dose_version"]
         (tmp_path / name).write_text(json.dumps(stored))
     with pytest.raises(InputError, match="holds a result from before its recipe"):
         hiergen.run(dosed, "hg_gru", tmp_path, width=8, max_updates=2)
+    assert "after a part of the dose" in hiergen.report(tmp_path).read_text()
