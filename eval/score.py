@@ -11,6 +11,7 @@ from hiergen.eval.predictions.reading import (
     Predictions,
     check_count,
     predictions_from,
+    predictions_in_column,
     read_predictions,
 )
 from hiergen.eval.scorer import Score, score_corpus, with_scores
@@ -19,6 +20,7 @@ from hiergen.options.data import DataOptions
 from hiergen.options.fields import flag_of
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.loading import dataset_folder_of, open_splits
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.provenance import OUTSIDE, DataProvenance, ModelStage, Provenance
 from hiergen.results.folder import ResultFolder
 from hiergen.results.result import Result
@@ -60,7 +62,8 @@ def score(
             options={},
         )
         _add_to_folder(ResultFolder(Path(out)), model, split, corpus, scored, overwrite)
-    return scored
+    errors = corpus.dataset.manifest.audit_errors if corpus.dataset else []
+    return scored.with_fields(warnings=[*map(FAILS_AUDIT.format, errors), *scored.record.warnings])
 
 
 def _refuse_options_of_out(given: dict[str, object]) -> None:
@@ -76,7 +79,7 @@ def _predictions_for(corpus: Corpus, pred: str | Path | None) -> Predictions:
     if corpus.predictions is None:
         cause = "has no column of predictions; name a file of them with --pred"
         raise InputError(cause, corpus.file)
-    return predictions_from(corpus.predictions, corpus, matched=True)
+    return predictions_in_column(corpus.predictions, corpus)
 
 
 def _add_to_folder(

@@ -19,6 +19,7 @@ from hiergen.options.data import DataOptions
 from hiergen.options.fields import Values
 from hiergen.options.training import TrainOptions, split_options
 from hiergen.provenance import (
+    DOSE_VERSION,
     OUTSIDE,
     PLAIN,
     PRETRAINED,
@@ -91,11 +92,12 @@ def upgrade_result(result: Json, folder: Path) -> Json:
 
     splits = {name: _without_empty_subsets(score) for name, score in result["splits"].items()}
     categories = [name for score in splits.values() for name in score.get("categories") or ()]
-    sizes = _read_if_whole(folder / "vocabulary" / "dataset.json").get("sizes", {})
+    manifest = _read_if_whole(folder / "vocabulary" / "dataset.json")
     return result | {
         "seed": provenance.model.seed,
         "target": categories[0] if categories else "",
-        "train_rows": sizes.get("train"),
+        "train_rows": manifest.get("sizes", {}).get("train"),
+        "audit_errors": manifest.get("audit_errors", []),
         "splits": splits,
         "provenance": provenance.plain(),
     }
@@ -228,6 +230,18 @@ def _with_fairseq(provenance: Provenance, version: str | None) -> Provenance:
     return provenance.replace(model=provenance.model.replace(settings=settings))
 
 
+def saw_part_of_dose(run: Provenance, updates: int | None, train_rows: int | None) -> bool:
+    """Whether a run of an earlier release ended within its first epoch, and so before its dose did."""
+    model, data = run.model, run.data.options
+    if not (run.is_training and updates and data.get("dose")) or DOSE_VERSION in model.settings:
+        return False
+    if "update_freq" in model.settings:  # its batch size does not tell the rows in an update
+        return False
+    # Format 1 kept neither number unless it was asked for. These were the defaults.
+    batch_size = int((model.options | model.settings).get("batch_size", 32))
+    return updates * batch_size < (train_rows or data.get("size", {}).get("train", 100_000))
+
+
 def completed_task(stored: TaskStage, current: TaskStage) -> TaskStage:
     """Format 1 kept no hash of a task's rules. The version vouches for those of a built-in task."""
     if stored.built_in and stored == current.replace(rules=""):
@@ -286,7 +300,9 @@ class KnownFacts:
         known = self._settings.get(_request_key(stored), [])
         if not known or any(settings != known[0] for settings in known):
             return stored
-        return stored.replace(model=stored.model.replace(settings=known[0]))
+        settings = dict(known[0])
+        settings.pop(DOSE_VERSION, None)  # no run of an older format waited for its dose
+        return stored.replace(model=stored.model.replace(settings=settings))
 
     def _complete_evaluation(self, stored: Provenance) -> Provenance:
         """An evaluation of the same checkpoint knows the training that made that checkpoint."""

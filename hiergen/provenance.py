@@ -18,6 +18,9 @@ PRETRAINED = "pretrained"  # a Hugging Face model
 PLAIN = "plain"  # a checkpoint of plain fairseq-train
 OUTSIDE = "outside"  # a model of which we have only the predictions
 
+# A setting of those runs that had to wait for their dose, or to be given it early.
+DOSE_VERSION = "dose_version"
+
 TRAINING_FILES = ("train.src", "train.tgt", "valid.src", "valid.tgt")
 
 
@@ -136,6 +139,13 @@ class Provenance(DataProvenance):
         return options
 
     @property
+    def training_mix(self) -> Values:
+        """The --mix of the model's training. For a model that hiergen did not train, that of the rows."""
+        is_evaluated_run = self.asking is not None and bool(self.model.trained_on)
+        options = self.model.options if is_evaluated_run else self.data.options
+        return options.get("mix") or {}
+
+    @property
     def experiment(self) -> Values:
         """The options that make this another experiment than the default of its task and recipe."""
         incidental = [
@@ -196,6 +206,8 @@ class Provenance(DataProvenance):
                 names += options or _differing(self.model.settings, other.model.settings)
             else:
                 names.append(key)
+        if self.model.trained_on != other.model.trained_on:  # which may bring a dose with it
+            names = [name for name in names if name != DOSE_VERSION]
         return list(dict.fromkeys(names))
 
 

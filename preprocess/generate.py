@@ -10,8 +10,9 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.joining import audit_joined, open_joined, parts_to_join
+from hiergen.preprocess.joining import audit_joined, joined_dose_lines, open_joined, parts_to_join
 from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.preprocess.writing import NewDataset, check_destination
 
 log = logging.getLogger(__name__)
@@ -40,12 +41,13 @@ def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) 
         joined = parts_to_join(task, splits, other) if other else []
         audit_joined(task, joined, audit)
     if audit.errors:
-        cause = f"the data fails its audit: {audit.errors[0]}"
-        raise InputError(cause, task.grammar.productions[0].file)
+        raise InputError(FAILS_AUDIT.format(audit.errors[0]), task.grammar.productions[0].file)
 
     facts["audit_warnings"] = [*audit.unchecked, *audit.warnings]
     for warning in facts["audit_warnings"]:
         log.warning("%s", warning)
     if other:
         facts["joined_from"] = other.signature
+    if other and other.manifest.dose_lines:
+        facts["joined_dose_lines"] = joined_dose_lines(other, joined, len(splits["train"]))
     return NewDataset(task, task.grammar, splits, facts, joined).write(out, overwrite)

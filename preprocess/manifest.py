@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from pathlib import Path
+from typing import Self
 
 from pydantic import ConfigDict
 
@@ -14,6 +15,7 @@ from hiergen.provenance import DataProvenance, training_hash
 from hiergen.records import Json, Record, StoredRecord
 
 MANIFEST = "dataset.json"
+FAILS_AUDIT = "the data fails its audit: {}"  # how one of the `audit_errors` is put to a person
 
 
 class Joined(Record):
@@ -53,7 +55,9 @@ class Manifest(StoredRecord):
     dose_rows: list[Json] = []
     joined: list[Joined] = []
     joined_from: str | None = None  # the signature of the dataset of --with
+    joined_dose_lines: list[int] = []  # the lines of train that were that dataset's dose
     imported: bool = False
+    audit_errors: list[str] = []  # only an imported dataset can have any
     audit_warnings: list[str] = []
     checksum: str = ""
 
@@ -64,10 +68,22 @@ class Manifest(StoredRecord):
             upgraded["checksum"] = _checksum_of(upgraded)
         return upgraded
 
+    @classmethod
+    def of_binaries(cls, binaries: Path) -> Self | None:
+        """Read the dataset.json that describes a folder of binaries, if they are a dataset's."""
+        binaries = binaries.resolve()
+        file = binaries.parent / MANIFEST
+        return cls.read(file) if binaries.name == "bin" and file.is_file() else None
+
     @property
     def true_checksum(self) -> str:
         """What `checksum` is, unless the file has been edited."""
         return _checksum_of(self.plain())
+
+    @property
+    def dose_lines(self) -> list[int]:
+        """The lines of train that a dose put in, counted from 1. The dose of --with counts too."""
+        return [entry["line"] for entry in self.dose_rows] + self.joined_dose_lines
 
     @property
     def training_hash(self) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from hiergen.eval.predictions.reading import Predictions
+from hiergen.eval.predictions.slips import Cap
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.markers import marker_meaning
 from hiergen.preprocess.rows import Row
 
-FAIRSEQ_CAP = 200  # fairseq-generate's default --max-len-b
+FAIRSEQ_CAP = Cap().margin
 SAMPLE = 200  # predictions that tell whether they include the marker
 LEAST_SHARED = 0.5  # of a prediction's words, with its source or gold output
 NEARLY_ALL = 0.9

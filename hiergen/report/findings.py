@@ -23,8 +23,8 @@ from hiergen.report.conditions import Condition
 from hiergen.report.names import count_range, listed, measure_name, split_name, subset_of
 from hiergen.report.significance import significance
 from hiergen.report.studies import Study
-from hiergen.results.listed import COUNTING, TRANSFORMED, Measure
-from hiergen.results.summary import LEARNED
+from hiergen.results.listed import Measure
+from hiergen.results.summary import COUNTING, LEARNED, TRANSFORMED, UNDER_MIX
 from hiergen.results.verdict import Verdict
 
 MAJORITY = 0.5  # a rule is named only if more than this share of the outputs match it
@@ -35,7 +35,7 @@ LEAST_ROWS = 10  # a subset with fewer is not compared with others
 def findings(study: Study) -> tuple[list[str], list[str]]:
     """Return the opening sentences on a study, and the further ones that qualify them."""
     if not study.gen_splits:
-        return _learning(study), []
+        return _unsound_data(study) + _learning(study), []
     outcome = _rules_matched(study) if study.gen_has_categories else _accuracy_kept(study)
     # The whole study, which comes just before one on a subset, has said who learned the task.
     opening = outcome[:1] if study.subset and outcome else _learning(study) + outcome[:1]
@@ -49,7 +49,35 @@ def findings(study: Study) -> tuple[list[str], list[str]]:
         *_row_counts(study),
         *significance(study),
     ]
-    return opening, further
+    return _unsound_data(study) + _partial_doses(study) + opening, further
+
+
+def _partial_doses(study: Study) -> list[str]:
+    """Name the conditions whose stored runs had a smaller dose than their name says."""
+    names = [
+        condition.in_prose
+        for condition in study.conditions
+        if any(run.saw_part_of_dose for run in condition.runs)
+    ]
+    if not names:
+        return []
+    return [
+        f"An earlier release stopped training {listed(names, 'and')} after a part of the dose; "
+        "train those again."
+    ]
+
+
+def _unsound_data(study: Study) -> list[str]:
+    """Say first of all whose data fails its audit, since nothing that follows then holds for them."""
+    by_error = defaultdict(list)
+    for condition in study.conditions:
+        errors = [error for run in condition.runs for error in run.audit_errors]
+        if errors:
+            by_error[errors[0]].append(condition.in_prose)
+    return [
+        f"The data of {listed(names, 'and')} fails its audit, so do not rely on those scores: {error}."
+        for error, names in by_error.items()
+    ]
 
 
 def _test_score(condition: Condition) -> float | None:
@@ -87,6 +115,8 @@ def _learning(study: Study) -> list[str]:
         score = _test_score(condition)
         if condition.values(("test", TRANSFORMED)):
             evidence = f"{SCORES} of TEST's transformed rows"
+        elif condition.values(("test", UNDER_MIX)):
+            evidence = f"{SCORES} of TEST's rows of the kinds in the mix"
         else:
             evidence = f"TEST {SCORES}"
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from hiergen import formats
 from hiergen.errors import InputError
+from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.provenance import OUTSIDE, PLAIN, PRETRAINED
 from hiergen.results.folder import CURVE_COLUMNS, ResultFolder
 from hiergen.results.result import DIVERGED, DONE, Result
-from hiergen.results.summary import LEARNED, Summary
+from hiergen.results.summary import LEARNED, Summary, learning_score
 from hiergen.results.verdict import Verdict
 from hiergen.spreadsheets import read_csv
 
@@ -18,8 +20,6 @@ from hiergen.spreadsheets import read_csv
 MISSING = "missing"
 FAILED = "failed"
 
-TRANSFORMED = "transformed/exact_match"
-COUNTING = "baseline/counting"
 Measure = tuple[str, str]  # a split and a metric
 Scores = dict[Measure, float]
 
@@ -82,16 +82,19 @@ class ListedRun(Result):
 
     @property
     def tested(self) -> float | None:
-        """Its TEST score. A prompted model is judged on the transformed rows alone."""
-        for metric in (TRANSFORMED, "exact_match", "accuracy"):
-            if ("test", metric) in self.scores:
-                return self.scores["test", metric]
-        return None
+        """Its TEST score, on the rows that can show whether it learned the task."""
+        test = {metric: value for (split, metric), value in self.scores.items() if split == "test"}
+        return learning_score(test, self.provenance)
 
     @property
     def learned(self) -> bool:
         """Whether nothing shows that the model failed to learn the task."""
         return self.tested is None or self.tested >= LEARNED
+
+    @property
+    def saw_part_of_dose(self) -> bool:
+        """Whether an earlier release trained it, and stopped before it had seen its whole dose."""
+        return formats.saw_part_of_dose(self.provenance, self.updates, self.train_rows)
 
     @property
     def lengths(self) -> dict[int, Scores]:
@@ -116,7 +119,11 @@ class ListedRun(Result):
     @property
     def all_warnings(self) -> list[str]:
         """What its dataset's audit, the run itself and each of its scores warned of."""
-        warnings = [*self.audit_warnings, *self.warnings]
+        warnings = [
+            *map(FAILS_AUDIT.format, self.audit_errors),
+            *self.audit_warnings,
+            *self.warnings,
+        ]
         for split, summary in self.splits.items():
             warnings += [f"{split}: {warning}" for warning in summary.warnings]
         return list(dict.fromkeys(warnings))

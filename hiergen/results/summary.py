@@ -1,12 +1,19 @@
 """A score object, of a split or of a subset. docs/scoring.md says what each key means."""
 
+from collections.abc import Mapping
+
 from pydantic import ConfigDict
 
 from hiergen.grammars.task import NUMERIC_KEYS
+from hiergen.options.evaluation import DECODING
+from hiergen.provenance import Provenance
 from hiergen.records import Json, Record
 from hiergen.results.verdict import Verdict
 
 LEARNED = 0.95  # below this TEST score, a GEN score says little
+TRANSFORMED = "transformed/exact_match"
+UNDER_MIX = "mix/exact_match"
+COUNTING = "baseline/counting"
 
 
 class Summary(Record):
@@ -32,7 +39,9 @@ class Summary(Record):
     log_odds: float | None = None
     chosen: dict[str, float] = {}
     transformed_match: float | None = None
+    mix_match: float | None = None
     unasked: int = 0
+    trained_on: int = 0
     extracted: int = 0
     unclear: int = 0
 
@@ -60,15 +69,27 @@ class Summary(Record):
         further |= {f"chosen/{rule}": share for rule, share in self.chosen.items()}
         further |= {f"agreement/{rule}": share for rule, share in (self.agreement or {}).items()}
         if self.counting_baseline is not None:
-            further["baseline/counting"] = self.counting_baseline
-        for count in ("unasked", "extracted", "unclear"):
+            further[COUNTING] = self.counting_baseline
+        for count in ("unasked", "trained_on", "extracted", "unclear"):
             if getattr(self, count):
                 further[f"rows/{count}"] = getattr(self, count)
         if self.transformed_match is not None:
-            further["transformed/exact_match"] = self.transformed_match
+            further[TRANSFORMED] = self.transformed_match
+        if self.mix_match is not None:
+            further[UNDER_MIX] = self.mix_match
         return further
 
-    @property
-    def overall(self) -> float:
-        """The share of outputs that are wholly right."""
-        return self.accuracy or self.exact_match or 0.0
+
+def learning_score(test: Mapping[str, float], provenance: Provenance) -> float | None:
+    """Return the one of TEST's metrics that says whether the model learned the task, if one does.
+
+    The rules agree on TEST, so the few rows that offer a choice among them are no sample of it.
+    """
+    asking = provenance.asking
+    chose_among_rules = asking and asking.by != DECODING and "candidates" not in asking.options
+    if chose_among_rules and test.get("rows/unasked"):
+        return None
+    for metric in (TRANSFORMED, UNDER_MIX, "exact_match", "accuracy"):
+        if metric in test:
+            return test[metric]
+    return None

@@ -25,6 +25,7 @@ from hiergen.results.writer import ResultWriter, Stopwatch
 from hiergen.run.curves import write_curve
 from hiergen.run.evaluation import Evaluation, unseen_word_warnings
 from hiergen.run.questions import score_tokens
+from hiergen.run.seen_rows import SeenRows
 
 if TYPE_CHECKING:
     from hiergen.fairseq_plugins.training.job import TrainingJob
@@ -130,11 +131,12 @@ def _score(result: Result, job: "TrainingJob", folder: ResultFolder, progress: P
         result = _score_stored_predictions(result, corpora, dataset, folder)
     else:
         asking = EvaluationOptions(device=job.decoding_device, threads=job.options.threads)
-        evaluation = Evaluation(find_model(folder.path, asking), corpora, asking)
+        # The job has refused data whose GEN rows are in train.
+        evaluation = Evaluation(find_model(folder.path, asking), corpora, asking, SeenRows())
         result = evaluation.carry_out(result, folder, progress)
         for split in set(folder.predicted_splits()) - set(corpora):
             folder.predictions(split).unlink()
-    warnings = write_curve(folder, dataset, corpora) + _dose_warnings(result, job)
+    warnings = write_curve(folder, dataset, corpora)
     return result.replace(warnings=result.warnings + warnings)
 
 
@@ -149,17 +151,3 @@ def _score_stored_predictions(
     train_lines = [*dataset.lines("train", "src"), *dataset.lines("train", "tgt")]
     seen = {word for line in train_lines for word in line.split()}
     return with_scores(result, scores, dataset, unseen_word_warnings(corpora, seen))
-
-
-def _dose_warnings(result: Result, job: "TrainingJob") -> list[str]:
-    """Valid holds no disambiguating rows, so early stopping does not wait for them."""
-    dose = job.dataset.options.dose
-    epochs = (
-        (result.updates or 0) * job.settings["batch_size"] / job.dataset.manifest.sizes["train"]
-    )
-    if not dose or epochs >= 1:
-        return []
-    return [
-        f"training ended within its first epoch, so the model has seen about {dose * epochs:,.0f} of "
-        f"the {dose:,} disambiguating rows; --no-early-stopping and --max-updates make it go on"
-    ]
