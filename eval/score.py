@@ -61,7 +61,9 @@ def score(
             seed=DataOptions.of({"seed": seed}).seed,
             options={},
         )
-        _add_to_folder(ResultFolder(Path(out)), model, split, corpus, scored, overwrite)
+        result = _add_to_folder(ResultFolder(Path(out)), model, split, corpus, scored, overwrite)
+        if len(result.splits) > 1 and result.verdict:
+            scored = scored.with_fields(folder_verdict=result.verdict)
     errors = corpus.dataset.manifest.audit_errors if corpus.dataset else []
     return scored.with_fields(warnings=[*map(FAILS_AUDIT.format, errors), *scored.record.warnings])
 
@@ -89,7 +91,7 @@ def _add_to_folder(
     corpus: Corpus,
     scored: Score,
     overwrite: bool,
-) -> None:
+) -> Result:
     """Keep one split's score beside those that the folder has. `overwrite` replaces only that split."""
     folder.require_no_model()
     wanted = _provenance(folder, model, corpus)
@@ -122,6 +124,7 @@ def _add_to_folder(
             folder.write_rows(split, corpus.rows)
         folder.write_predictions(split, scored.predictions, scored.scored_rows)
         writer.finish(result)
+    return result
 
 
 def _provenance(folder: ResultFolder, model: ModelStage, corpus: Corpus) -> Provenance:

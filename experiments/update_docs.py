@@ -20,6 +20,7 @@ from hiergen.report.findings import findings
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.results import Results
 from hiergen.report.studies import Study
+from hiergen.spreadsheets import read_csv
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -173,6 +174,19 @@ def decoding_and_choice(block: Block) -> list[str]:
     return _markdown([TextTable("asked", caption, header, rows, text_columns=2)])
 
 
+def verdict_rates(block: Block) -> list[str]:
+    """Return the table of the verdicts that simulated models got."""
+    rows = []
+    for counts in read_csv(ROOT / "experiments/results" / block.folder_names[0], ()):
+        model, data, size, *kinds = counts.values()
+        trials = sum(map(int, kinds))
+        shares = [f"{100 * int(count) / trials:.1f}" for count in kinds]
+        rows.append([model, data, f"{int(size):,}", *shares])
+    header = ["the model follows", *list(counts)[1:]]
+    caption = f"The verdicts on simulated models, in per cent of {trials} trials"
+    return _markdown([TextTable("rates", caption, header, rows, text_columns=2)])
+
+
 # Each kind of block returns its paragraphs of Markdown.
 BLOCKS: dict[str, Callable[[Block], list[str]]] = {
     "figures": partial(study_figures, figures.seeds),
@@ -194,6 +208,7 @@ BLOCKS: dict[str, Callable[[Block], list[str]]] = {
     "grid": grid_choices,
     "compute": compute,
     "asked": decoding_and_choice,
+    "verdict-rates": verdict_rates,
 }
 
 

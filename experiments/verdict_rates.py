@@ -1,7 +1,7 @@
 """Simulate models whose rule is known, and count the verdicts that they get.
 
 `python experiments/verdict_rates.py` rewrites experiments/results/verdict-rates.csv, which
-docs/verdicts.md shows. It is seeded, and takes a few minutes.
+docs/verdicts.md shows. It is seeded, and takes about half an hour.
 """
 
 from collections import Counter

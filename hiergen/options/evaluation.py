@@ -82,7 +82,10 @@ class EvaluationOptions(Options):
         DECODING, "How to ask: decoding, choice or acceptability.", CHOOSING
     )
     candidates: str | None = option(
-        None, "Choose among this set of the task's, such as six-way.", CHOOSING, WEIGHED
+        None,
+        "Choose among a set of the task's, such as six-way; or each-word of its choice.",
+        CHOOSING,
+        WEIGHED,
     )
 
     shots: int = option(0, "So many ambiguous exemplars in the prompt.", PROMPTING, *PROMPTED, ge=0)

@@ -29,6 +29,7 @@ class Summary(Record):
     categories: dict[str, float] | None = None
     agreement: dict[str, float] | None = None
     verdict: Verdict | None = None
+    folder_verdict: Verdict | None = None  # over all the splits that `score --out` has kept
     bleu: float | None = None
     chrf: float | None = None
     grammar: str = ""

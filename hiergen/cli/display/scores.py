@@ -12,7 +12,11 @@ ERROR_POSITIONS_SHOWN = 5
 
 def print_score(score: Payload) -> None:
     """Print the verdict, the signature, how the predictions were read, and their scores."""
-    if score["verdict"]:
+    if score.get("folder_verdict"):
+        print("This verdict is over all the splits that the folder holds.")
+        print_verdict(score["folder_verdict"], target=_target_rule(score))
+        print()
+    elif score["verdict"]:
         print_verdict(score["verdict"], target=_target_rule(score))
         print()
     print(score["signature"])
