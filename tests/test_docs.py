@@ -1,7 +1,7 @@
 """The commands and code in the README and docs/ run, page by page, in an empty folder.
 
 Full-size data and training are cut down to seconds, and sweeps stay in this process;
-the tutorial runs as it stands.
+the tutorial runs as it stands. Each line of an `output` block is one that the command before it prints.
 """
 
 import inspect
@@ -54,8 +54,11 @@ def cut_down(words):
 def test_page_runs(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")
+    printed = ""  # by the last command
     for language, title, text in BLOCK.findall(page.read_text()):
-        if title:
+        if language == "output":
+            assert set(text.splitlines()) <= set(printed.splitlines())
+        elif title:
             write(tmp_path / title, text)
         elif language == "python":
             exec(text, {})
@@ -71,6 +74,7 @@ def test_page_runs(page, cli, tmp_path, monkeypatch):
                 continue
             words = words if page.stem == "tutorial" else cut_down(words)
             done = cli(*words[1:]) if words[0] == "hiergen" else command(*words)
+            printed = done.out
             if redirected:
                 write(tmp_path / redirected, done.out)
     if page.stem == "tutorial":

@@ -9,14 +9,14 @@ from random import Random
 import pytest
 
 import hiergen
+from hiergen.results.listing import read_listing
 
 from fixtures import oracles
-from fixtures.files import lines, write
+from fixtures.files import lines, pairs, write
+from fixtures.oracles import AUXILIARIES, MODALS
 
 SIZE = "train=500,valid=10,test=300,gen=300,gen-controlled=150,gen-deep=50"
-AUXILIARIES = {"do", "does", "don't", "doesn't"}
 RELATIVISERS = {"who", "that"}
-MODALS = {"can", "may", "must", "should", "will", "would", "could", "might", "shall"}
 
 
 def fronting(words, place):
@@ -128,8 +128,8 @@ def test_gen_alone_cannot_credit_the_target_and_all_the_splits_together_can(data
 def test_splits_that_are_scored_from_files_share_one_verdict_too(data, tmp_path):
     folder = data("question", size=SIZE)
     for split in ("gen", "gen-controlled", "test"):
-        pairs = zip(lines(folder / f"{split}.src"), lines(folder / f"{split}.tgt"), strict=True)
-        file = write(tmp_path / "rows.tsv", "".join(f"{s}\t{t}\n" for s, t in pairs))
+        rows = ["\t".join(map(" ".join, pair)) for pair in pairs(folder, split)]
+        file = write(tmp_path / "rows.tsv", rows)
         hiergen.score("question", file, folder / f"{split}.tgt", split=split, out=tmp_path / "o")
     verdict = json.loads((tmp_path / "o/result.json").read_text())["verdict"]
     assert verdict["kind"] == "target" and "of 450 held-out rows" in verdict["text"]
@@ -158,21 +158,17 @@ def test_chance_is_no_leaning(data, tmp_path):
         return rng.choice([gold, gold, oracles.move_first(words), oracles.move_first(words)])
 
     folder = data("question", size=SIZE, controlled=False)
-    pred = [" ".join(coin(s.split()[:-1], t.split())) for s, t in sides_of(folder, "gen")]
-    verdict = hiergen.score("question", folder, write(tmp_path / "p", "\n".join(pred))).summary[
-        "verdict"
-    ]
+    pred = write(tmp_path / "p", [coin(source[:-1], gold) for source, gold in pairs(folder, "gen")])
+    verdict = hiergen.score("question", folder, pred).summary["verdict"]
     assert verdict["kind"] == "none" and "nearest" not in verdict["text"]
 
 
-def sides_of(folder, split):
-    return zip(lines(folder / f"{split}.src"), lines(folder / f"{split}.tgt"), strict=True)
-
-
 def test_no_verdict_rests_on_a_handful_of_rows(data, tmp_path):
-    pairs = list(sides_of(data("question", size=SIZE), "gen"))[:19]
-    rows = "".join(f"{s}\t{t}\t{' '.join(oracles.move_first(s.split()[:-1]))}\n" for s, t in pairs)
-    file = write(tmp_path / "few.tsv", "source\ttarget\tprediction\n" + rows)
+    rows = [
+        "\t".join(map(" ".join, [source, gold, oracles.move_first(source[:-1])]))
+        for source, gold in pairs(data("question", size=SIZE), "gen")[:19]
+    ]
+    file = write(tmp_path / "few.tsv", ["source\ttarget\tprediction", *rows])
     summary = hiergen.score("question", file).summary
     assert summary["categories"]["move-first"] == 1
     assert (summary["verdict"]["kind"], summary["verdict"]["rule"]) == ("undecided", None)
@@ -200,6 +196,27 @@ def test_the_terminal_leads_with_the_verdict_and_shows_where_the_rules_part(data
     assert shown.count("  that rule  ") == 3
     header, *table = [line.split(",") for line in lines(rows)]
     assert [row[header.index(rule)] for row in table] == outputs
+
+
+def test_a_sweeps_tables_keep_each_runs_verdict(sweep, tmp_path):
+    size = "train=300,valid=10,test=10,gen=30"
+    sweep(f'tasks=["question"]\narchs=["hg_gru"]\nseeds=[1]\nsize="{size}"\nmax_updates=2\nwidth=8')
+    (file,) = (tmp_path / "out").glob("runs/*/result.json")
+    (listed,) = read_listing(tmp_path / "out")
+    assert listed.verdict.plain() == json.loads(file.read_text())["verdict"]
+    assert listed.verdict.kind == "none"
+
+
+def test_the_counting_baseline_stands_beside_a_languages_accuracy(data, cli):
+    folder = data("ww")
+    words = ["score", "ww", "--data", folder, "--split", "test", "--pred", folder / "test.tgt"]
+    # Some string ww has a string's counts just if both of its symbols come an even number of times.
+    right = [
+        all(string.count(symbol) % 2 == 0 for symbol in string) == (label == ["1"])
+        for string, label in pairs(folder, "test")
+    ]
+    assert cli(*words, "--json").json["counting_baseline"] == sum(right) / len(right)
+    assert f"with no regard to order, scores {sum(right) / len(right):.1%}" in cli(*words).out
 
 
 POLARITY_GRAMMAR = """

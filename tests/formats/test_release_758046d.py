@@ -12,6 +12,8 @@ import pandas as pd
 import pytest
 
 import hiergen
+from hiergen.preprocess.dataset import Dataset
+from hiergen.results.listing import read_listing
 
 from fixtures.files import ROOT, lines, write
 from fixtures.stored import assert_kept, training_in
@@ -69,9 +71,25 @@ def test_a_model_asked_afresh_answers_as_it_did(words, stored, cli):
 @commands("generate")
 def test_a_dataset_is_kept_and_passes_its_audit(words, stored, cli):
     before = {file: file.read_bytes() for file in (stored / words[-1]).glob("*.src")}
-    cli(*words)
+    cli(*words, *(["--variant", "bare-subjects"] if words[1] == "reinflection" else []))
     assert {file: file.read_bytes() for file in before} == before
     assert hiergen.audit(words[-1])["ok"]
+
+
+def test_the_former_default_of_reinflection_opens_as_its_variant(stored, cli):
+    assert Dataset.open(stored / "data/tense").options.variant == "bare-subjects"
+    assert "variant" in cli(*COMMANDS[0], code=2).err
+    score = hiergen.score("reinflection", "data/tense", "data/tense/gen.tgt")
+    assert score.summary["categories"]["agree-subject"] == 1
+
+
+def test_stored_runs_on_the_former_default_of_reinflection_are_not_pooled_with_mccoys():
+    results = ROOT / "experiments/results"
+    variants = [
+        {run.provenance.data.options.get("variant") for run in runs if run.task == "reinflection"}
+        for runs in map(read_listing, [results / "petty-frank-2021", results / "reinflection-mccoy"])
+    ]
+    assert variants == [{"bare-subjects"}, {None}]
 
 
 def test_outside_scores_take_a_further_split_and_keep_their_own(stored):
