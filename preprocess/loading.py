@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from hiergen.errors import InputError, require_choice
+from hiergen.files import read_lines
 from hiergen.grammars.catalog import TaskLike, task_names
 from hiergen.options.data import READING, DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.dataset import Dataset, is_dataset
 from hiergen.preprocess.kinds import configure
+from hiergen.preprocess.pairs import PairSet
+from hiergen.preprocess.readers.pair_files import names_its_pairs
 
 SAMPLE = 200  # the rows that are looked at to tell whether a file is held out
 
@@ -66,6 +69,24 @@ def dataset_folder_of(data: Path) -> Path | None:
     if is_side and data.stem in Dataset.open(data.parent, verify=False).splits:
         return data.parent
     return None
+
+
+def could_be_pairs(data: Path) -> bool:
+    """Whether `data` is a file or a folder that is no part of a dataset, whole or damaged."""
+    if data.is_dir():
+        return not is_dataset(data) and not any(data.glob("*.src"))
+    return data.is_file() and dataset_folder_of(data) is None
+
+
+def says_it_is_pairs(file: Path) -> bool:
+    """Whether a file names a good and a bad sentence."""
+    return names_its_pairs(read_lines(file), file)
+
+
+def open_pairs(data: Path, options: DataOptions, good: str | None) -> PairSet:
+    """Read a file of minimal pairs, or a folder of them. They have no task, and so no grammar."""
+    options.require_groups([], "is for the rows of a --task, and not for minimal pairs")
+    return PairSet.read(data, good)
 
 
 def open_splits(

@@ -200,6 +200,9 @@ def _minimal_pairs(name: str, choice_rows: list[Json]) -> list[Json]:
                     "pairID": str(len(pairs)),
                     "source": row["source"],
                     "rule": rule,
+                    # With these, `evaluate` finds in the pairs what it finds in the split.
+                    "hiergen_row": row["id"],
+                    "hiergen_per_word": "words" in row,
                 }
             )
     return pairs

@@ -21,6 +21,7 @@ HEADINGS = {  # under which --help lists each group of options
     data.SPLITTING: "The splits",
     data.WRITING: "The files",
     evaluation.ROWS: "The rows to ask about",
+    evaluation.PAIRING: "The rows to ask about",
     evaluation.CHOOSING: "How to ask",
     evaluation.ANSWERING: "How to ask",
     evaluation.PROMPTING: "The prompt",

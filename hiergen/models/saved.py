@@ -27,15 +27,15 @@ class SavedModel(ABC):
     def provenance(
         self,
         rows: DataProvenance,
-        task: ConfiguredTask[Any],
+        task: ConfiguredTask[Any] | None,
         setup: str,
         options: EvaluationOptions,
     ) -> Provenance:
-        """Say what would make an evaluation of the model on these rows."""
+        """Say what would make an evaluation of the model on these rows. Minimal pairs have no task."""
         return rows.with_model(self.stage(options), self.evaluation_stage(task, setup, options))
 
     def evaluation_stage(
-        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+        self, task: ConfiguredTask[Any] | None, setup: str, options: EvaluationOptions
     ) -> EvaluationStage:
         """Say how the model would be asked. A way that it has no answer to is refused."""
         if options.by == ACCEPTABILITY and not self.is_language_model:
@@ -44,7 +44,7 @@ class SavedModel(ABC):
         asked_for.pop("by", None)
         asked_for.pop("seed", None)  # the model's stage has it
         asked_for.pop("per_word", None)  # what counts is the comparison, be it the default or not
-        if chooses_per_word(task, setup, options):
+        if chooses_per_word(task, setup, options) if task else options.per_word:
             asked_for["per_word"] = True
         if options.prompt:
             asked_for["prompt"] = options.prompt.name
@@ -56,7 +56,7 @@ class SavedModel(ABC):
         """Return the version of this way of asking this model, which a correction raises."""
         return 1
 
-    def warnings(self, task: ConfiguredTask[Any]) -> list[str]:
+    def warnings(self, task: ConfiguredTask[Any] | None) -> list[str]:
         """Say what had to be assumed in order to ask the model about this task."""
         return []
 
@@ -78,7 +78,7 @@ class SavedModel(ABC):
 
     @abstractmethod
     def evaluation_hashes(
-        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+        self, task: ConfiguredTask[Any] | None, setup: str, options: EvaluationOptions
     ) -> Json:
         """Return the hashes of an `EvaluationStage`: of the prompt, the checkpoint and the code."""
 

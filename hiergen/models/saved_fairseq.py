@@ -94,7 +94,7 @@ class SavedFairseq(SavedModel):
         )
 
     def evaluation_hashes(
-        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+        self, task: ConfiguredTask[Any] | None, setup: str, options: EvaluationOptions
     ) -> Json:
         return {"code": self.code_hash, "checkpoint": self._file_hash[:12] if self.run else ""}
 
@@ -105,9 +105,9 @@ class SavedFairseq(SavedModel):
     def facts(self) -> Json:
         return {"checkpoint_hash": self._file_hash, "updates": self.checkpoint.updates}
 
-    def warnings(self, task: ConfiguredTask[Any]) -> list[str]:
+    def warnings(self, task: ConfiguredTask[Any] | None) -> list[str]:
         warnings = self._changed_code_warnings()
-        if task.markers and not self.training_data:
+        if task and task.markers and not self.training_data:
             warnings.append(
                 f"no {MANIFEST} lies beside the model's dictionaries, so it is given the marker "
                 f"where this data has it: at the {task.options.marker}"

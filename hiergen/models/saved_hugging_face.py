@@ -44,9 +44,9 @@ class SavedHuggingFace(SavedModel):
         )
 
     def evaluation_hashes(
-        self, task: ConfiguredTask[Any], setup: str, options: EvaluationOptions
+        self, task: ConfiguredTask[Any] | None, setup: str, options: EvaluationOptions
     ) -> Json:
-        if options.by == ACCEPTABILITY:
+        if task is None or options.by == ACCEPTABILITY:
             return {}
         return {"prompt": wording(task, setup, options)}
 

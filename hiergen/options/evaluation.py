@@ -13,8 +13,9 @@ CHOOSING = "choosing"  # whether the model writes or chooses, and among what
 PROMPTING = "prompting"  # what a pre-trained model is shown
 ANSWERING = "answering"  # how its figures become an answer
 LOADING = "loading"  # where and how the model runs
+PAIRING = "pairing"  # how a file of minimal pairs is read
 NAMING = "naming"
-GROUPS = (ROWS, CHOOSING, PROMPTING, ANSWERING, LOADING, NAMING)
+GROUPS = (ROWS, PAIRING, CHOOSING, PROMPTING, ANSWERING, LOADING, NAMING)
 
 # The three ways to ask.
 DECODING: Final = "decoding"
@@ -77,9 +78,17 @@ class EvaluationOptions(Options):
 
     split: tuple[str, ...] = option((), "", ROWS, parse=_names)  # a flag that may be repeated
     limit: int | None = option(None, "Take only a split's first N rows.", ROWS, ge=1)
+    good: Literal["first", "second"] | None = option(
+        None,
+        "first or second: the good sentence of each minimal pair, if the file does not say.",
+        PAIRING,
+        effect=NONE,  # the provenance has the pairs as they were read
+    )
 
     by: Literal["decoding", "choice", "acceptability"] = option(
-        DECODING, "How to ask: decoding, choice or acceptability.", CHOOSING
+        DECODING,
+        "decoding, choice or acceptability. Pairs and sentences alone go by acceptability.",
+        CHOOSING,
     )
     candidates: str | None = option(
         None,

@@ -92,12 +92,13 @@ class Result(StoredRecord):
         return formats.upgrade_result(values, file.parent)
 
     @classmethod
-    def begin(cls, task: ConfiguredTask[Any], provenance: Provenance) -> Self:
-        """Make a result that has no scores yet."""
+    def begin(cls, task: ConfiguredTask[Any] | None, provenance: Provenance) -> Self:
+        """Make a result that has no scores yet. Minimal pairs have no task."""
         model = provenance.model
         result = cls(
             format=cls.FORMAT,
-            task=task.name,
+            task=provenance.task.name,
+            signature=provenance.signature,
             arch=model.arch,
             seed=model.seed,
             recipe=model.recipe,
@@ -109,7 +110,7 @@ class Result(StoredRecord):
             warnings=[],
             provenance=provenance,
         )
-        return result.under(task, provenance)
+        return result.under(task, provenance) if task else result
 
     def under(self, task: ConfiguredTask[Any], provenance: Provenance) -> Self:
         """Return the result with the description of the task and rows that are about to score it."""

@@ -15,9 +15,22 @@ from hiergen.grammars.catalog import TaskLike
 from hiergen.models.loading import find_model
 from hiergen.models.saved import SavedModel
 from hiergen.options.data import READING_OPTIONS, DataOptions
-from hiergen.options.evaluation import ACCEPTABILITY, DECODING, EvaluationOptions, split_options
+from hiergen.options.evaluation import (
+    ACCEPTABILITY,
+    DECODING,
+    EvaluationOptions,
+    ModelName,
+    split_options,
+)
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.loading import dataset_folder_of, open_splits
+from hiergen.preprocess.loading import (
+    could_be_pairs,
+    dataset_folder_of,
+    open_pairs,
+    open_splits,
+    says_it_is_pairs,
+)
+from hiergen.preprocess.pairs import PAIRS, PairSet
 from hiergen.progress import Progress, no_progress
 from hiergen.provenance import Provenance
 from hiergen.records import Json
@@ -38,7 +51,7 @@ def evaluate(
     progress: Progress = no_progress,
     **options: Any,
 ) -> Json:
-    """Ask a run, a fairseq checkpoint or "hf:NAME" about a dataset folder or a file.
+    """Ask a run, a fairseq checkpoint or "hf:NAME" about a dataset folder, a file, or minimal pairs.
 
     Returns the object of `hiergen evaluate --json`, and takes that command's options, with
     underscores. Called again on the same folder, it does only what is missing.
@@ -47,12 +60,15 @@ def evaluate(
     reading, asking = split_options(options)
     folder = ResultFolder(Path(out))
     folder.require_no_model()
-    saved = find_model(model, asking, dataset_folder_of(Path(data)))
+    finding = EvaluationOptions(user_dir=asking.user_dir, dictionaries=asking.dictionaries)
+    saved = find_model(model, finding, dataset_folder_of(Path(data)))
     corpora = _open_data(saved, Path(data), task, reading, asking)
     first = next(iter(corpora.values()))
+    asking = suited_to(first, asking, way_is_named=options.get("by") is not None)
+    asking.require_fit(ModelName(str(model)))
     wanted = saved.provenance(first.provenance, first.task, first.setup, asking)
     writer = ResultWriter(folder, wanted, overwrite, stopwatch)
-    seen = SeenRows.among(corpora, saved)
+    seen = SeenRows.among(_of_a_task(corpora), saved)
     if writer.is_done and not seen.are_scored_in(writer.earlier):
         return writer.reuse(asking.label).plain()
 
@@ -78,9 +94,15 @@ def _open_data(
     task: TaskLike | None,
     reading: DataOptions,
     asking: EvaluationOptions,
-) -> dict[str, Corpus]:
+) -> Mapping[str, Corpus | PairSet]:
     """Read the rows to ask about. Unless told otherwise, a file is read as the model's own data was."""
     training_data = saved.training_data
+    if task is None and could_be_pairs(data):
+        may_be_own_rows = training_data and data.is_file() and not asking.good
+        if not may_be_own_rows or says_it_is_pairs(data):
+            return {PAIRS: open_pairs(data, reading, asking.good).head(asking.limit)}
+    if asking.good and data.exists():
+        raise InputError("--good is for minimal pairs, which have no --task and no dataset folder")
     if training_data and data.is_file() and dataset_folder_of(data) is None:
         task = task or training_data.task().named
         task_name = Path(task).stem if isinstance(task, str | Path) else task.name
@@ -91,27 +113,51 @@ def _open_data(
     return {split: corpus.head(asking.limit) for split, corpus in corpora.items()}
 
 
+def suited_to(
+    rows: Corpus | PairSet, options: EvaluationOptions, way_is_named: bool
+) -> EvaluationOptions:
+    """Give the options the defaults that these rows call for, and refuse any that cannot apply."""
+    if not isinstance(rows, PairSet):
+        return options
+    if way_is_named and options.by != ACCEPTABILITY:
+        raise InputError(f"--by {options.by} needs a task; minimal pairs go by acceptability")
+    if options.candidates or options.split not in ((), (PAIRS,)):
+        flag = "--candidates" if options.candidates else "--split"
+        raise InputError(f"{flag} is for the rows of a task, and not for minimal pairs")
+    per_word = rows.asks_for_per_word if options.per_word is None else options.per_word
+    return replace(options, by=ACCEPTABILITY, per_word=per_word or options.per_word)
+
+
+def _of_a_task(corpora: Mapping[str, Corpus | PairSet]) -> dict[str, Corpus]:
+    """Return the splits that are a task's, which are all of them unless they are minimal pairs."""
+    return {split: corpus for split, corpus in corpora.items() if isinstance(corpus, Corpus)}
+
+
 class Evaluation:
     """A model and the splits that it is to be asked about. Making one checks every row."""
 
     def __init__(
         self,
         saved: SavedModel,
-        corpora: Mapping[str, Corpus],
+        corpora: Mapping[str, Corpus | PairSet],
         options: EvaluationOptions,
         seen: SeenRows,
     ) -> None:
-        seen.require_others(corpora)
+        of_task = _of_a_task(corpora)
+        seen.require_others(of_task)
         first = next(iter(corpora.values()))
         self.options = options
         self.training_data = saved.training_data
-        self.model = saved.load_for(list(corpora.values()), options)
-        if not self.model.has_punctuation:
-            corpora = {split: _without_punctuation(corpus) for split, corpus in corpora.items()}
-        self.corpora = corpora
+        if of_task:
+            self.model = saved.load_for(list(of_task.values()), options)
+        else:
+            self.model = saved.load(options, task=None)
+        if of_task and not self.model.has_punctuation:
+            of_task = {split: _without_punctuation(corpus) for split, corpus in of_task.items()}
+            corpora = of_task
         self.warnings = saved.warnings(first.task) + seen.warnings
         if self.model.seen_words is not None:
-            self.warnings += unseen_word_warnings(corpora, self.model.seen_words)
+            self.warnings += unseen_word_warnings(of_task, self.model.seen_words)
 
         self.questions = [
             questions_for(split, corpus, self.model, options, seen.by_split.get(split, set()))

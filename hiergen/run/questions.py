@@ -1,4 +1,4 @@
-"""The two ways to put one split to a model: let it write its outputs, or let it choose among them."""
+"""The ways to put one split to a model: it writes its outputs, chooses among them, or judges pairs."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from hiergen import files
 from hiergen.errors import InputError, RunError
+from hiergen.eval.pairs import JudgedPair, judge, score_pairs
 from hiergen.eval.predictions.reading import Predictions, predictions_from
 from hiergen.eval.prompting.candidates import (
     Candidates,
@@ -22,6 +23,7 @@ from hiergen.grammars.trees import Tokens
 from hiergen.models.model import Model, Response
 from hiergen.options.evaluation import ACCEPTABILITY, DECODING, EvaluationOptions
 from hiergen.preprocess.corpus import Corpus
+from hiergen.preprocess.pairs import PairSet
 from hiergen.preprocess.rows import Row
 from hiergen.progress import Progress
 from hiergen.records import StoredRecord
@@ -30,6 +32,8 @@ from hiergen.results.summary import Summary
 from hiergen.spreadsheets import write_csv
 
 FIGURE_COLUMNS = ("line", "source", "rule", "candidate", "log_probability", "chosen")
+PAIR_COLUMNS = ("file", "line", "paradigm", "rule", "candidate", "log_probability", "chosen")
+Rows = TypeVar("Rows", bound=Corpus | PairSet)
 Answer = Sequence[Any]  # a `Response`, or the log probability of each candidate
 
 
@@ -40,19 +44,25 @@ class SavedAnswers(StoredRecord):
 
 
 def questions_for(
-    split: str, corpus: Corpus, model: Model, options: EvaluationOptions, trained_on: Set[int]
-) -> "Questions":
+    split: str,
+    corpus: Corpus | PairSet,
+    model: Model,
+    options: EvaluationOptions,
+    trained_on: Set[int],
+) -> "Questions[Any]":
     """Prepare to ask a model about a split, in the way that the options say."""
+    if isinstance(corpus, PairSet):
+        return JudgingPairs(split, corpus, model, options, trained_on)
     kind = Decoding if options.by == DECODING else Choosing
     return kind(split, corpus, model, options, trained_on)
 
 
 @dataclass(frozen=True)
-class Questions(ABC):
+class Questions(ABC, Generic[Rows]):
     """One split, to be put to one model. A row is known by its index in the corpus."""
 
     split: str
-    corpus: Corpus
+    corpus: Rows
     model: Model
     options: EvaluationOptions
     trained_on: Set[int]  # the rows that the model has been shown, which are therefore not asked
@@ -127,7 +137,7 @@ class Questions(ABC):
 
     def _empty_summary(self) -> Summary:
         return Summary(
-            task=self.corpus.task.name,
+            task=self.corpus.provenance.task.name,
             signature=self.corpus.signature,
             n=0,
             exact_match=None,
@@ -147,7 +157,7 @@ class Questions(ABC):
         """Score the answers to the asked rows. Also return each row's line of the predictions file."""
 
 
-class Decoding(Questions):
+class Decoding(Questions[Corpus]):
     """The model writes its own output."""
 
     why_unasked = "identity rows need an {instruction} in the prompt"
@@ -185,7 +195,22 @@ def score_tokens(corpus: Corpus, lines: list[str], with_verdict: bool = True) ->
     return score_corpus(corpus, predictions, with_verdict)
 
 
-class Choosing(Questions):
+class Weighing(Questions[Rows]):
+    """The model gives a log probability to each of a row's candidates."""
+
+    def _ask_model(self, rows: list[Row], candidates: list[list[Tokens]]) -> list[list[str | bool]]:
+        figures = self.model.score(rows, candidates, alone=self.options.by == ACCEPTABILITY)
+        return [[repr(figure) for figure in row] for row in figures]  # JSON has no -inf
+
+    def _numbers(self, index: int, answer: Answer) -> list[float]:
+        """Return the log probabilities in the answer to a row."""
+        figures = [float(text) for text in answer]
+        if any(math.isnan(figure) for figure in figures):
+            raise RunError(f"{self.model.name} gives no number for {self.corpus.place(index)}")
+        return figures
+
+
+class Choosing(Weighing[Corpus]):
     """The model's prediction is the rule's output to which it gives the highest probability."""
 
     why_unasked = "a row on which all the rules agree offers no choice"
@@ -199,10 +224,6 @@ class Choosing(Questions):
 
     def candidates(self, index: int) -> list[Tokens]:
         return list(self._offered[index].outputs.values())
-
-    def _ask_model(self, rows: list[Row], candidates: list[list[Tokens]]) -> list[list[str | bool]]:
-        figures = self.model.score(rows, candidates, alone=self.options.by == ACCEPTABILITY)
-        return [[repr(figure) for figure in row] for row in figures]  # JSON has no -inf
 
     def _score(self, answers: list[Answer], folder: ResultFolder) -> tuple[Score, list[str]]:
         offered = [self._offered[index] for index in self.asked]
@@ -234,10 +255,7 @@ class Choosing(Questions):
 
     def _figures(self, index: int, answer: Answer) -> dict[str, float]:
         """Return the log probability of each rule's output on a row."""
-        figures = [float(text) for text in answer]
-        if any(math.isnan(figure) for figure in figures):
-            raise RunError(f"{self.model.name} gives no number for {self.corpus.place(index)}")
-        return dict(zip(self._offered[index].outputs, figures, strict=True))
+        return dict(zip(self._offered[index].outputs, self._numbers(index, answer), strict=True))
 
     def _write_figures(
         self, figures: list[dict[str, float]], chosen: list[str], folder: ResultFolder
@@ -251,3 +269,31 @@ class Choosing(Questions):
                     (line, source, rule, " ".join(output), by_rule[rule], int(rule == best))
                 )
         write_csv(folder.log_probabilities(self.split), FIGURE_COLUMNS, table)
+
+
+class JudgingPairs(Weighing[PairSet]):
+    """The model's prediction is the likelier sentence of a minimal pair."""
+
+    def _can_ask(self, index: int) -> bool:
+        return True
+
+    def candidates(self, index: int) -> list[Tokens]:
+        pair = self.corpus.pairs[index]
+        return [self.model.read_output(pair.good), self.model.read_output(pair.bad)]
+
+    def _score(self, answers: list[Answer], folder: ResultFolder) -> tuple[Score, list[str]]:
+        judged = []
+        for index, (pair, answer) in enumerate(zip(self.corpus.pairs, answers, strict=True)):
+            of_good, of_bad = self._numbers(index, answer)
+            judged.append(judge(pair, of_good, of_bad, bool(self.options.per_word)))
+        self._write_figures(judged, folder)
+        score = score_pairs(self.corpus, judged)
+        return score, score.predictions
+
+    def _write_figures(self, judged: list[JudgedPair], folder: ResultFolder) -> None:
+        table = []
+        for pair, of_good, of_bad, is_right, _ in judged:
+            place = pair.file.name, pair.line, pair.paradigm
+            table.append((*place, "good", pair.good, of_good, int(is_right)))
+            table.append((*place, "bad", pair.bad, of_bad, int(not is_right)))
+        write_csv(folder.log_probabilities(self.split), PAIR_COLUMNS, table)

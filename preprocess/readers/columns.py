@@ -12,6 +12,7 @@ from hiergen.limits import MAX_ROWS
 from hiergen.preprocess.readers.cells import CellRow, is_blank, split_row, split_rows, unquoted
 from hiergen.preprocess.readers.headers import (
     Header,
+    Naming,
     NumberedLine,
     find_header,
     names_row_numbers,
@@ -53,7 +54,9 @@ def are_row_numbers(cells: list[str]) -> bool:
     return not set("".join(cells)) <= {"0", "1"}
 
 
-def read_columns(lines: list[str], file: Path, sufficient_role: str = "prediction") -> Columns:
+def read_columns(
+    lines: list[str], file: Path, sufficient_role: str = "prediction", naming: Naming = roles_of
+) -> Columns:
     """Read JSON or delimited text. A header must name two roles, or the `sufficient_role`."""
     filled = _filled_lines(lines)
     declared = DECLARED_DELIMITER.fullmatch(filled[0][1]) if filled else None
@@ -62,13 +65,13 @@ def read_columns(lines: list[str], file: Path, sufficient_role: str = "predictio
     if not filled:
         raise InputError("holds no rows", file)
     if is_json(lines):
-        return _read_json(lines, file)
+        return _read_json(lines, file, naming)
     check_row_limit(len(filled), file)
     if all(SPACED_CELLS.fullmatch(text) for _, text in filled):
         lines = [_spaces_to_tabs(line) for line in lines]
         filled = [(number, lines[number - 1]) for number, _ in filled]
 
-    header = find_header(filled, file, sufficient_role)
+    header = find_header(filled, file, sufficient_role, naming)
     if header:
         delimiter = declared[1] if declared else delimiter_of(header.text)
         return _read_below_header(lines, header, delimiter, file)
@@ -177,14 +180,14 @@ def _row_numbers(headings: Sequence[str], columns: Sequence[list[str]]) -> list[
     return None
 
 
-def _read_json(lines: list[str], file: Path) -> Columns:
+def _read_json(lines: list[str], file: Path, naming: Naming) -> Columns:
     starts = []
     rows: list[dict[str, str]] = []
     row_numbers = []
     for line, record in json_rows(lines, file):
         if isinstance(record.get("translation"), dict):  # as in Hugging Face's translation data
             record = record | record["translation"]
-        cells = _cells_with_roles(record, file, line)
+        cells = _cells_with_roles(record, naming, file, line)
         row = dict(cells)
         rows.append(row)
         if len(row) < len(cells) or row.keys() != rows[0].keys():
@@ -204,10 +207,10 @@ def _read_json(lines: list[str], file: Path) -> Columns:
     return Columns(starts, columns, roles, _row_numbers(["id"], [row_numbers]))
 
 
-def _cells_with_roles(record: Json, file: Path, line: int) -> list[tuple[str, str]]:
+def _cells_with_roles(record: Json, naming: Naming, file: Path, line: int) -> list[tuple[str, str]]:
     """Return the role and the text of each value whose key names a role."""
     cells = []
-    for role, value in zip(roles_of(list(record)), record.values(), strict=True):
+    for role, value in zip(naming(list(record)), record.values(), strict=True):
         if role is None:
             continue
         if isinstance(value, list | dict):

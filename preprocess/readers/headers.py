@@ -1,7 +1,7 @@
 """Tell from a column's heading what role it has: source, marker, target or prediction."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ ROW_NUMBER_HEADINGS = ("", "id", "idx", "index", "row", "unnamed0")
 HEADER_WITHIN = 20  # lines; what stands above the header is a title
 
 NumberedLine = tuple[int, str]
+Naming = Callable[[Sequence[str]], list[str | None]]  # it gives each heading's role, if any
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,13 @@ def without_empty_end(cells: list[str]) -> list[str]:
     return cells[:end]
 
 
-def find_header(lines: Sequence[NumberedLine], file: Path, sufficient_role: str) -> Header | None:
+def find_header(
+    lines: Sequence[NumberedLine], file: Path, sufficient_role: str, naming: Naming = roles_of
+) -> Header | None:
     """Return the first line that names two roles, or the `sufficient_role` beside other columns."""
     for number, text in lines[:HEADER_WITHIN]:
         headings = without_empty_end(text.split(delimiter_of(text)))
-        named = roles_of(headings)
+        named = naming(headings)
         roles = {role: column for column, role in enumerate(named) if role}
         is_header = len(roles) > 1 or (sufficient_role in roles and len(headings) > 1)
         if not is_header:

@@ -48,7 +48,10 @@ UserDir = Annotated[
 def evaluate(
     model: ModelArgument,
     data: Annotated[
-        Path, typer.Option(help="A dataset folder, or a file of sources, with or without targets.")
+        Path,
+        typer.Option(
+            help="A dataset folder; a file of a task's sources; or a file or folder of minimal pairs."
+        ),
     ],
     out: OutFolder,
     task: TaskOfData = None,

@@ -12,6 +12,7 @@ from hiergen.cli.display.tables import (
 )
 from hiergen.cli.display.verdicts import print_verdict
 from hiergen.cli.outcome import Payload
+from hiergen.provenance import MINIMAL_PAIRS
 
 EXAMPLES_SHOWN = 3
 # Counts of rows that most splits lack, under their keys in a score object.
@@ -46,6 +47,10 @@ def print_evaluation(result: Payload, folder: Path) -> None:
         print(f"{model} on {result['task']}, asked by {result['by']}, with {shots} exemplars\n")
     else:
         print(f"{model} on {result['task']}, asked by {result['by']}\n")
+    if result["task"] == MINIMAL_PAIRS and not result.get("target"):
+        _print_pairs(result["splits"]["pairs"])
+        print(f"\nEach sentence's log probability and result.json are in {folder}")
+        return
     _print_splits(result)
     print(f"\nThe predictions and result.json are in {folder}")
 
@@ -54,6 +59,22 @@ def print_predictions(payload: Payload) -> None:
     """Print each prediction on a line of its own."""
     for entry in payload["predictions"]:
         print(entry["prediction"])
+
+
+def _print_pairs(score: Payload) -> None:
+    """Print a row for each paradigm of minimal pairs, and one for all of them."""
+    paradigms = list(score["subsets"].items())
+    if len(paradigms) != 1 or paradigms[0][1]["n"] != score["n"]:
+        paradigms.append(("all", score))
+    rows = []
+    for name, part in paradigms:
+        interval = " to ".join(map(share_cell, part["intervals"]["accuracy"]))
+        right = share_cell(part["accuracy"])
+        rows.append([name, count_cell(part["n"]), right, interval, _log_odds_cell(part)])
+    print_table(["", "pairs", "right", "95% interval", "log odds"], rows)
+    if score.get("exact_match") not in (None, score["accuracy"]):
+        share = share_cell(score["exact_match"])
+        print(f"  On {share} of the exported rows, the right output beats every wrong one.")
 
 
 def _lead_with_verdict(result: Payload) -> None:
