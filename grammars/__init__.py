@@ -6,7 +6,15 @@ The names below are all that a task module needs to import.
 from hiergen.grammars.alignment import align
 from hiergen.grammars.catalog import load_task, task_names
 from hiergen.grammars.language import Language, blocks, forced_after
-from hiergen.grammars.task import Choice, Diagnostic, Table, Task, first_word, whole_output
+from hiergen.grammars.task import (
+    Choice,
+    Diagnostic,
+    Table,
+    Task,
+    first_word,
+    grammatical,
+    whole_output,
+)
 from hiergen.grammars.trees import (
     Tokens,
     Tree,
@@ -37,6 +45,7 @@ __all__ = [
     "first_word",
     "forced_after",
     "front",
+    "grammatical",
     "load_task",
     "path",
     "position",

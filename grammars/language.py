@@ -19,6 +19,7 @@ NEXT_SYMBOL = "next-symbol"  # a string, and the symbols that may follow each of
 TRANSDUCE = "transduce"  # the first part of a string, and the rest
 SETUPS = (CLASSIFY, NEXT_SYMBOL, TRANSDUCE)
 SENTENCES = "sentences"  # stands in for the setup of a sentence task
+ALONE = "sentences-alone"  # under `--setup sentences`: a sentence task's outputs, with no source
 
 Range = tuple[int, int]  # the lowest and the highest value, both included
 

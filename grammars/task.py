@@ -22,6 +22,7 @@ GrammarFiles = str | Path | tuple[str | Path, ...]
 
 OTHER = "other"  # the category of a prediction that follows no rule
 UNDECIDABLE = "undecidable"  # the category of a row on which the probe cannot tell the rules apart
+FOIL = "foil"  # the candidate that stands against the target where the rivals agree with it
 EACH_WORD = "each-word"  # the set of candidates that has an output for each word of the choice
 NUMERIC_KEYS = ("n", "exact_match", "first_word", "bleu", "chrf", "accuracy")  # of a score object
 
@@ -42,6 +43,11 @@ def whole_output(source: Tree, output: Tokens) -> Tokens:
 def first_word(source: Tree, output: Tokens) -> str | None:
     """A probe: the output's first word."""
     return output[0] if output else None
+
+
+def grammatical(tree: Tree) -> Tree:
+    """The target rule of a task for minimal pairs: the sentence as the grammar has it."""
+    return tree
 
 
 @dataclass(frozen=True)
@@ -158,6 +164,8 @@ class Task(Phenomenon):
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     max_depth: int = 3
     repeats: bool = True
+    foil: Rule | None = None
+    pairs_only: bool = False
 
     def __post_init__(self) -> None:
         self._check_field_types()
@@ -173,6 +181,8 @@ class Task(Phenomenon):
             raise InputError('candidates must name lists of rules, as in {"six-way": [rule, ...]}')
         if not isinstance(self.choice, Choice | None):
             raise InputError('choice must be a Choice, as in Choice("Aux", output=ask)')
+        if not (self.foil is None or callable(self.foil)):
+            raise InputError(f"foil must be a rule, not {self.foil!r}")
         if not isinstance(self.instruction, str):
             raise InputError(f"instruction must be a string, not {self.instruction!r}")
 
@@ -187,6 +197,8 @@ class Task(Phenomenon):
                 "the categories must differ in name, from each other and from the metrics: "
                 f"{', '.join(self.categories)}"
             )
+        if self.pairs_only and not self.rivals:
+            raise InputError("a task for pairs only needs a rival: a rule that spoils a sentence")
         if not self.rivals and not self.holdout:
             raise InputError("a task needs a rival or a holdout, or nothing is kept for GEN")
 

@@ -6,14 +6,14 @@ from typing import Any
 from hiergen.environment import without_cycle_collection
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike, task_names
-from hiergen.options.data import DataOptions
+from hiergen.options.data import READING, DataOptions
+from hiergen.preprocess.alone.files import configure_for_files
 from hiergen.preprocess.corpus import Corpus, corpus_of_file
 from hiergen.preprocess.joining import audit_joined
 from hiergen.preprocess.loading import (
     names_a_folder,
     open_dataset,
     require_no_other_task,
-    task_for_files,
 )
 from hiergen.records import Json
 
@@ -49,7 +49,8 @@ def audit(
 
 
 def _audit_files(named_task: TaskLike, given: dict[str, Path], options: DataOptions) -> Json:
-    task = task_for_files(named_task, options)
+    options.require_groups([READING], "is for making data")
+    task = configure_for_files(named_task, options, given.values())
     corpora = {split: corpus_of_file(file, task) for split, file in given.items()}
     for corpus in corpora.values():
         _refuse_partly_marked(corpus)

@@ -1,5 +1,6 @@
 """Write splits as `fairseq-preprocess --padding-factor 1` would, without starting it."""
 
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -26,6 +27,19 @@ def write_binaries(folder: Path, splits: Mapping[str, Sides], joined: bool) -> N
         dictionary.save(str(folder / f"dict.{side}.txt"))
         for name, split in splits.items():
             _write_side(str(folder / f"{name}.src-tgt.{side}"), split[side], dictionary)
+
+
+def write_sentences_alone(folder: Path, splits: Mapping[str, Sequence[Tokens]]) -> None:
+    """Write each sentence as the target of an empty source.
+
+    The targets also get the names under which fairseq's `--task language_modeling` looks for them.
+    """
+    sides = {name: {"src": [()] * len(lines), "tgt": lines} for name, lines in splits.items()}
+    write_binaries(folder, sides, joined=True)
+    shutil.copyfile(folder / "dict.tgt.txt", folder / "dict.txt")
+    for name in splits:
+        for suffix in ("bin", "idx"):
+            shutil.copyfile(folder / f"{name}.src-tgt.tgt.{suffix}", folder / f"{name}.{suffix}")
 
 
 def _dictionary(splits: Mapping[str, Sides], sides: Sequence[str]) -> Dictionary:

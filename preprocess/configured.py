@@ -36,6 +36,10 @@ class ConfiguredTask(ABC, Generic[Kind]):
     kind: ClassVar[str]  # as dataset.json has it
     may_be_empty: ClassVar[bool]  # whether a source may be the empty string
     is_natural_language: ClassVar[bool]  # if so, people spell the same sentence in several ways
+    is_alone: ClassVar[bool] = (
+        False  # whether its sentences stand alone, with no source before them
+    )
+    has_training: ClassVar[bool] = True  # false if it is for minimal pairs only
 
     def __init__(self, named: Kind, options: DataOptions) -> None:
         self.named = named
@@ -91,6 +95,14 @@ class ConfiguredTask(ABC, Generic[Kind]):
         if joined_folder and not joined_folder.is_dir():
             cause = "--with takes a dataset folder, as `hiergen generate` or `import` writes it"
             raise InputError(cause, joined_folder)
+
+    def require_training(self) -> None:
+        """Refuse to train a model on a task that has no rows for that."""
+        if not self.has_training:
+            raise InputError(
+                f"{self.name} is for minimal pairs only, and has no training rows; "
+                "ask a language model about its data with `hiergen evaluate`"
+            )
 
     @abstractmethod
     def sample(self) -> tuple[Splits, Audit, Json]:

@@ -97,8 +97,9 @@ def corpus_of_file(file: Path, task: ConfiguredTask[Any], needs_targets: bool = 
     """Read a file in any layout that hiergen knows as the task's rows.
 
     Unless it `needs_targets`, the file may hold sources alone, and the task supplies the gold outputs.
+    A task whose sentences stand alone needs none.
     """
-    return corpus_of_rows(read_raw(file, task, needs_targets), task)
+    return corpus_of_rows(read_raw(file, task, needs_targets and not task.is_alone), task)
 
 
 def corpus_of_rows(raw: RawRows, task: ConfiguredTask[Any]) -> Corpus:

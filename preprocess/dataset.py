@@ -15,7 +15,7 @@ from hiergen.grammars.trees import Tokens
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
-from hiergen.preprocess.kinds import kind_of
+from hiergen.preprocess.kinds import under_options
 from hiergen.preprocess.manifest import MANIFEST, Joined, Manifest
 from hiergen.preprocess.rows import Part, Row, row_of
 from hiergen.provenance import DataProvenance
@@ -136,7 +136,7 @@ class Dataset:
                 self.folder,
             )
         loaded = load_task(name if named is None else named)
-        task = kind_of(loaded)(loaded, self.options)
+        task = under_options(loaded, self.options)
         if task.name != name and not self._is_data_of(task):
             raise InputError(
                 f'was made for the task "{name}", and "{task.name}" has another grammar, other '
@@ -171,9 +171,13 @@ class Dataset:
             return False
 
     def lines(self, split: str, side: str) -> list[str]:
-        """Read one side of a split, "src" or "tgt", as the model sees it."""
+        """Read one side of a split, one of its manifest's `sides`."""
         require_choice("split", split, self.splits)
         return files.read_lines(self.folder / f"{split}.{side}")
+
+    def file_of(self, split: str) -> Path:
+        """Return the file that a message names for a split: its sources, or its sentences alone."""
+        return self.folder / f"{split}.{'tgt' if self.manifest.is_alone else 'src'}"
 
     def rows(self, split: str) -> list[Row]:
         """Read the task's own rows of a split, without those that --with added to train."""
@@ -184,8 +188,9 @@ class Dataset:
         return self._parts("train")
 
     def _parts(self, split: str) -> list[Part]:
-        file = self.folder / f"{split}.src"
-        sources = self.lines(split, "src")
+        source_side, _ = self.manifest.sides
+        file = self.folder / f"{split}.{source_side}"
+        sources = self.lines(split, source_side)
         targets = self.lines(split, "tgt")
         if len(sources) != len(targets) or not sources:
             raise InputError(f"has {len(sources)} lines, and {split}.tgt has {len(targets)}", file)
@@ -212,7 +217,7 @@ class Dataset:
         return task.corpus(
             rows,
             setup=self.manifest.setup,
-            file=self.folder / f"{split}.src",
+            file=self.file_of(split),
             lines=range(1, len(rows) + 1),
             marker_in_target=bool(self.manifest.forced_prefix),
             dataset=self,

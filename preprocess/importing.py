@@ -8,11 +8,11 @@ from typing import Any
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
 from hiergen.options.data import LAYOUT, READING, WRITING, DataOptions
+from hiergen.preprocess.alone.files import configure_for_files
 from hiergen.preprocess.auditing import File
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus, corpus_of_rows
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.kinds import configure
 from hiergen.preprocess.leaks import refuse_leak_in_splits
 from hiergen.preprocess.manifest import FAILS_AUDIT
 from hiergen.preprocess.readers.layouts import for_import, read_raw
@@ -46,7 +46,12 @@ def import_data(
     if data_options.range and not mixed:
         raise InputError("--range says where to split a --mixed file, and there is none")
     # The files may have punctuation that the task's own sentences lack.
-    configured = configure(task, data_options, judged_by_rows=["punctuation"])
+    configured = configure_for_files(
+        task,
+        data_options,
+        [Path(mixed)] if mixed else given.values(),
+        judged_by_rows=["punctuation"],
+    )
     out = Path(out)
     check_destination(out, overwrite)
 
@@ -79,7 +84,8 @@ def import_data(
 
 
 def _read(file: Path, task: ConfiguredTask[Any]) -> Corpus:
-    return corpus_of_rows(for_import(read_raw(file, task), task), task)
+    raw = read_raw(file, task, needs_targets=not task.is_alone)
+    return corpus_of_rows(for_import(raw, task), task)
 
 
 def _split_by_holdout(corpus: Corpus) -> tuple[dict[str, Corpus], list[str]]:

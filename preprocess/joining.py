@@ -28,6 +28,8 @@ def open_joined(task: ConfiguredTask[Any], folder: Path, out: Path) -> Dataset:
     other = Dataset.open(folder)
     if "train" not in other.splits:
         raise InputError("has no train split for --with to add", folder)
+    if other.manifest.is_alone:
+        raise InputError("has sentences alone, with no sources for --with to add", folder)
     if task.setup in (CLASSIFY, NEXT_SYMBOL) and other.manifest.setup != task.setup:
         cause = f"is {other.manifest.setup} data, and a {task.setup} model can give no such output"
         raise InputError(cause, folder)

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from hiergen.grammars.catalog import AnyTask, TaskLike, load_task
-from hiergen.grammars.language import SENTENCES, Language
-from hiergen.options.data import DataOptions
+from hiergen.grammars.language import ALONE, SENTENCES, Language
+from hiergen.options.data import SETUP_SENTENCES, DataOptions
+from hiergen.preprocess.alone.task import AloneTask, PairsOnlyTask
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.readers.spelling import Spelling
 from hiergen.preprocess.sentences.task import SentenceTask
@@ -17,9 +18,19 @@ def kind_of(task: AnyTask) -> type[ConfiguredTask[Any]]:
     return StringTask if isinstance(task, Language) else SentenceTask
 
 
+def under_options(task: AnyTask, options: DataOptions) -> ConfiguredTask[Any]:
+    """Put a task under the options, without checking that they fit it."""
+    if isinstance(task, Language):
+        return StringTask(task, options)
+    with_sources = SentenceTask(task, options)
+    if with_sources.is_for_pairs_only:
+        return PairsOnlyTask(task, options)
+    return AloneTask(task, options) if options.setup == SETUP_SENTENCES else with_sources
+
+
 def kind_of_setup(setup: str) -> type[ConfiguredTask[Any]]:
     """Return the class that handles data in this setup, for callers that have only a manifest."""
-    return SentenceTask if setup == SENTENCES else StringTask
+    return SentenceTask if setup in (SENTENCES, ALONE) else StringTask
 
 
 def speller_for(setup: str, words: Iterable[str]) -> Spelling:
@@ -34,8 +45,7 @@ def configure(
 
     Whether the options in `judged_by_rows` fit is left to the caller, who has the rows.
     """
-    loaded = load_task(task)
-    configured = kind_of(loaded)(loaded, options)
+    configured = under_options(load_task(task), options)
     options.require_fit(configured, excepted=judged_by_rows)
     configured.check_options()
     return configured

@@ -1,7 +1,7 @@
 """Find GEN rows among training rows, however they are marked and spelled.
 
 Only transformed rows count as leaks. Training may copy a GEN sentence unchanged, which does not
-show the rule.
+show the rule. But a GEN sentence that stands alone is shown by any row that has it as its target.
 """
 
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from hiergen.errors import InputError
-from hiergen.grammars.language import TRANSDUCE
+from hiergen.grammars.language import ALONE, TRANSDUCE
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.dataset import Dataset
 from hiergen.preprocess.kinds import kind_of_setup
@@ -31,7 +31,7 @@ class TrainingRows(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         """Read all of a dataset's train."""
-        return cls(dataset.folder / "train.src", dataset.training_parts())
+        return cls(dataset.file_of("train"), dataset.training_parts())
 
 
 def _normalised(words: Tokens) -> Tokens:
@@ -54,6 +54,7 @@ class GenRows:
         # For each key, the indices of the rows that have it.
         self.by_source: dict[str, list[int]] = {}
         self.by_pair: dict[tuple[str, str], list[int]] = {}
+        self.by_sentence: dict[str, list[int]] = {}  # only of sentences that stand alone
         self.sides: set[str] = set()
         for index, row in enumerate(rows):
             if not row.transformed:
@@ -66,6 +67,8 @@ class GenRows:
                 self.by_source.setdefault(key, []).append(index)
             self.by_pair.setdefault((source, target), []).append(index)
             self.sides.update(sources, [target])
+            if setup == ALONE:
+                self.by_sentence.setdefault(target, []).append(index)
 
     def _key(self, words: Tokens) -> str:
         """Return a text that is the same for all spellings of one sentence or string."""
@@ -85,6 +88,8 @@ class GenRows:
         It shows one if it has its source and marker, whatever its target. Under any other
         marker, it does if it has its source and target, in either order.
         """
+        if self.by_sentence:
+            return self.by_sentence.get(self._key(row.target), [])
         source = self._key(row.source)
         if source not in self.sides:
             return []
@@ -118,7 +123,7 @@ class GenRows:
             f"would let GEN into training: {len(leaks):,} of its rows are GEN rows, "
             f"such as {quoted(first_row)}",
             training.file,
-            first_line if training.file.suffix == ".src" else None,
+            first_line if training.file.suffix in (".src", ".tgt") else None,
         )
 
 
@@ -134,7 +139,8 @@ def refuse_leak_in_splits(splits: Splits, markers: Tokens, setup: str, folder: P
     gen = GenRows(gen_rows, markers, setup)
     for name in ("train", "valid"):
         if gen_rows and name in splits:
-            gen.refuse_in(TrainingRows(folder / f"{name}.src", [Part("", markers, splits[name])]))
+            file = folder / f"{name}.{'tgt' if setup == ALONE else 'src'}"
+            gen.refuse_in(TrainingRows(file, [Part("", markers, splits[name])]))
 
 
 def require_sound(dataset: Dataset) -> None:

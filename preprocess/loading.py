@@ -74,7 +74,7 @@ def dataset_folder_of(data: Path) -> Path | None:
 def could_be_pairs(data: Path) -> bool:
     """Whether `data` is a file or a folder that is no part of a dataset, whole or damaged."""
     if data.is_dir():
-        return not is_dataset(data) and not any(data.glob("*.src"))
+        return not is_dataset(data) and not any([*data.glob("*.src"), *data.glob("*.base")])
     return data.is_file() and dataset_folder_of(data) is None
 
 

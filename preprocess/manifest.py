@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import ConfigDict
 
 from hiergen import files, formats
-from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.language import ALONE, SENTENCES
 from hiergen.options.data import DataOptions
 from hiergen.options.fields import Values
 from hiergen.provenance import DataProvenance, training_hash
@@ -16,6 +16,11 @@ from hiergen.records import Json, Record, StoredRecord
 
 MANIFEST = "dataset.json"
 FAILS_AUDIT = "the data fails its audit: {}"  # how one of the `audit_errors` is put to a person
+
+
+def sides_in(setup: str) -> tuple[str, str]:
+    """Return the suffixes of a split's two files. A source that no model is shown is a base."""
+    return ("base" if setup == ALONE else "src"), "tgt"
 
 
 class Joined(Record):
@@ -79,6 +84,16 @@ class Manifest(StoredRecord):
     def true_checksum(self) -> str:
         """What `checksum` is, unless the file has been edited."""
         return _checksum_of(self.plain())
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether its sentences stand alone, so that a model is given no source."""
+        return self.setup == ALONE
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """The suffixes of a split's two files."""
+        return sides_in(self.setup)
 
     @property
     def dose_lines(self) -> list[int]:

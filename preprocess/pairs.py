@@ -9,7 +9,7 @@ from typing import Self
 
 from hiergen import files
 from hiergen.errors import InputError
-from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.language import ALONE
 from hiergen.preprocess.manifest import MANIFEST
 from hiergen.preprocess.readers.pair_files import MinimalPair, read_pair_file
 from hiergen.preprocess.rows import Row
@@ -30,7 +30,7 @@ class PairSet:
     # They are no split of a dataset folder, and no task's rules made them.
     dataset = None
     task = None
-    setup = SENTENCES
+    setup = ALONE
 
     @classmethod
     def read(cls, path: Path, good: str | None) -> Self:

@@ -33,6 +33,7 @@ def rules_hash(
             results.append(_result_of(function, arguments))
     definition = _given_fields(task)
     definition.pop("description", None)
+    definition.pop("foil", None)  # it counts by its calls, in the one setup that uses it
     definition["origin"] = task.origin.code
     definition["grammar"] = [grammar.hash for grammar in grammars]
     return fingerprint(_as_json([definition, results], with_code))

@@ -12,21 +12,21 @@ from hiergen import files
 from hiergen.environment import require_fairseq
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import is_named
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
+from hiergen.grammars.language import ALONE, CLASSIFY, NEXT_SYMBOL, SENTENCES
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.options.fields import Values
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
-from hiergen.preprocess.manifest import MANIFEST, Joined, Manifest
+from hiergen.preprocess.manifest import MANIFEST, Joined, Manifest, sides_in
 from hiergen.preprocess.rows import Part, Splits, laid_out
 from hiergen.provenance import DataProvenance, DataStage
 from hiergen.records import Json
 
 LEFT_OUT = "left-out.tsv"
 OUR_FILES = re.compile(
-    r"dataset\.json|left-out\.tsv|grammar[.\w]*|(train|valid|test|gen[\w-]*)\.(src|tgt)"
-    r"|trees/[\w-]+\.shapes|bin/(dict\.\w+\.txt|[\w-]+\.src-tgt\.\w+\.(bin|idx))"
+    r"dataset\.json|left-out\.tsv|grammar[.\w]*|(train|valid|test|gen[\w-]*)\.(src|base|tgt)"
+    r"|trees/[\w-]+\.shapes|bin/(dict(\.\w+)?\.txt|[\w-]+(\.src-tgt\.\w+)?\.(bin|idx))"
 )
 LENGTH_MARGIN = 10  # decoding stops at max_len_a times the source's length, plus this
 
@@ -105,8 +105,9 @@ class NewDataset:
 
     def _write_into(self, folder: Path) -> Manifest:
         options = self.task.options
+        setup = self.facts.get("setup", SENTENCES)
         for split, sides in self._lines.items():
-            for side, lines in sides.items():
+            for side, lines in zip(sides_in(setup), sides.values(), strict=True):
                 files.write_lines(folder / f"{split}.{side}", map(" ".join, lines))
         text_hash = files.fingerprint(_file_hashes(folder))  # of the splits alone
 
@@ -120,10 +121,14 @@ class NewDataset:
             files.write_lines(folder / LEFT_OUT, ["line\treason\tsource\ttarget", *self.left_out])
         if options.binaries:
             require_fairseq()
-            from hiergen.preprocess.binaries import write_binaries
+            from hiergen.preprocess.binaries import write_binaries, write_sentences_alone
 
-            shares_words = self.facts.get("setup") not in (CLASSIFY, NEXT_SYMBOL)
-            write_binaries(folder / "bin", self._lines, shares_words)
+            if setup == ALONE:
+                sentences = {split: sides["tgt"] for split, sides in self._lines.items()}
+                write_sentences_alone(folder / "bin", sentences)
+            else:
+                shares_words = setup not in (CLASSIFY, NEXT_SYMBOL)
+                write_binaries(folder / "bin", self._lines, shares_words)
 
         manifest = self._manifest(text_hash, _file_hashes(folder))
         manifest = manifest.replace(checksum=manifest.true_checksum)
@@ -175,6 +180,8 @@ class NewDataset:
 
     def _ending(self) -> str:
         """The punctuation that ends every source, or nothing."""
+        if self.facts.get("setup") == ALONE:
+            return ""
         endings = {row.source[-1:] for rows in self.splits.values() for row in rows}
         for mark in FINAL_PUNCTUATION:
             if endings == {(mark,)}:

@@ -11,7 +11,6 @@ from enum import Enum, auto
 
 from hiergen.eval.predictions.passages import Passage, PassageCutter
 from hiergen.eval.predictions.stance import OUTPUT, Firmness, expresses_doubt, firmness, settles_on
-from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.spelling import folded
@@ -38,7 +37,7 @@ class AnswerFinder:
         output_words = set(map(folded, corpus.output_words))
         self.spelling = corpus.output_spelling
         self.cutter = PassageCutter(corpus)
-        self.is_formal_language = corpus.setup != SENTENCES
+        self.is_formal_language = not corpus.task.is_natural_language
         self.task_words = self.spelling.task_words | output_words
         # The words that outputs add to their sources, such as "not" or a verb's other tense.
         self.added_words = output_words - set(map(folded, corpus.grammar.words))

@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.spelling import folded
@@ -57,7 +56,7 @@ class PassageCutter:
     def __init__(self, corpus: Corpus) -> None:
         self.spelling = corpus.output_spelling
         self.inner_words = {word for row in corpus.rows for word in row.target[:-1]}
-        self.has_formulas = corpus.setup != SENTENCES or "(" in self.inner_words
+        self.has_formulas = not corpus.task.is_natural_language or "(" in self.inner_words
         self.has_final_punctuation = not self.spelling.task_words.isdisjoint(FINAL_PUNCTUATION)
 
     def without_layout(self, response: str) -> str:

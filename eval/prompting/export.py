@@ -12,6 +12,7 @@ from hiergen.errors import InputError, require_choice
 from hiergen.eval.prompting.candidates import candidates_to_ask, chooses_per_word
 from hiergen.eval.prompting.prompts import Prompts
 from hiergen.grammars.catalog import TaskLike
+from hiergen.grammars.language import ALONE
 from hiergen.options import evaluation
 from hiergen.options.data import DataOptions
 from hiergen.options.evaluation import ACCEPTABILITY, CHOICE, DECODING, EvaluationOptions, ModelName
@@ -76,6 +77,12 @@ def export(
     corpora = open_splits(data, task, reading, wanted.split, default="gen", needs_targets=False)
     ((split, corpus),) = corpora.items()
     corpus = corpus.head(wanted.limit)
+    if corpus.setup == ALONE:
+        if ACCEPTABILITY not in WAYS_OF_ASKING[format] or options.get("by") == CHOICE:
+            raise InputError(
+                "has sentences alone, which take no prompt and go by acceptability", data
+            )
+        _, wanted = _options_for(format, options | {"by": ACCEPTABILITY})
     prompts = Prompts(corpus.task, corpus.setup, wanted, [corpus])
     name = re.sub(r"[^\w-]", "_", f"hiergen_{corpus.task.name}_{split}")
 

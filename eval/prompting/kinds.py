@@ -10,12 +10,14 @@ from random import Random
 from typing import Any
 
 from hiergen.errors import InputError
+from hiergen.eval.prompting.foils import foil_of
 from hiergen.eval.prompting.prose import prose
-from hiergen.grammars.language import CLASSIFY, END, NEXT_SYMBOL, SENTENCES, TRANSDUCE
+from hiergen.grammars.language import ALONE, CLASSIFY, END, NEXT_SYMBOL, SENTENCES, TRANSDUCE
 from hiergen.grammars.reading import Reading
 from hiergen.grammars.shortcuts.decisions import decision_of
+from hiergen.grammars.syntax.parser import Parser
 from hiergen.grammars.syntax.sampler import Sampler
-from hiergen.grammars.task import EACH_WORD, Rule, name_of
+from hiergen.grammars.task import EACH_WORD, FOIL, Rule, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
@@ -85,7 +87,7 @@ class SentencePrompting(Prompting):
     def candidates(self, corpus: SentenceCorpus, further: str | None) -> list[OutputsAndRival]:
         """Return each rule's output for each row."""
         rules = corpus.parser.task.candidate_rules(further)
-        each_word = further == EACH_WORD
+        each_word = further == EACH_WORD or (further is None and self.task.is_alone)
         return [_candidates_of_sentence(corpus, row, rules, each_word) for row in corpus.rows]
 
     def lengths_differ(self, further: str | None) -> bool:
@@ -179,6 +181,8 @@ def _candidates_of_sentence(
     if each_word and task.choice:
         of_words = enumerate(decision_of(reading).outputs, 1)
         named += [(f"candidate-{number}", output) for number, output in of_words]
+    if corpus.task.is_alone:
+        named = _to_judge_alone(named, reading, corpus.parser.parser)
     rule_of_output: dict[Tokens, str] = {}
     for name, output in named:
         if not _is_punctuated(row.target):
@@ -189,6 +193,16 @@ def _candidates_of_sentence(
     if task.rivals and reading.decisive and name_of(task.rivals[0]) in outputs:
         return outputs, name_of(task.rivals[0])
     return outputs, None
+
+
+def _to_judge_alone(
+    named: list[tuple[str, Tokens]], reading: Reading, parser: Parser
+) -> list[tuple[str, Tokens]]:
+    """Drop the wrong outputs that the grammar has, and add a foil if no rival gives a wrong output."""
+    right, *wrong = named
+    wrong = [(name, output) for name, output in wrong if not parser.count(output)]
+    foil = None if reading.disagreeing_rival else foil_of(reading, parser)
+    return [right, (FOIL, foil), *wrong] if foil else [right, *wrong]
 
 
 class StringPrompting(Prompting):
@@ -235,6 +249,6 @@ class StringPrompting(Prompting):
 
 def prompting_for(task: ConfiguredTask[Any], setup: str) -> Prompting:
     """Return how this task's rows in this setup are put to a model."""
-    if setup == SENTENCES:
+    if setup in (SENTENCES, ALONE):
         return SentencePrompting(task, setup)
     return StringPrompting(task, setup)

@@ -11,7 +11,7 @@ from fairseq.tasks import TASK_REGISTRY
 
 from hiergen import architectures
 from hiergen.errors import InputError, did_you_mean
-from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.language import ALONE, SENTENCES
 
 Flags = dict[str, Any]  # of fairseq-train
 
@@ -41,10 +41,24 @@ class Architecture(architectures.Architecture):
         fill_in_defaults(values)
         return vars(values)
 
+    @property
+    def is_language_model(self) -> bool:
+        """Whether it reads a source and its target as one line, and learns to predict all of it."""
+        return self.preset.get("objective") == "lm" or getattr(
+            self.model, "is_language_model", False
+        )
+
     def task_for(self, setup: str) -> str:
         """Return the fairseq task that trains it in this setup, or refuse the setup."""
         if setup in self.tasks:
             return self.tasks[setup]
+        if setup == ALONE:
+            if self.is_language_model:
+                return self.tasks[SENTENCES]  # the source is then empty
+            suitable = ", ".join(name for name, each in DECLARED.items() if each.is_language_model)
+            raise InputError(
+                f"{self.name} is no language model; for --setup sentences, try {suitable}"
+            )
         kind = "an encoder-decoder" if SENTENCES in self.tasks else "encoder-only"
         setups = " or ".join(map(_describe_setup, self.tasks))
         suitable = next(name for name, other in DECLARED.items() if setup in other.tasks)

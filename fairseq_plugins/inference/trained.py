@@ -21,10 +21,14 @@ from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
 from hiergen.fairseq_plugins.architectures.pretrained import Pretrained
 from hiergen.fairseq_plugins.inference.likelihood import log_probabilities
 from hiergen.fairseq_plugins.inference.states import layer_states, reads_start
+from hiergen.fairseq_plugins.inference.stock_language_model import (
+    StockLanguageModel,
+    stock_language_model,
+)
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
 from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
 from hiergen.fairseq_plugins.objectives.trees import TreeTranslation
-from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
+from hiergen.fairseq_plugins.training.checkpoints import LANGUAGE_MODELING, Checkpoint
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.escapes import escaped, unescaped
 from hiergen.preprocess.manifest import Manifest
@@ -51,6 +55,8 @@ class Trained:
         """Build a checkpoint's model on the CPU. `manifest` describes the data of its training."""
         config = checkpoint.config
         try:
+            if config.task._name == LANGUAGE_MODELING:
+                return cls(*stock_language_model(checkpoint, dictionaries))
             find_architecture(config.model._name)
             task = tasks.setup_task(_task_config(config.task, dictionaries, manifest))
             task.load_state_dict(checkpoint.task_state)
@@ -100,6 +106,11 @@ class Trained:
         return getattr(self.model, "is_language_model", False)
 
     @property
+    def reads_no_source(self) -> bool:
+        """Whether it is one of fairseq's own language models, which have no encoder."""
+        return isinstance(self.model, StockLanguageModel)
+
+    @property
     def needs_shapes(self) -> bool:
         """Whether the model is given trees."""
         return isinstance(self.task, TreeTranslation)
@@ -124,6 +135,8 @@ class Trained:
     def states(self, pair: Pair, shapes: Sequence[str] = ()) -> States:
         """Return each layer's vector for each word of the source."""
         source, _ = pair
+        if isinstance(self.model, StockLanguageModel):
+            return States(source, self.model.states(_indices(source, self.task.tgt_dict)))
         if isinstance(self.model, Pretrained):
             from hiergen.huggingface.activations import word_states
 

@@ -14,6 +14,8 @@ from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.records import Json
 from hiergen.results.folder import ResultFolder, run_owning
 
+LANGUAGE_MODELING = "language_modeling"  # fairseq's own task
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -81,9 +83,10 @@ class Checkpoint:
         """
         task = self.config.task
         is_ours = issubclass(tasks.TASK_REGISTRY.get(task._name, object), Supervised)
-        if not is_ours and task._name != "translation":
+        if not is_ours and task._name not in ("translation", LANGUAGE_MODELING):
             cause = (
-                f"is of fairseq's task {task._name}, and hiergen asks only its own and translation"
+                f"is of fairseq's task {task._name}, and hiergen asks only its own, translation "
+                f"and {LANGUAGE_MODELING}"
             )
             raise InputError(cause, self.file)
 
@@ -97,7 +100,7 @@ class Checkpoint:
             if dataset and knows_its_words:
                 places.append(dataset / "bin")
         for place in places:
-            if any(place.glob("dict.*.txt")):
+            if any(place.glob("dict*.txt")):
                 return place
         raise InputError(
             f"finds no dictionaries in {named or task.data}, where it was trained; "

@@ -107,6 +107,7 @@ class TrainingJob:
         job = cls(load_architecture(arch, options), options, dataset, task)
         recipes.require_fit(options, job.arch, dataset.manifest.setup)
         require_sound(dataset)
+        task.require_training()
         if "bin/dict.src.txt" not in dataset.manifest.files:
             cause = "has no fairseq binaries; make it again without --no-binaries"
             raise InputError(cause, dataset.folder)
@@ -326,7 +327,8 @@ class TrainingJob:
         return sum(weight.numel() for weight in model.parameters())
 
     def _check_lengths(self, side: str, limit: int) -> None:
-        if self.dataset.manifest.longest <= limit:
+        manifest = self.dataset.manifest
+        if manifest.longest <= limit or side not in manifest.sides:
             return
         for split in self.dataset.splits:
             longest = max(len(line.split()) for line in self.dataset.lines(split, side))

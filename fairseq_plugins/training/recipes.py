@@ -4,11 +4,11 @@ import math
 
 from fairseq.tasks import TASK_REGISTRY
 
-from hiergen.errors import require_choice
+from hiergen.errors import InputError, require_choice
 from hiergen.fairseq_plugins.architectures.catalog import Architecture, Flags
 from hiergen.fairseq_plugins.architectures.model import Model
 from hiergen.fairseq_plugins.architectures.transformer import SEQ2SEQ
-from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
+from hiergen.grammars.language import ALONE, CLASSIFY, NEXT_SYMBOL
 from hiergen.options.training import MODEL, OPTION_OF_SETTING, TrainOptions
 from hiergen.papers.paper import Paper, papers
 from hiergen.preprocess.manifest import Manifest
@@ -32,6 +32,8 @@ FAST_BY_SETUP: dict[str, Flags] = {
     CLASSIFY: {"lr": 2e-3, "width": 64, "mixed_lengths": True},
     # Five valid strings are soon right by luck.
     NEXT_SYMBOL: {"lr": 1e-2, "max_update": 3000, "stop_accuracy": 1.0, "stop_loss": 1e-3},
+    # No sentence can be predicted whole, so accuracy cannot say when to stop.
+    ALONE: {"stop_accuracy": None, "max_update": 3000, "validate_interval_updates": 500},
 }
 MODEL_OPTIONS = [name for name, option in TrainOptions.declared().items() if option.group == MODEL]
 STOPPING_FLAGS = ("stop_accuracy", "stop_loss", "stop_patience", "stop_delta")
@@ -58,6 +60,11 @@ def require_fit(options: TrainOptions, arch: Architecture, setup: str) -> None:
     arch.task_for(setup)
     paper_of(options.recipe, setup)
     options.require_fit(arch)
+    if setup == ALONE and options.curve_every:
+        raise InputError(
+            "--curve-every decodes from a source, which sentences alone lack; "
+            "pass --keep-every, and sweep over the kept checkpoints"
+        )
     for name in MODEL_OPTIONS:
         value = getattr(options, name)
         choices = arch.flags.get(name)
@@ -129,6 +136,8 @@ def _for_the_data(arch: Architecture, data: Manifest) -> Flags:
     flags: Flags = {"output_ratio": data.max_len_a, "output_margin": data.max_len_b}
     if data.forced_prefix:
         flags["forced_prefix"] = data.forced_prefix
+    if data.is_alone and "start_token" in arch.flags:
+        flags["start_token"] = True  # each sentence then follows <s> directly
     if "locations" in arch.flags:
         flags["locations"] = data.longest + 1
     is_stock_model = not issubclass(arch.model, Model)

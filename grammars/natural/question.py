@@ -24,6 +24,9 @@ from hiergen.grammars.constructions import (
     subject_rc,
 )
 
+PLURAL = {"does": "do", "doesn't": "don't", "has": "have", "hasn't": "haven't"}
+OTHER_NUMBER = PLURAL | {plural: singular for singular, plural in PLURAL.items()}
+
 
 def main_auxiliary(tree: Tree) -> Tree:
     """Return the auxiliary of the main clause."""
@@ -76,6 +79,14 @@ def front_main_delete_none(tree: Tree) -> Tree:
     return copy_and_delete(tree, main_auxiliary(tree))
 
 
+def move_main_in_other_number(tree: Tree) -> Tree:
+    """A foil: front the main auxiliary, but in the number that the subject lacks."""
+    auxiliary = main_auxiliary(tree)
+    return copy_and_delete(
+        tree, Tree("Aux", [OTHER_NUMBER.get(auxiliary.text, auxiliary.text)]), auxiliary
+    )
+
+
 def subject_has_relative_clause(tree: Tree) -> bool:
     """The subject has a relative clause, so the first auxiliary is not the main one."""
     return bool(find_all(path(tree, "S", "NP"), "RC"))
@@ -110,6 +121,7 @@ TASK = Task(
     target=move_main,
     rivals=[move_first],
     diagnostics=[move_last],
+    foil=move_main_in_other_number,
     holdout=subject_has_relative_clause,
     narrow=just_two_auxiliaries_of_one_number,
     controlled_grammar=NESTED,

@@ -103,6 +103,12 @@ def main_verb_agrees_with(tree: Tree, noun: Tree) -> Tree:
     return in_the_present(tree, [(main, noun), *others])
 
 
+def main_verb_in_other_number(tree: Tree) -> Tree:
+    """A foil: put the main verb into the number that its subject lacks."""
+    is_plural = "pl" in path(tree, "S", "NP", "N").tags
+    return main_verb_agrees_with(tree, Tree("N_sg" if is_plural else "N_pl", []))
+
+
 def subject_is_modified(tree: Tree) -> bool:
     """The subject is more than a determiner and a noun."""
     return len(path(tree, "S", "NP").words) > 2
@@ -127,6 +133,7 @@ TASK = Task(
     target=agree_subject,
     rivals=[agree_recent],
     diagnostics=[agree_first],
+    foil=main_verb_in_other_number,
     probe=main_verb_form,
     choice=Choice(
         "N", output=main_verb_agrees_with, anchor=main_verb, action="makes the verb agree with"

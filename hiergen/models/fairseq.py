@@ -9,10 +9,10 @@ from hiergen import devices
 from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError, did_you_mean
 from hiergen.fairseq_plugins.inference.trained import Pair, Trained
-from hiergen.grammars.language import SENTENCES
+from hiergen.grammars.language import ALONE, SENTENCES
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.limits import MAX_WORDS
-from hiergen.models.model import Model, Response
+from hiergen.models.model import Model, Response, takes_no_source
 from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.kinds import speller_for
@@ -54,7 +54,8 @@ class FairseqModel(Model):
         self.layout = layout
         self.options = options
         self.parser = parser
-        self.is_language_model = trained.is_language_model
+        self.reads_no_source = layout.setup == ALONE or trained.reads_no_source
+        self.is_language_model = trained.is_language_model or self.reads_no_source
         self.has_punctuation = layout.punctuation
         self.seen_words = trained.seen_words
         self.device = devices.device_for(options.device)
@@ -108,6 +109,7 @@ class FairseqModel(Model):
         lacks = f"the dictionary of {self.name} lacks"
         source, prefix = self._pair(row._replace(target=()))
         if not alone:
+            self._require_source()
             if not self.layout.reads_unknown_words:
                 _require_words(source, self.trained.source_words, lacks)
             ending = self.layout.ending
@@ -117,13 +119,14 @@ class FairseqModel(Model):
             _require_words(output, self.trained.output_words, lacks)
 
         longest_output = len(prefix) + max(map(len, candidates), default=len(row.target))
-        lengths = len(source), longest_output
+        lengths = 0 if alone else len(source), longest_output
         for length, limit in zip(lengths, self.trained.length_limits, strict=True):
             if length > limit:
                 cause = f"has {length:,} tokens, and the positions of {self.name} stop at {limit:,}"
                 raise InputError(cause)
 
     def decode(self, rows: Sequence[Row]) -> list[Response]:
+        self._require_source()
         rows, shapes = self._with_shapes(rows)
         if not shapes:
             rows = [row._replace(target=()) for row in rows]
@@ -140,6 +143,8 @@ class FairseqModel(Model):
         self, rows: Sequence[Row], candidates: Sequence[Sequence[Tokens]], alone: bool
     ) -> list[list[float]]:
         """A tree decoder cannot write another length than its shape has, so that gets no probability."""
+        if not alone:
+            self._require_source()
         rows, shapes = self._with_shapes(rows)
         figures = [[-math.inf] * len(outputs) for outputs in candidates]
         places, pairs = [], []
@@ -179,7 +184,13 @@ class FairseqModel(Model):
             "parameters": sum(weight.numel() for weight in self.trained.model.parameters()),
         }
 
+    def _require_source(self) -> None:
+        if self.reads_no_source:
+            raise takes_no_source(self.name)
+
     def _pair(self, row: Row) -> Pair:
+        if self.reads_no_source:
+            return row.source, row.target  # it has never seen a marker
         return laid_out(row, self.layout.markers, self.layout.placement)
 
     def _with_shapes(self, rows: Sequence[Row]) -> tuple[Sequence[Row], list[str]]:

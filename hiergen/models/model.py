@@ -27,10 +27,19 @@ def _listed(texts: Texts) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
 
 
-def no_language_model(name: str) -> InputError:
+def no_language_model(name: str, has_sources: bool = True) -> InputError:
     """Make the refusal to ask such a model for the probability of a sentence alone."""
     cause = "is no language model, so it gives no probability to a sentence alone"
-    return InputError(f"{cause}; ask it --by choice", name)
+    return InputError(f"{cause}; ask it --by choice" if has_sources else cause, name)
+
+
+def takes_no_source(name: str) -> InputError:
+    """Make the refusal to give a source to a model that only judges sentences."""
+    return InputError(
+        "is a masked language model, or one that was trained on sentences alone, so it can "
+        "neither decode nor choose after a source; ask it --by acceptability",
+        name,
+    )
 
 
 class Model(ABC):

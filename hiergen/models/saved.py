@@ -7,7 +7,8 @@ from typing import Any
 
 from hiergen.eval.prompting.candidates import chooses_per_word
 from hiergen.grammars.catalog import TaskLike
-from hiergen.models.model import Model, no_language_model
+from hiergen.grammars.language import ALONE
+from hiergen.models.model import Model, no_language_model, takes_no_source
 from hiergen.options.evaluation import ACCEPTABILITY, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
@@ -39,7 +40,9 @@ class SavedModel(ABC):
     ) -> EvaluationStage:
         """Say how the model would be asked. A way that it has no answer to is refused."""
         if options.by == ACCEPTABILITY and not self.is_language_model:
-            raise no_language_model(self.name)
+            raise no_language_model(self.name, has_sources=setup != ALONE)
+        if options.by != ACCEPTABILITY and self.needs_sentences_alone:
+            raise takes_no_source(self.name)
         asked_for = options.for_provenance()
         asked_for.pop("by", None)
         asked_for.pop("seed", None)  # the model's stage has it
@@ -71,6 +74,11 @@ class SavedModel(ABC):
     @abstractmethod
     def is_language_model(self) -> bool:
         """Whether the model gives a probability to a sentence with nothing before it."""
+
+    @property
+    @abstractmethod
+    def needs_sentences_alone(self) -> bool:
+        """Whether the model can do nothing with a source, so that it can only judge sentences."""
 
     @abstractmethod
     def stage(self, options: EvaluationOptions) -> ModelStage:

@@ -14,6 +14,7 @@ from hiergen.fairseq_plugins.inference.trained import Trained
 from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
 from hiergen.fairseq_plugins.training.start import Start
 from hiergen.grammars.catalog import TaskLike
+from hiergen.grammars.language import ALONE, SENTENCES
 from hiergen.models.fairseq import FairseqModel, Layout
 from hiergen.models.saved import SavedModel
 from hiergen.options.evaluation import EvaluationOptions
@@ -72,7 +73,11 @@ class SavedFairseq(SavedModel):
 
     @property
     def is_language_model(self) -> bool:
-        return self.trained.is_language_model
+        return self.trained.is_language_model or self.needs_sentences_alone
+
+    @property
+    def needs_sentences_alone(self) -> bool:
+        return self.trained.reads_no_source or self._layout().setup == ALONE
 
     def stage(self, options: EvaluationOptions) -> ModelStage:
         """A run's model is known by its training, so that the evaluations of its seeds are pooled."""
@@ -107,7 +112,7 @@ class SavedFairseq(SavedModel):
 
     def warnings(self, task: ConfiguredTask[Any] | None) -> list[str]:
         warnings = self._changed_code_warnings()
-        if task and task.markers and not self.training_data:
+        if task and task.markers and not self.training_data and not task.is_alone:
             warnings.append(
                 f"no {MANIFEST} lies beside the model's dictionaries, so it is given the marker "
                 f"where this data has it: at the {task.options.marker}"
@@ -152,7 +157,8 @@ class SavedFairseq(SavedModel):
         if self.training_data is None:
             return Layout(corpus.setup, task.markers, task.options.marker, task.options.punctuation)
         manifest = self.training_data.manifest
-        if corpus.setup != manifest.setup:
+        # A language model of sentences can judge them alone, however it was trained.
+        if corpus.setup != manifest.setup and {corpus.setup, manifest.setup} != {SENTENCES, ALONE}:
             cause = f"was trained for {manifest.setup}, and the data is for {corpus.setup}"
             raise InputError(cause, self.name)
 

@@ -32,6 +32,10 @@ class SavedHuggingFace(SavedModel):
     def is_language_model(self) -> bool:
         return self.release.causal
 
+    @property
+    def needs_sentences_alone(self) -> bool:
+        return False
+
     def stage(self, options: EvaluationOptions) -> ModelStage:
         """A folder's model is known by its weights and the folder's name, wherever that lies."""
         folder = self.release.folder

@@ -18,6 +18,8 @@ SAMPLING = "sampling"  # which rows are drawn
 WRITING = "writing"  # which files are written
 GROUPS = (READING, LAYOUT, SPLITTING, SAMPLING, WRITING)
 
+SETUP_SENTENCES = "sentences"  # the one value of --setup that is for sentence tasks
+
 Range = tuple[int, int]
 Numbers = tuple[Annotated[int, Ge(1)], ...]
 
@@ -100,6 +102,19 @@ SENTENCES = Fit(
 LANGUAGES = Fit(
     lambda task, _: task.kind == "language", "{flag} is for formal languages, unlike {name}"
 )
+SETUP_OF_SENTENCES = Fit(
+    lambda task, options: task.kind == "sentences" or options.setup != SETUP_SENTENCES,
+    "{flag} sentences is for sentence tasks; for a language model of {name}, try {flag} next-symbol",
+)
+SETUP_OF_LANGUAGES = Fit(
+    lambda task, options: task.kind == "language" or options.setup == SETUP_SENTENCES,
+    "{flag} is for formal languages, unlike {name}, whose only other setup is sentences",
+)
+WITH_SOURCES = Fit(
+    lambda task, _: not task.is_alone,
+    "{flag} is for rows with a source, and not for sentences alone",
+)
+TRAINED = Fit(lambda task, _: task.has_training, "{flag} changes train, and {name} has none")
 CLASSIFYING = Fit(lambda task, _: task.setup == "classify", "{flag} needs --setup classify")
 CONFIGURABLE = Fit(
     lambda task, _: task.task.configure, "{flag} needs a `configure` in the module of {name}"
@@ -145,17 +160,23 @@ class DataOptions(Options):
         False, "Take the grammar's undefined symbols for tags, and drop them.", READING, UNDEFINED
     )
     marker: Literal["end", "start", "decoder"] = option(
-        "end", "Where the marker goes: end, start or decoder.", LAYOUT, MARKED
+        "end", "Where the marker goes: end, start or decoder.", LAYOUT, MARKED, WITH_SOURCES
     )
     punctuation: bool = option(True, "Drop the final . or ?", LAYOUT, SENTENCES, PUNCTUATED)
     trees: bool = option(
-        False, "Write tree shapes for plain fairseq-train.", LAYOUT, SENTENCES, effect=Effect.NONE
+        False,
+        "Write tree shapes for plain fairseq-train.",
+        LAYOUT,
+        SENTENCES,
+        WITH_SOURCES,
+        effect=Effect.NONE,
     )
     binaries: bool = option(True, "Write text only, without torch.", WRITING, effect=Effect.NONE)
     with_: Path | None = option(
         None,
         "Add the training rows of this dataset folder.",
         SAMPLING,
+        WITH_SOURCES,
         parse=lambda folder: folder or None,
     )
 
@@ -163,13 +184,14 @@ class DataOptions(Options):
         None, "A variant of the task; `hiergen show` lists them.", READING, SENTENCES, VARYING
     )
     dose: int = option(
-        0, "So many disambiguating rows replace training rows.", SAMPLING, SENTENCES, ge=0
+        0, "So many disambiguating rows replace training rows.", SAMPLING, SENTENCES, TRAINED, ge=0
     )
     mix: dict[str, float] = option(
         {},
         "Shares of train, as identity=0.1,identity/subject-rc=0.",
         SAMPLING,
         SENTENCES,
+        TRAINED,
         parse=_mix,
     )
     max_depth: int | None = option(
@@ -184,7 +206,12 @@ class DataOptions(Options):
     )
 
     setup: str | None = option(
-        None, "Formal languages: classify, next-symbol or transduce.", READING, LANGUAGES
+        None,
+        "sentences: the outputs alone, for a language model. "
+        "Formal languages: classify, next-symbol or transduce.",
+        READING,
+        SETUP_OF_SENTENCES,
+        SETUP_OF_LANGUAGES,
     )
     negatives: Literal["random", "near"] = option(
         "random", "classify: random or near.", SAMPLING, LANGUAGES, CLASSIFYING

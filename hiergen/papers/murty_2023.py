@@ -6,7 +6,7 @@ The published figures are computed from the released logs, at the end of trainin
 
 from collections.abc import Collection
 
-from hiergen.grammars.language import SENTENCES, TRANSDUCE
+from hiergen.grammars.language import ALONE, SENTENCES, TRANSDUCE
 from hiergen.options.fields import Values
 from hiergen.papers.paper import Paper
 from hiergen.preprocess.dataset import Manifest
@@ -46,7 +46,7 @@ def recipe(model_flags: Collection[str], data: Manifest) -> Values:
 PAPER = Paper(
     name="Murty et al. (2023)",
     module=__file__,
-    setups=[SENTENCES, TRANSDUCE],
+    setups=[SENTENCES, ALONE, TRANSDUCE],
     recipe=recipe,
     claims=[],
     recipe_name="grokking",

@@ -149,7 +149,8 @@ class ResultFolder:
 
     def can_rescore(self, result: Result, wanted: Provenance) -> bool:
         """Whether enough of a finished run is left to score it on the rows that are wanted."""
-        if result.provenance.data.text == wanted.data.text and self.predicted_splits():
+        has_decoded = not result.by and self.predicted_splits()  # a choice depends on the rules
+        if result.provenance.data.text == wanted.data.text and has_decoded:
             return True
         return self.checkpoint.exists()
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import ConfigDict
 
-from hiergen.grammars.task import NUMERIC_KEYS
+from hiergen.grammars.task import FOIL, NUMERIC_KEYS
 from hiergen.options.evaluation import DECODING
 from hiergen.provenance import Provenance
 from hiergen.records import Json, Record
@@ -84,11 +84,12 @@ class Summary(Record):
 def learning_score(test: Mapping[str, float], provenance: Provenance) -> float | None:
     """Return the one of TEST's metrics that says whether the model learned the task, if one does.
 
-    The rules agree on TEST, so the few rows that offer a choice among them are no sample of it.
+    The rules agree on TEST, so the few rows that offer a choice among them are no sample of it,
+    unless each transformed row has a foil.
     """
     asking = provenance.asking
     chose_among_rules = asking and asking.by != DECODING and "candidates" not in asking.options
-    if chose_among_rules and test.get("rows/unasked"):
+    if chose_among_rules and test.get("rows/unasked") and f"chosen/{FOIL}" not in test:
         return None
     for metric in (TRANSFORMED, UNDER_MIX, "exact_match", "accuracy"):
         if metric in test:

@@ -12,6 +12,7 @@ from hiergen import environment
 from hiergen.errors import InputError
 from hiergen.eval.scorer import with_scores
 from hiergen.grammars.catalog import TaskLike
+from hiergen.grammars.language import ALONE
 from hiergen.models.loading import find_model
 from hiergen.models.saved import SavedModel
 from hiergen.options.data import READING_OPTIONS, DataOptions
@@ -64,7 +65,10 @@ def evaluate(
     saved = find_model(model, finding, dataset_folder_of(Path(data)))
     corpora = _open_data(saved, Path(data), task, reading, asking)
     first = next(iter(corpora.values()))
-    asking = suited_to(first, asking, way_is_named=options.get("by") is not None)
+    if first.setup == ALONE:
+        asking = by_acceptability(asking, way_is_named=options.get("by") is not None)
+    if isinstance(first, PairSet):
+        asking = suited_to_pairs(first, asking)
     asking.require_fit(ModelName(str(model)))
     wanted = saved.provenance(first.provenance, first.task, first.setup, asking)
     writer = ResultWriter(folder, wanted, overwrite, stopwatch)
@@ -113,19 +117,23 @@ def _open_data(
     return {split: corpus.head(asking.limit) for split, corpus in corpora.items()}
 
 
-def suited_to(
-    rows: Corpus | PairSet, options: EvaluationOptions, way_is_named: bool
-) -> EvaluationOptions:
-    """Give the options the defaults that these rows call for, and refuse any that cannot apply."""
-    if not isinstance(rows, PairSet):
-        return options
+def by_acceptability(options: EvaluationOptions, way_is_named: bool) -> EvaluationOptions:
+    """Ask in the one way that needs no source, and refuse any other that the user has named."""
     if way_is_named and options.by != ACCEPTABILITY:
-        raise InputError(f"--by {options.by} needs a task; minimal pairs go by acceptability")
+        raise InputError(
+            f"--by {options.by} needs a source; minimal pairs and sentences alone go by acceptability"
+        )
+    return replace(options, by=ACCEPTABILITY)
+
+
+def suited_to_pairs(pairs: PairSet, options: EvaluationOptions) -> EvaluationOptions:
+    """Compare exported pairs as their task does, and refuse the options that need a task."""
     if options.candidates or options.split not in ((), (PAIRS,)):
         flag = "--candidates" if options.candidates else "--split"
         raise InputError(f"{flag} is for the rows of a task, and not for minimal pairs")
-    per_word = rows.asks_for_per_word if options.per_word is None else options.per_word
-    return replace(options, by=ACCEPTABILITY, per_word=per_word or options.per_word)
+    if options.per_word is None and pairs.asks_for_per_word:
+        return replace(options, per_word=True)
+    return options
 
 
 def _of_a_task(corpora: Mapping[str, Corpus | PairSet]) -> dict[str, Corpus]:
@@ -188,7 +196,8 @@ class Evaluation:
             if questions.trained_on:
                 signature += f"|trained-on:{len(questions.trained_on)}"
             scores[questions.split] = score.with_signature(signature)
-            if score.record.unasked:
+            # Of sentences alone, only the copies go unasked, and no rule is about those.
+            if score.record.unasked and questions.corpus.setup != ALONE:
                 warnings.append(
                     f"{questions.split}: {score.record.unasked:,} of {len(questions.corpus.rows):,} "
                     f"rows are left out of its score, since {questions.why_unasked}"
@@ -201,10 +210,11 @@ class Evaluation:
 
 
 def unseen_word_warnings(corpora: Mapping[str, Corpus], seen: Set[str]) -> list[str]:
-    """Name each split whose sources have words that the model was not trained on."""
+    """Name each split whose sources, or sentences alone, have words that the model was not trained on."""
     warnings = []
     for split, corpus in corpora.items():
-        unseen = {word for row in corpus.rows for word in row.source} - seen
+        texts = [row.target if corpus.setup == ALONE else row.source for row in corpus.rows]
+        unseen = {word for text in texts for word in text} - seen
         if unseen:
             warnings.append(
                 f"{split} has {len(unseen)} words that the model has never seen, "

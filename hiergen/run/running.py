@@ -11,7 +11,7 @@ from hiergen.eval.predictions.reading import check_count
 from hiergen.eval.scorer import with_scores
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.loading import find_model
-from hiergen.options.evaluation import EvaluationOptions
+from hiergen.options.evaluation import ACCEPTABILITY, EvaluationOptions
 from hiergen.options.training import split_options
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.dataset import Dataset
@@ -53,6 +53,7 @@ def run(
     folder = ResultFolder(Path(out))
     folder.require_ours()
     configured, dataset = open_subject(subject, task, data_options)
+    configured.require_training()
 
     environment.require_fairseq()
     from hiergen.fairseq_plugins.training import recipes
@@ -127,10 +128,14 @@ def _score(result: Result, job: "TrainingJob", folder: ResultFolder, progress: P
     has_predictions = bool(result.splits) and set(corpora) <= set(folder.predicted_splits())
     result = result.under(job.task, job.provenance)
 
-    if same_rows and has_predictions:
+    is_alone = dataset.manifest.is_alone  # then the rules also decide what the model chooses among
+    if same_rows and has_predictions and not is_alone:
         result = _score_stored_predictions(result, corpora, dataset, folder)
     else:
         asking = EvaluationOptions(device=job.decoding_device, threads=job.options.threads)
+        if is_alone:
+            asking = replace(asking, by=ACCEPTABILITY)
+            result = result.replace(by=ACCEPTABILITY, valid_accuracy=None)
         # The job has refused data whose GEN rows are in train.
         evaluation = Evaluation(find_model(folder.path, asking), corpora, asking, SeenRows())
         result = evaluation.carry_out(result, folder, progress)

@@ -120,7 +120,7 @@ def _run_fairseq(config: Any, folder: ResultFolder, progress: Progress) -> Check
     """Train to the end and return the last checkpoint, or None if the gradients stop being finite."""
 
     def report(updates: int, accuracy: float | None) -> None:
-        stage = "training" if accuracy is None else f"training (valid {percent(accuracy)})"
+        stage = "training" if not accuracy else f"training (valid {percent(accuracy)})"
         progress(stage, updates, config.optimization.max_update or None)
 
     report(0, None)

@@ -23,7 +23,7 @@ from hiergen.options.fields import Options, Values, flag_of
 from hiergen.options.training import DATA_OF_A_RUN, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset, is_dataset
-from hiergen.preprocess.kinds import kind_of
+from hiergen.preprocess.kinds import under_options
 from hiergen.preprocess.loading import names_a_folder, open_subject
 from hiergen.results.listed import option_text
 from hiergen.sweep.experiment_file import (
@@ -199,7 +199,7 @@ class _Planner:
             module = subject if is_path else None
             task = load_task(subject)
             names = [DATA_OF_A_RUN[key] for key in given]
-            misfits = options.misfits(kind_of(task)(task, options), names)
+            misfits = options.misfits(under_options(task, options), names)
         fitting = self._without(misfits, given, options, DATA_OF_A_RUN)
         configured, dataset = open_subject(subject, module, self._data_options(fitting))
         return DataSource(named, subject, module, configured, dataset), fitting

@@ -10,6 +10,7 @@ from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.spelling import Speller
 from hiergen.preprocess.sentences.missing_labels import labels_of
 from hiergen.preprocess.sentences.parsing import RowParser
+from hiergen.records import Json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,11 @@ class SentenceCorpus(Corpus):
         if self.dataset:  # its rows are taken as they stand, so all of their words are the task's
             protected.update(vocabulary)
         return Speller(vocabulary, protected)
+
+    @property
+    def facts(self) -> Json:
+        """What dataset.json says of sentences that stand alone."""
+        return {"setup": self.setup} if self.task.is_alone else {}
 
     @cached_property
     def labels_not_in_grammar(self) -> list[str]:

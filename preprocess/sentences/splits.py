@@ -26,6 +26,8 @@ DEFAULT_SIZES = {"train": 100_000, "valid": 1_000, "test": 10_000, "gen": 10_000
 CONTROL_SPLITS = ("gen-controlled", "gen-deep")
 CONTROL_SIZE = 500  # or a tenth of gen, if that is less
 ROWS_COMPARED = 2_000  # of train and of TEST, which give a phrasal rule's share within two points
+DRAWS_FOR_ADVICE = 500
+FOR_PAIRS_ONLY = "A task for minimal pairs, with no training rows, sets pairs_only=True"
 
 Input = tuple[Tokens, bool]  # a sentence, and whether it is to be transformed
 
@@ -35,7 +37,7 @@ def split_sizes(options: DataOptions) -> dict[str, int]:
     for name, size in options.size.items():
         require_choice("split", name, [*DEFAULT_SIZES, *CONTROL_SPLITS])
         if size == 0 and name in ("train", "valid"):
-            raise InputError(f"{name} needs at least one row")
+            raise InputError(f"{name} needs at least one row. {FOR_PAIRS_ONLY}")
     gen_size = options.size.get("gen", DEFAULT_SIZES["gen"])
     control_size = min(CONTROL_SIZE, math.ceil(gen_size / 10)) if options.controlled else 0
     return DEFAULT_SIZES | dict.fromkeys(CONTROL_SPLITS, control_size) | options.size
@@ -376,7 +378,15 @@ class SplitSampler:
 
     def _too_small(self, cause: str) -> InputError:
         """Return the error for a grammar that has too few sentences, with an example of them."""
-        example = self.pool.sampler.sample(self._rng("example")).text
+        rng = self._rng("example")
+        trees = [self.pool.sampler.sample(rng) for _ in range(DRAWS_FOR_ADVICE)]
+        is_all_held_out = all(Reading(self.task, tree).held_out for tree in trees)
+        if is_all_held_out and not self.task.identity_marker and not self.task.pairs_only:
+            return self.grammar.productions[0].error(
+                f"every sentence is held out ({holdout_name(self.task)}), which leaves none for "
+                f"training. {FOR_PAIRS_ONLY}"
+            )
+        example = trees[0].text
         return self.grammar.productions[0].error(
             f'the grammar is too small: {cause}. Its sentences are like "{example}". '
             "Ask for fewer rows with --size, or add words"

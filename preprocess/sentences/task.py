@@ -160,10 +160,27 @@ class SentenceTask(ConfiguredTask[Task]):
         for name, value in self.options.mix.items():
             Share.parse(self.task, name, value)
 
+    @property
+    def _sampler_class(self) -> type[SplitSampler]:
+        return MixingSampler if self.options.mix else SplitSampler
+
+    @property
+    def is_for_pairs_only(self) -> bool:
+        """Whether the task says so, or else its target changes no sentence and all are held out."""
+        task = self.task
+        if task.pairs_only:
+            return True
+        if task.markers or not task.rivals:
+            return False
+        try:
+            readings = self._draw_readings(DRAWS_IN_PLACE_OF_GEN)
+            return all(each.held_out and each.gold == each.tree.words for each in readings)
+        except InputError:  # a fault in the task is reported where its rows are made
+            return False
+
     def sample(self) -> tuple[Splits, Audit, Json]:
         """Return new splits, their audit, and the list of the dose's rows for dataset.json."""
-        sampler_class = MixingSampler if self.options.mix else SplitSampler
-        sampler = sampler_class(self.task, self.grammar, self.options, self.training_sample)
+        sampler = self._sampler_class(self.task, self.grammar, self.options, self.training_sample)
         with self._naming_missing_labels():
             filled = sampler.sample()
         splits = {name: split.rows for name, split in filled.items()}

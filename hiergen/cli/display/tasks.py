@@ -9,6 +9,7 @@ from hiergen.cli.outcome import Payload
 EXAMPLE_HEADINGS = {
     "agree": "In training, target and rivals agree",
     "differ": "Held out for GEN, where they differ",
+    "pairs": "Minimal pairs, with no training",
 }
 
 
