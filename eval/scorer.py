@@ -1,5 +1,6 @@
 """Score predictions on the rows of a corpus, and put such scores into a result."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -45,6 +46,21 @@ class Score:
     # The summary's warnings, without those that only describe the model's errors.
     cautions: Sequence[str] = ()
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        """Give the main figures and the verdict, which is what a notebook shows."""
+        record = self.record
+        shares = {"exact match": record.exact_match, "accuracy": record.accuracy}
+        shares |= {name: share for name, share in (record.categories or {}).items() if share}
+        figures = [
+            f"{name} {percent(share)}" for name, share in shares.items() if share is not None
+        ]
+        lines = [f"Score of {record.n:,} rows of {record.task}: {', '.join(figures)}"]
+        if record.verdict:
+            lines.append(record.verdict.text)
+        lines += [f"warning: {textwrap.shorten(text, 200)}" for text in record.warnings[:3]]
+        lines.append("The rest is in .summary and .rows.")
+        return "\n".join(lines)
 
     @cached_property
     def summary(self) -> Json:

@@ -28,6 +28,7 @@ _HOMES = {
     "export": "eval.prompting.export",
     "load": "models.loading",
     "predict": "models.loading",
+    "surprisal": "surprisal.words",
     "attention": "inside.attention",
     "new_model": "models.scaffold",
     "doctor": "doctor",

@@ -59,6 +59,7 @@ class ModelStage(Record):
     options: Values  # as they were asked for; they describe the model, and `settings` identify it
     settings: Values = {}  # as fairseq finally has them, where they are not its defaults
     trained_on: str = ""  # the `training_hash` of its data, if hiergen trained it
+    commit: str = ""  # of a model from the hub, in full; `settings` have its start
     sees_structure: bool = False
     arch_version: int = 1
     recipe_version: int = 1
@@ -162,7 +163,7 @@ class Provenance(DataProvenance):
         A trained model depends on train and valid alone. It does not depend on the task's rules or
         name, nor on the splits on which it is then scored.
         """
-        work = self.model.model_dump(exclude={"options"})
+        work = self.model.model_dump(exclude={"options", "commit"})
         if not self.is_training:
             work |= {"task": self.task.name, "rows": self.data.text}
         if self.asking:

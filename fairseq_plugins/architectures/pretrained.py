@@ -52,9 +52,10 @@ def find_encoder_decoder(name: str) -> "Release":
     from hiergen.huggingface.loading import Release
 
     release = Release(name)
-    if release.causal:
+    if release.causal or release.masked:
+        kind = "masked" if release.masked else "causal"
         raise release.refusal(
-            "is a causal language model, and --pretrained needs an encoder-decoder"
+            f"is a {kind} language model, and --pretrained needs an encoder-decoder"
         )
     return release
 

@@ -29,9 +29,24 @@ def log_probabilities(
         if isinstance(task, Classify):
             of_batch = _label_log_probabilities(task, model, sample)
         else:
-            of_batch = _output_log_probabilities(task, model, sample)
+            of_labels, is_counted = _output_log_probabilities(task, model, sample)
+            of_batch = of_labels.masked_fill(~is_counted, 0).double().sum(1)
         results[sample["id"].tolist()] = of_batch.tolist()
     return results.tolist()
+
+
+@torch.no_grad()
+def token_log_probabilities(
+    task: Supervised, model: Any, pairs: Pairs, batch_size: int | None = None
+) -> list[list[float]]:
+    """Return the terms of which `log_probabilities` gives the sums."""
+    model.eval()
+    results: list[list[float]] = [[] for _ in range(len(pairs))]
+    for sample in inference_batches(model, pairs, np.arange(len(pairs)), batch_size):
+        of_labels, is_counted = _output_log_probabilities(task, model, sample)
+        for row, figures, counted in zip(sample["id"].tolist(), of_labels, is_counted, strict=True):
+            results[row] = figures[counted].tolist()
+    return results
 
 
 def _label_log_probabilities(task: Classify, model: Any, sample: Sample) -> Tensor:
@@ -41,8 +56,10 @@ def _label_log_probabilities(task: Classify, model: Any, sample: Sample) -> Tens
     return torch.nn.functional.logsigmoid(torch.where(is_member, logits, -logits))
 
 
-def _output_log_probabilities(task: Supervised, model: Any, sample: Sample) -> Tensor:
-    """Return the log probability of each row's target."""
+def _output_log_probabilities(
+    task: Supervised, model: Any, sample: Sample
+) -> tuple[Tensor, Tensor]:
+    """Return the log probability of each target's tokens, and which of them count: each (batch, time)."""
     output = model(**sample["net_input"])
     if isinstance(getattr(model, "decoder", None), FairseqDecoder):  # its softmax may be adaptive
         distributions = model.get_normalized_probs(output, log_probs=True)
@@ -53,4 +70,4 @@ def _output_log_probabilities(task: Supervised, model: Any, sample: Sample) -> T
     is_counted[:, : task.cfg.forced_prefix] = False  # also the <s> that follows a marker fed first
     indices = labels.clamp(min=0).unsqueeze(2)  # an ignored label may be negative
     of_labels = distributions.gather(2, indices).squeeze(2)
-    return of_labels.masked_fill(~is_counted, 0).double().sum(1)
+    return of_labels, is_counted

@@ -19,7 +19,7 @@ from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.catalog import find_architecture
 from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
 from hiergen.fairseq_plugins.architectures.pretrained import Pretrained
-from hiergen.fairseq_plugins.inference.likelihood import log_probabilities
+from hiergen.fairseq_plugins.inference.likelihood import log_probabilities, token_log_probabilities
 from hiergen.fairseq_plugins.inference.states import layer_states, reads_start
 from hiergen.fairseq_plugins.inference.stock_language_model import (
     StockLanguageModel,
@@ -131,6 +131,13 @@ class Trained:
         """Return the log probability of each target given its source."""
         encoded = self._encoded(pairs, shapes, with_targets=True)
         return log_probabilities(self.task, self.model, encoded, batch_size)
+
+    def token_log_probabilities(
+        self, pairs: Sequence[Pair], batch_size: int | None = None
+    ) -> list[list[float]]:
+        """Return the log probability of each word of each target, and then of its </s>."""
+        encoded = self._encoded(pairs, (), with_targets=True)
+        return token_log_probabilities(self.task, self.model, encoded, batch_size)
 
     def states(self, pair: Pair, shapes: Sequence[str] = ()) -> States:
         """Return each layer's vector for each word of the source."""

@@ -12,7 +12,16 @@ from typing import Annotated
 import typer
 
 import hiergen
-from hiergen.cli.commands import datasets, doctor, evaluation, report, scoring, tasks, training
+from hiergen.cli.commands import (
+    datasets,
+    doctor,
+    evaluation,
+    report,
+    scoring,
+    surprisal,
+    tasks,
+    training,
+)
 from hiergen.cli.outcome import CommandFunction
 from hiergen.cli.registration import add_command
 from hiergen.errors import InputError, RunError
@@ -33,6 +42,7 @@ COMMANDS: dict[str, CommandFunction] = {  # in the order of --help
     "evaluate": evaluation.evaluate,
     "export": evaluation.export,
     "predict": evaluation.predict,
+    "surprisal": surprisal.surprisal,
     "attention": evaluation.attention,
     "sweep": training.sweep,
     "report": report.report,

@@ -25,6 +25,7 @@ HEADINGS = {  # under which --help lists each group of options
     evaluation.CHOOSING: "How to ask",
     evaluation.ANSWERING: "How to ask",
     evaluation.PROMPTING: "The prompt",
+    evaluation.RESPONDING: "Running the model",
     evaluation.LOADING: "Running the model",
     evaluation.NAMING: "For a report",
 }

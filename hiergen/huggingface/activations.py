@@ -43,17 +43,20 @@ def _hidden_states(network: Any, ids: torch.Tensor) -> list[torch.Tensor]:
 
 
 @torch.no_grad()
-def attention_maps(network: Any, tokenizer: Any, prompt: Ids, answer: Ids) -> list[AttentionMap]:
+def attention_maps(
+    network: Any, tokenizer: Any, prompt: Ids, answer: Ids, kind: str = "self"
+) -> list[AttentionMap]:
     """Return every attention's weights, over subwords.
 
     A row is labelled with the token that it reads, as a column is. The `answer` of an
-    encoder-decoder is all that its decoder reads, from the start token on.
+    encoder-decoder is all that its decoder reads, from the start token on. `kind` is that of any
+    other model's attention.
     """
     if not network.config.is_encoder_decoder:
         line = prompt + answer
         output = network(input_ids=_batch_of_one(line, network), output_attentions=True)
         labels = _labels(line, tokenizer)
-        return _layer_maps("self", labels, labels, getattr(output, "attentions", None))
+        return _layer_maps(kind, labels, labels, getattr(output, "attentions", None))
     output = network(
         input_ids=_batch_of_one(prompt, network),
         decoder_input_ids=_batch_of_one(answer, network),

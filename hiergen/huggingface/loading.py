@@ -8,12 +8,19 @@ from typing import Any, NamedTuple
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+)
 from transformers.models.auto import modeling_auto
 
 from hiergen import files
 from hiergen.errors import InputError, did_you_mean
 from hiergen.huggingface.batches import Ids
+from hiergen.options.evaluation import split_revision
 
 # The names under which a model's configuration may state how many tokens it reads.
 CONTEXT_SETTINGS = ("max_position_embeddings", "n_positions", "n_ctx", "max_seq_len")
@@ -26,7 +33,7 @@ NOT_AVAILABLE_STATUSES = {401, 403, 404}
 NETWORK_ERROR_NAMES = ("Connect", "Timeout", "Offline", "LocalEntryNotFound")  # parts of them
 READS_AHEAD = (
     "reads its text in both directions, so it gives no probability to a whole sentence; "
-    "name a causal or an encoder-decoder model"
+    "name a causal, a masked or an encoder-decoder model"
 )
 
 
@@ -41,19 +48,26 @@ class Framed(NamedTuple):
 class Release:
     """A model as it is published: its configuration, its tokeniser and its weights.
 
-    `name` is a folder, or a name on the Hugging Face hub. A model that cannot write text is refused.
+    `name` is a folder, or a name on the Hugging Face hub, which may end in @REVISION. A model that
+    gives no probabilities to text is refused.
     """
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.folder = Path(name).expanduser()
+        self.repository, self.asked_revision = split_revision(name)
+        self.folder = Path(self.repository).expanduser()
         looks_local = not name or name.startswith((".", "/", "~")) or self.folder.exists()
+        if self.asked_revision == "":
+            raise self.refusal("has no revision after its @")
+        if self.asked_revision and self.folder.is_dir():
+            raise self.refusal("is a folder, and only a model on the hub has revisions")
         if self.folder.is_dir() or not looks_local:
             self._refuse_adapter()
         if looks_local and not (self.folder / "config.json").is_file():
             raise self.refusal("is not a model's folder: it has no config.json")
         self.config = self._load(AutoConfig)
-        self.causal = not self.config.is_encoder_decoder
+        self.masked = _is_masked(self.config)
+        self.causal = not (self.config.is_encoder_decoder or self.masked)
         self._require_text_generation()
 
     def refusal(self, cause: str) -> InputError:
@@ -62,12 +76,14 @@ class Release:
 
     @property
     def _location(self) -> str:
-        return str(self.folder) if self.folder.is_dir() else self.name
+        return str(self.folder) if self.folder.is_dir() else self.repository
 
     def _refuse_adapter(self) -> None:
         """Refuse an adapter, which transformers applies or ignores as peft is installed or not."""
         with self._explaining_errors():
-            adapter_file = transformers.utils.find_adapter_config_file(self._location)
+            adapter_file = transformers.utils.find_adapter_config_file(
+                self._location, revision=self.asked_revision
+            )
         if adapter_file:
             raise self.refusal(
                 "is a PEFT adapter, and not a whole model; merge it into its base model with "
@@ -76,12 +92,8 @@ class Release:
 
     def _require_text_generation(self) -> None:
         model_type = self.config.model_type
-        is_masked = model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        if self.causal and is_masked and not getattr(self.config, "is_decoder", False):
-            raise self.refusal(
-                "is a masked language model, which gives no probability to a whole sentence; "
-                "name a causal or an encoder-decoder model"
-            )
+        if self.masked:
+            return
         if model_type == "xlnet":  # transformers lists it among the causal models
             raise self.refusal(READS_AHEAD)
         if self.causal:
@@ -94,7 +106,9 @@ class Release:
     def _load(self, auto_class: Any, **settings: Any) -> Any:
         """Load a part of the model with one of transformers' Auto classes, running none of its code."""
         with self._explaining_errors():
-            return auto_class.from_pretrained(self._location, trust_remote_code=False, **settings)
+            return auto_class.from_pretrained(
+                self._location, revision=self.asked_revision, trust_remote_code=False, **settings
+            )
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -103,17 +117,26 @@ class Release:
         try:
             yield
         except Exception as error:  # each library under transformers has kinds of its own
-            raise self.refusal(_explain(error, self.name)) from None
+            raise self.refusal(_explain(error, self.repository, self.asked_revision)) from None
 
     @cached_property
     def revision(self) -> str:
-        """The hub's commit, or the hash of a folder's files."""
+        """The start of the hub's commit, or the hash of a folder's files."""
         if self.folder.is_dir():
             paths = sorted(path for path in self.folder.glob("[!.]*") if path.is_file())
             return files.fingerprint([files.digest(path) for path in paths])
+        return self.commit[:12]
+
+    @cached_property
+    def commit(self) -> str:
+        """The hub's commit, by which these very weights can be asked for again. A folder has none."""
+        if self.folder.is_dir():
+            return ""
         with self._explaining_errors():
-            config_file = Path(transformers.utils.cached_file(self.name, "config.json"))
-        return config_file.parent.name[:12]  # the hub's cache names each folder for its commit
+            config_file = transformers.utils.cached_file(
+                self.repository, "config.json", revision=self.asked_revision
+            )
+        return Path(config_file).parent.name  # the hub's cache names each folder for its commit
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -121,6 +144,8 @@ class Release:
         tokenizer = self._load(AutoTokenizer)
         if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # transformers makes an empty one
             raise self.refusal("has no tokeniser; save one beside the model")
+        if self.masked and tokenizer.mask_token_id is None:
+            raise self.refusal("is a masked language model, but its tokeniser has no mask token")
         return tokenizer
 
     @property
@@ -135,6 +160,8 @@ class Release:
         for setting in CONTEXT_SETTINGS:
             limit = getattr(config, setting, None)
             if limit is not None and limit > 0:
+                if self.masked:  # RoBERTa's count of positions includes two that no token can have
+                    limit = min(limit, self.tokenizer.model_max_length)
                 return int(min(limit, UNLIMITED))
         return int(min(self.tokenizer.model_max_length, UNLIMITED))
 
@@ -241,6 +268,8 @@ class Release:
         It is refused if any of its weights are missing, or if it only passes for causal.
         """
         auto_class = AutoModelForCausalLM if self.causal else AutoModelForSeq2SeqLM
+        if self.masked:
+            auto_class = AutoModelForMaskedLM
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         network, report = self._load(auto_class, dtype=dtype, output_loading_info=True, **settings)
         if report["missing_keys"]:
@@ -250,6 +279,12 @@ class Release:
         if self.causal and _reads_ahead(network):
             raise self.refusal(READS_AHEAD)
         return network
+
+
+def _is_masked(config: Any) -> bool:
+    """Whether this is a masked language model. BART and BERT-as-decoder are listed too, and are not."""
+    is_listed = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    return is_listed and not config.is_encoder_decoder and not getattr(config, "is_decoder", False)
 
 
 @torch.no_grad()
@@ -264,17 +299,22 @@ def _reads_ahead(network: Any) -> bool:
     return bool((first - second).abs().max() > rounding)
 
 
-def _explain(error: BaseException, name: str) -> str:
+def _explain(error: BaseException, name: str, revision: str | None) -> str:
     """Say why the model of this name could not be loaded, going by the error and its causes."""
     errors = _with_causes(error)
     error_names = " ".join(type(cause).__name__ for cause in errors)
     statuses = {_http_status(cause) for cause in errors}
+    if revision and "RevisionNotFound" in error_names:
+        return f'has no revision "{revision}" on the Hugging Face hub'
+    if revision and statuses & NOT_AVAILABLE_STATUSES and "RepositoryNotFound" not in error_names:
+        return f'has no revision "{revision}" that the Hugging Face hub lets you download'
     if statuses & NOT_AVAILABLE_STATUSES or "HFValidationError" in error_names:
         hint = did_you_mean(name, POPULAR_MODELS)
         return f"is no folder, and no model that the Hugging Face hub lets you download{hint}"
     if any(part in error_names for part in NETWORK_ERROR_NAMES):
+        what = f'has no revision "{revision}"' if revision else "is not"
         return (
-            "is not in the cache, and the Hugging Face hub cannot be reached; "
+            f"{what} in the cache, and the Hugging Face hub cannot be reached; "
             "download it where there is a network, and name its folder"
         )
     if "trust_remote_code" in str(error):

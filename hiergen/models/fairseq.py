@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, Literal
 
 from hiergen import devices
@@ -12,7 +13,7 @@ from hiergen.fairseq_plugins.inference.trained import Pair, Trained
 from hiergen.grammars.language import ALONE, SENTENCES
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.limits import MAX_WORDS
-from hiergen.models.model import Model, Response, takes_no_source
+from hiergen.models.model import Model, Response, WordFigures, takes_no_source
 from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.kinds import speller_for
@@ -165,6 +166,33 @@ class FairseqModel(Model):
         for (index, number), figure in zip(places, found, strict=True):
             figures[index][number] = figure
         return figures
+
+    def word_log_probabilities(self, sentences: Sequence[str]) -> list[WordFigures]:
+        """Its tokens are whole words, so nothing needs correcting. The final </s> is no word."""
+        targets = [self._pair(Row((), self.read_output(sentence)))[1] for sentence in sentences]
+        with devices.using_threads(self.options.threads):
+            found = self.trained.token_log_probabilities(
+                [((), target) for target in targets], self.options.batch_size
+            )
+        return [
+            self._as_typed(sentence, figures[:-1])
+            for sentence, figures in zip(sentences, found, strict=True)
+        ]
+
+    def _as_typed(self, sentence: str, figures: list[float]) -> WordFigures:
+        """Give each typed word the figures of its tokens, as "swim?" has two.
+
+        If the typed words are not read one by one, as "does not" may be "doesn't", the tokens stay.
+        """
+        tokens = self.read_output(sentence)
+        typed = sentence.split()
+        pieces = [self._output_spelling.words(word) for word in typed]
+        if not all(pieces) or tuple(chain.from_iterable(pieces)) != tokens:
+            return list(zip(tokens, figures, strict=True))
+        rest = iter(figures)
+        return [
+            (word, sum(islice(rest, len(each)))) for word, each in zip(typed, pieces, strict=True)
+        ]
 
     def row_states(self, rows: Sequence[Row]) -> list[States]:
         rows, shapes = self._with_shapes(rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hiergen import devices
 from hiergen.activations import AttentionMap, States
@@ -15,7 +15,8 @@ from hiergen.huggingface.causal import Causal, common_prefix
 from hiergen.huggingface.chat import Chat
 from hiergen.huggingface.encoder_decoder import EncoderDecoder
 from hiergen.huggingface.loading import Release
-from hiergen.models.model import Model, Response
+from hiergen.huggingface.words import CausalWords, word_ends
+from hiergen.models.model import Model, Response, WordFigures
 from hiergen.options.evaluation import CHOICE, EvaluationOptions
 from hiergen.preprocess.readers.markers import marker_meaning, split_edge
 from hiergen.preprocess.rows import Row
@@ -62,15 +63,18 @@ class HuggingFaceModel(Model):
         self.release = release
         self.options = options
         self.prompts = prompts
-        self.is_language_model = release.causal
+        self.is_language_model = release.causal or release.masked
         self.device = devices.device_for(options.device)
 
     @cached_property
-    def _runner(self) -> Causal | EncoderDecoder:
+    def _network(self) -> Any:
         """The weights are read only here, after the input has been checked."""
-        network = self.release.network(self.device, self.options.precision)
+        return self.release.network(self.device, self.options.precision)
+
+    @cached_property
+    def _runner(self) -> Causal | EncoderDecoder:
         kind = Causal if self.release.causal else EncoderDecoder
-        return kind(network, self.release, self.options.batch_size)
+        return kind(self._network, self.release, self.options.batch_size)
 
     @cached_property
     def _chat(self) -> Chat | None:
@@ -137,12 +141,24 @@ class HuggingFaceModel(Model):
             figures.update(zip(indices, found, strict=True))
         return [figures[index] for index in range(len(rows))]
 
+    def check_words(self, sentence: str) -> None:
+        super().check_words(" ".join(sentence.split()))
+        word_ends(self.release, sentence.split())
+
+    def word_log_probabilities(self, sentences: Sequence[str]) -> list[WordFigures]:
+        """A word is what stands between spaces, so punctuation stays with its word."""
+        split = [sentence.split() for sentence in sentences]
+        runner = CausalWords(self._network, self.release, self.options.batch_size)
+        with devices.using_threads(self.options.threads):
+            found = runner.log_probabilities(split)
+        return [list(zip(*each, strict=True)) for each in zip(split, found, strict=True)]
+
     def row_states(self, rows: Sequence[Row]) -> list[States]:
         """The model reads each sentence alone, with no prompt."""
         texts = [self._text(row.source) for row in rows]
         for text in texts:
             self._room_after(self.release.encode(text, True), needed=0)
-        network, tokenizer = self._runner.network, self.release.tokenizer
+        network, tokenizer = self._network, self.release.tokenizer
         with devices.using_threads(self.options.threads):
             return [activations.word_states(network, tokenizer, text) for text in texts]
 
@@ -159,7 +175,7 @@ class HuggingFaceModel(Model):
         return {
             "device": devices.device_name(self.device),
             "precision": "bf16" if self.options.precision == "bf16" else "fp32",
-            "parameters": sum(weight.numel() for weight in self._runner.network.parameters()),
+            "parameters": sum(weight.numel() for weight in self._network.parameters()),
         }
 
     def _text(self, words: Tokens) -> str:

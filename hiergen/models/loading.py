@@ -9,7 +9,14 @@ from hiergen.errors import InputError
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.model import Model, Texts
 from hiergen.models.saved import SavedModel
-from hiergen.options.evaluation import HUB, LOADING, PROMPTING, EvaluationOptions, ModelName
+from hiergen.options.evaluation import (
+    HUB,
+    LOADING,
+    PROMPTING,
+    RESPONDING,
+    EvaluationOptions,
+    ModelName,
+)
 
 UserDir = str | Path | None
 
@@ -51,9 +58,9 @@ def load(
     "the yak does swim ." becomes "The yak does swim.". Without one, it gets each text as it is.
     """
     asked = EvaluationOptions.of(options | {"user_dir": user_dir})
-    asked.require_groups([LOADING, PROMPTING], "is for evaluate")
+    asked.require_groups([LOADING, RESPONDING, PROMPTING], "is for evaluate")
     if task is None:
-        asked.require_groups([LOADING], "needs a task")
+        asked.require_groups([LOADING, RESPONDING], "needs a task")
     return find_model(model, asked).load(asked, task)
 
 

@@ -14,6 +14,7 @@ from hiergen.preprocess.rows import Row
 from hiergen.records import Json
 
 Texts = str | Sequence[str]
+WordFigures = list[tuple[str, float]]  # each word of a sentence, with a figure
 
 
 class Response(NamedTuple):
@@ -49,6 +50,7 @@ class Model(ABC):
     is_language_model: bool
     writes_free_text: bool  # whether an answer must be looked for within its responses
     rows_per_save: int  # how many rows an evaluation asks between two saves
+    reads_ahead = False  # true if it is masked, so that its figures are no true probabilities
     has_punctuation = True  # false if it was trained without the final . and ?
     seen_words: set[str] | None = None  # the words of its training, if they are known
 
@@ -84,6 +86,10 @@ class Model(ABC):
         """Refuse a sentence that `predict` could not take."""
         self.check(self.read_source(sentence))
 
+    def check_words(self, sentence: str) -> None:
+        """Refuse a sentence that `word_log_probabilities` could not take."""
+        self.check(Row((), ()), [self.read_output(sentence)], alone=True)
+
     def can_be_asked(self, row: Row) -> bool:
         """Whether there is a way to tell the model what to write for this row."""
         return True
@@ -113,6 +119,10 @@ class Model(ABC):
         self, rows: Sequence[Row], candidates: Sequence[Sequence[Tokens]], alone: bool
     ) -> list[list[float]]:
         """Return the log probability of each row's candidates, after its source or else `alone`."""
+
+    @abstractmethod
+    def word_log_probabilities(self, sentences: Sequence[str]) -> list[WordFigures]:
+        """Return each word of each sentence with its log probability, when the sentence stands alone."""
 
     @abstractmethod
     def row_states(self, rows: Sequence[Row]) -> list[States]:

@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from hiergen.errors import InputError
 from hiergen.eval.prompting.prompts import Prompts, wording
 from hiergen.grammars.catalog import TaskLike
 from hiergen.huggingface.loading import Release
 from hiergen.models.hugging_face import HuggingFaceModel
+from hiergen.models.masked import MaskedModel
 from hiergen.models.saved import SavedModel
 from hiergen.options.data import DataOptions
 from hiergen.options.evaluation import ACCEPTABILITY, DECODING, HUB, EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.kinds import configure
-from hiergen.provenance import PRETRAINED, ModelStage
+from hiergen.provenance import PRETRAINED, EvaluationStage, ModelStage
 from hiergen.records import Json
 
 # A token with this in it spans the end of the default prompt. Vocabularies spell a space in three ways.
@@ -30,22 +32,40 @@ class SavedHuggingFace(SavedModel):
 
     @property
     def is_language_model(self) -> bool:
-        return self.release.causal
+        return self.release.causal or self.release.masked
 
     @property
     def needs_sentences_alone(self) -> bool:
-        return False
+        return self.release.masked
 
     def stage(self, options: EvaluationOptions) -> ModelStage:
         """A folder's model is known by its weights and the folder's name, wherever that lies."""
-        folder = self.release.folder
-        return ModelStage(
-            arch=HUB + folder.resolve().name if folder.is_dir() else self.name,
+        release = self.release
+        name = release.folder.resolve().name if release.folder.is_dir() else release.repository
+        stage = ModelStage(
+            arch=HUB + name,
             recipe=PRETRAINED,
             seed=options.seed,
-            options={},
-            settings={"weights": self.release.revision},
+            options={"revision": release.asked_revision} if release.asked_revision else {},
+            settings={"weights": release.revision},
         )
+        return stage.replace(commit=release.commit) if release.commit else stage
+
+    def evaluation_stage(
+        self, task: ConfiguredTask[Any] | None, setup: str, options: EvaluationOptions
+    ) -> EvaluationStage:
+        """A masked model's figures depend on the masking, so its signature has even the default."""
+        stage = super().evaluation_stage(task, setup, options)
+        if self._model_class(options) is MaskedModel:
+            return stage.replace(options=stage.options | {"masking": options.masking})
+        return stage
+
+    def _model_class(self, options: EvaluationOptions) -> type[HuggingFaceModel]:
+        if self.release.masked:
+            return MaskedModel
+        if "masking" in options.changed():
+            raise InputError(f"--masking is for masked language models, unlike {self.name}")
+        return HuggingFaceModel
 
     def evaluation_hashes(
         self, task: ConfiguredTask[Any] | None, setup: str, options: EvaluationOptions
@@ -61,6 +81,8 @@ class SavedHuggingFace(SavedModel):
         chat templates, a decoder's first tokens, and tokens that span the end of a prompt.
         """
         release = self.release
+        if release.masked:
+            return 1
         if options.by == ACCEPTABILITY:
             return 1 if release.start_tokens == [release.named_start_token] else 2
         if options.by == DECODING or options.prompt:
@@ -79,9 +101,9 @@ class SavedHuggingFace(SavedModel):
         if task is not None:
             configured = configure(task, DataOptions())
             prompts = Prompts(configured, configured.setup, options)
-        return HuggingFaceModel(self.name, self.release, options, prompts)
+        return self._model_class(options)(self.name, self.release, options, prompts)
 
     def load_for(self, corpora: Sequence[Corpus], options: EvaluationOptions) -> HuggingFaceModel:
         prompts = Prompts(corpora[0].task, corpora[0].setup, options, corpora)
         prompts.exemplars(True)  # if there are too few, refuse now, and blame no row for it
-        return HuggingFaceModel(self.name, self.release, options, prompts)
+        return self._model_class(options)(self.name, self.release, options, prompts)

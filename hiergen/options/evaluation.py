@@ -12,15 +12,18 @@ ROWS = "rows"  # which rows are asked about
 CHOOSING = "choosing"  # whether the model writes or chooses, and among what
 PROMPTING = "prompting"  # what a pre-trained model is shown
 ANSWERING = "answering"  # how its figures become an answer
+RESPONDING = "responding"  # how it writes a response
 LOADING = "loading"  # where and how the model runs
 PAIRING = "pairing"  # how a file of minimal pairs is read
 NAMING = "naming"
-GROUPS = (ROWS, PAIRING, CHOOSING, PROMPTING, ANSWERING, LOADING, NAMING)
+GROUPS = (ROWS, PAIRING, CHOOSING, PROMPTING, ANSWERING, RESPONDING, LOADING, NAMING)
 
 # The three ways to ask.
 DECODING: Final = "decoding"
 CHOICE: Final = "choice"
 ACCEPTABILITY: Final = "acceptability"
+
+WITHIN_WORD: Final = "within-word"  # a masked model's default: a word's later tokens are masked too
 
 HUB = "hf:"  # the prefix of a Hugging Face model's name
 
@@ -34,6 +37,14 @@ class ModelName(NamedTuple):
     def is_hugging_face(self) -> bool:
         """Whether it is a Hugging Face model, from the hub or from a folder."""
         return self.name.startswith(HUB)
+
+
+def split_revision(name: str) -> tuple[str, str | None]:
+    """Part a Hugging Face model's NAME@REVISION. A folder may have an @ in its own name."""
+    if "@" not in name or Path(name).expanduser().is_dir():
+        return name, None
+    model, _, revision = name.partition("@")
+    return model, revision
 
 
 def _names(value: Any) -> Any:
@@ -112,9 +123,15 @@ class EvaluationOptions(Options):
         ANSWERING,
         WEIGHED,
     )
-    chat: bool = option(True, "Do without the model's chat template.", LOADING, *PROMPTED)
+    chat: bool = option(True, "Do without the model's chat template.", RESPONDING, *PROMPTED)
     max_new_tokens: int | None = option(
-        None, "The most tokens in a response.", LOADING, OF_THE_HUB, DECODED, ge=1
+        None, "The most tokens in a response.", RESPONDING, OF_THE_HUB, DECODED, ge=1
+    )
+    masking: Literal["within-word", "token"] = option(
+        WITHIN_WORD,
+        "For a masked model: within-word also masks a word's later tokens; token masks one alone.",
+        LOADING,
+        OF_THE_HUB,
     )
     precision: Literal["auto", "fp32", "bf16"] = option(
         "auto", "fp32 or bf16; auto is fp32.", LOADING, OF_THE_HUB

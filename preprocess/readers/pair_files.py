@@ -121,7 +121,7 @@ def _bare_pairs(lines: list[str], file: Path) -> list[MinimalPair]:
     """Read pairs from a file that does not name them, with each first sentence as the good one."""
     numbered = [(number, text) for number, text in enumerate(lines, 1) if not is_blank(text)]
     check_row_limit(len(numbered), file)
-    if not _has_cells([text for _, text in numbered[:SAMPLE]], file):
+    if not has_cells([text for _, text in numbered[:SAMPLE]], file):
         return list(_in_twos([(number, unquoted(text)) for number, text in numbered], file))
 
     table = read_columns(lines, file, "", lambda headings: [None] * len(headings))
@@ -144,7 +144,7 @@ def _bare_pairs(lines: list[str], file: Path) -> list[MinimalPair]:
     ]
 
 
-def _has_cells(sample: Sequence[str], file: Path) -> bool:
+def has_cells(sample: Sequence[str], file: Path) -> bool:
     """Whether most lines have several cells, and are not one sentence each."""
     delimited = 0
     for text in sample:

@@ -23,7 +23,8 @@ BYTE_ORDER_MARK = "\ufeff"
 ModelArgument = Annotated[
     str,
     typer.Argument(
-        metavar="MODEL", help="A run folder, a fairseq checkpoint, or hf:NAME_OR_FOLDER."
+        metavar="MODEL",
+        help="A run folder, a fairseq checkpoint, hf:FOLDER, or hf:NAME with or without @REVISION.",
     ),
 ]
 TaskOfData = Annotated[

@@ -1,0 +1,1 @@
+"""Each word's surprisal under a language model."""
