@@ -72,8 +72,71 @@ TASK = Task(
 '''
 
 
-def new_task(name: str, out: str | Path) -> Path:
-    """Write `out/NAME.cfg` and `out/NAME.py`, and return the path of the module."""
+PAIRS_GRAMMAR = """\
+# The grammar has the grammatical sentences, and no others.
+# Rules see a category's base and its tags: N_sg is an N, with the tag sg.
+
+ROOT -> S '.'
+S -> NP_sg VP_sg | NP_pl VP_pl
+NP_sg -> Det N_sg | Det N_sg PP | Det N_sg PP PP
+NP_pl -> Det N_pl | Det N_pl PP | Det N_pl PP PP
+PP -> Prep Det N_sg | Prep Det N_pl
+VP_sg -> Be_sg Adj
+VP_pl -> Be_pl Adj
+
+Det -> 'the' | 'my' | 'our'
+N_sg -> 'baker' | 'cook' | 'doctor' | 'farmer' | 'judge' | 'nurse' | 'pilot' | 'sailor'
+N_pl -> 'bakers' | 'cooks' | 'doctors' | 'farmers' | 'judges' | 'nurses' | 'pilots' | 'sailors'
+Prep -> 'behind' | 'beside' | 'near' | 'with'
+Be_sg -> 'is'
+Be_pl -> 'are'
+Adj -> 'happy' | 'late' | 'tall' | 'tired' | 'young'
+"""
+
+PAIRS_MODULE = '''\
+"""Attraction: does the verb agree with its subject, or with the nearest noun?
+
+"the cook near the judges is tall ." is good, and "the cook near the judges are tall ." is bad.
+"""
+
+from hiergen.grammars import Choice, Task, Tokens, Tree, find_all, grammatical, path, substitute
+
+
+def verb(tree: Tree) -> Tree:
+    return path(tree, "S", "VP", "Be")
+
+
+def agree_with(tree: Tree, noun: Tree) -> Tree:
+    return substitute(tree, (verb(tree), "are" if "pl" in noun.tags else "is"))
+
+
+def agree_nearest(tree: Tree) -> Tree:
+    """The rule that spoils a sentence. Wherever it changes one, the two make a pair."""
+    return agree_with(tree, find_all(tree, "N")[-1])
+
+
+def verb_form(source: Tree, output: Tokens) -> str | None:
+    """The probe: the part of a sentence that shows which rule was used."""
+    return next((word for word in output if word in ("is", "are")), None)
+
+
+TASK = Task(
+    grammar="{name}.cfg",
+    pairs_only=True,  # it has no training rows
+    target=grammatical,
+    rivals=[agree_nearest],
+    probe=verb_form,
+    # Each rule chooses a noun. From this, hiergen searches for other rules that explain a model.
+    choice=Choice("N", output=agree_with, anchor=verb, action="makes the verb agree with"),
+)
+'''
+
+
+def new_task(name: str, out: str | Path, *, pairs: bool = False) -> Path:
+    """Write `out/NAME.cfg` and `out/NAME.py`, and return the path of the module.
+
+    With `pairs`, the task is for minimal pairs only: it has a rule that spoils a sentence.
+    """
     if not re.fullmatch(r"\w[\w-]*", name):
         raise InputError(f"a task's name is letters, digits, _ and -, not {name!r}")
     grammar = Path(out, f"{name}.cfg")
@@ -81,6 +144,6 @@ def new_task(name: str, out: str | Path) -> Path:
     for file in (grammar, module):
         if file.exists():
             raise InputError("already exists; choose another name or folder", file)
-    files.write_text(grammar, GRAMMAR)
-    files.write_text(module, MODULE.format(name=name))
+    files.write_text(grammar, PAIRS_GRAMMAR if pairs else GRAMMAR)
+    files.write_text(module, (PAIRS_MODULE if pairs else MODULE).format(name=name))
     return module

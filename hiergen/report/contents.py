@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 
 from hiergen.papers.paper import papers
-from hiergen.report import appendix, figures, inference, latex, tables, verdicts
+from hiergen.report import appendix, checkpoints, figures, inference, latex, pairs, tables, verdicts
 from hiergen.report.findings import findings
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.methods import Methods, methods
@@ -146,11 +146,15 @@ class ReportFiles:
 def _main_tables(study: Study, by_length: bool) -> list[TextTable]:
     if study.subset:
         return [tables.overview(study)]
+    along_training = checkpoints.table(study, study.overview_measures)
+    if study.is_of_pairs:
+        return [tables.overview(study), pairs.paradigms(study), along_training]
     main = [
         tables.overview(study),
         tables.constructions(study),
         tables.doses(study),
         tables.choices(study),
+        along_training,
     ]
     if by_length:
         main.append(tables.lengths(study))

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from matplotlib.figure import Figure
 
-from hiergen.report import drawing
+from hiergen.report import checkpoints, drawing
 from hiergen.report.dot_plots import dot_plot, name_lines
 from hiergen.report.line_plots import Curve, Panel, line_plot, use_logarithmic_x
 from hiergen.report.studies import Role, Study
@@ -24,6 +24,7 @@ MOST_DOT_PANELS = {1: 3, 2: 5}  # side by side, in a figure of one column or two
 MOST_NAME_LINES = 36
 MOST_LINE_PANELS = 8
 
+LOGARITHMIC_FROM = 100  # the ratio of the last checkpoint to the first
 LEAST_ROWS = 5  # a length with fewer sentences is not drawn
 DOTS = "Each dot is a seed; a line spans their range, and a bar marks their median"
 WHISKERS = "Whiskers on a single run are its 95% interval over rows"
@@ -115,7 +116,8 @@ def constructions(study: Study, columns: int) -> list[Plot]:
     omitted = [measure for measure in study.subset_measures if study.is_negligible(measure)]
     measures = [measure for measure in study.subset_measures if measure not in omitted]
     name = f"{study.name}-constructions"
-    return _dot_plots(study, name, "GEN by construction", measures, omitted, columns)
+    subject = "accuracy by paradigm" if study.is_of_pairs else "GEN by construction"
+    return _dot_plots(study, name, subject, measures, omitted, columns)
 
 
 def _panel(title: str, measures: Sequence[Measure], seeds: Sequence[Mapping[int, Scores]]) -> Panel:
@@ -208,6 +210,22 @@ def curves(study: Study, columns: int) -> list[Plot]:
     return _line_plots(study, name, subject, panels, "updates", columns, medians=False)
 
 
+def along_training(study: Study, columns: int) -> list[Plot]:
+    """Draw the scores of the models that were asked at several checkpoints or revisions."""
+    measures = study.main_measures[:3] if study.categories else study.main_measures
+    all_series = checkpoints.series_of(study)
+    panels = [_panel(each.name, measures, list(each.seeds.values())) for each in all_series]
+    subject = "scores along training, a line for each seed"
+    name = f"{study.name}-checkpoints"
+    drawn = _line_plots(study, name, subject, panels, checkpoints.x_label(study), columns, False)
+    points = sorted({x for each in all_series for curve in each.seeds.values() for x in curve})
+    positive = [point for point in points if point > 0]
+    if positive and positive[-1] >= LOGARITHMIC_FROM * positive[0]:
+        for plot in drawn:
+            use_logarithmic_x(plot.figure, points)
+    return drawn
+
+
 def log_odds(study: Study, columns: int) -> list[Plot]:
     """Draw each seed's preference for the target over its first rival during training."""
     panels = _training_panels(study, [(split, "log_odds") for split in study.gen_splits[:2]])
@@ -250,7 +268,7 @@ def _scores_by_length(run: ListedRun, least_rows: int) -> dict[int, Scores]:
 
 
 Kind = Callable[[Study, int], list[Plot]]
-KINDS = (seeds, doses, curves, log_odds, constructions, lengths)
+KINDS = (seeds, doses, curves, along_training, log_odds, constructions, lengths)
 
 
 def plots(study: Study, columns: int = 2, kinds: Sequence[Kind] = KINDS) -> list[Plot]:

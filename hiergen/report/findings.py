@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hiergen.eval.statistics import wilson
 from hiergen.grammars.task import OTHER, UNDECIDABLE
+from hiergen.report import pairs
 from hiergen.report.clauses import (
     SCORES,
     Predicate,
@@ -36,6 +37,9 @@ def findings(study: Study) -> tuple[list[str], list[str]]:
     """Return the opening sentences on a study, and the further ones that qualify them."""
     if not study.gen_splits:
         return _unsound_data(study) + _learning(study), []
+    if study.is_of_pairs:
+        further = [*pairs.hardest_paradigm(study), *significance(study)]
+        return _unsound_data(study) + pairs.opening(study), further
     outcome = _rules_matched(study) if study.gen_has_categories else _accuracy_kept(study)
     # The whole study, which comes just before one on a subset, has said who learned the task.
     opening = outcome[:1] if study.subset and outcome else _learning(study) + outcome[:1]

@@ -146,6 +146,8 @@ def methods(study: Study) -> Methods:
     model_works = [work for group in groups for model in group.models for work in model.works]
     facts = {
         "task": study.task,
+        "is_of_pairs": study.is_of_pairs,
+        "maskings": _maskings(evaluated),
         "recipe": study.recipe,
         "versions": {
             "hiergen": _versions(study.runs, "hiergen"),
@@ -161,6 +163,13 @@ def methods(study: Study) -> Methods:
         "has_tests": bool(study.differences),
     }
     return Methods(facts, cited=hiergen_works + task_works + model_works + pytorch_works)
+
+
+def _maskings(conditions: Iterable[Condition]) -> list[str]:
+    """Return the ways in which any masked models among these conditions were scored."""
+    return sorted(
+        {condition.provenance.options.get("masking", "") for condition in conditions} - {""}
+    )
 
 
 def _scored_runs(conditions: Iterable[Condition]) -> list[ListedRun]:
@@ -283,6 +292,7 @@ def _describe_model(variants: Sequence[Condition], shared_options: Values, with_
         details += model_name(model.arch)
     if model.arch.startswith("hf:") and "/" in model.arch:
         details.append(model.arch.removeprefix("hf:"))
+    details += _commits(variants)
     details += _option_phrases(_shared_options(variants), left_out=shared_options)
     first_runs = [variant.scored[0] for variant in variants]
     parameters = [run.parameters for run in first_runs if run.parameters]
@@ -291,6 +301,19 @@ def _describe_model(variants: Sequence[Condition], shared_options: Values, with_
     if with_seeds:
         details.append("; ".join(dict.fromkeys(map(_seeds, variants))))
     return with_details(name, list(dict.fromkeys(details)))
+
+
+def _commits(variants: Sequence[Condition]) -> list[str]:
+    """Give the commit of each revision of a model from the hub, by which it can be asked for again."""
+    phrases = []
+    for variant in variants:
+        model = variant.provenance.model
+        revision = variant.setting.get("revision")
+        if model.commit and revision not in (None, model.commit):
+            phrases.append(f"{revision} at commit {model.commit}")
+        elif model.commit:
+            phrases.append(f"commit {model.commit}")
+    return phrases
 
 
 def _varied_options(conditions: Sequence[Condition]) -> list[str]:

@@ -16,6 +16,7 @@ VALUE_PHRASES = {
     "objective=seq2seq": "encoder-decoder",
     "objective=lm": "language model",
     "objective=prefix-lm": "prefix language model",
+    "setup=sentences": "sentences alone",
     "mix=": "usual mix",
     "with=": "one task",
     "init_from=": "from scratch",
@@ -36,6 +37,8 @@ OPTION_PHRASES = {
     "limit": "first {} rows",
     "fairseq_args": "{}",
     "variant": "{} variant",
+    "updates": "after {} updates",
+    "masking": "{} masking",
 }
 
 

@@ -9,6 +9,7 @@ from itertools import combinations
 
 from hiergen.eval.statistics import Difference, differences
 from hiergen.grammars.task import NUMERIC_KEYS, OTHER, UNDECIDABLE
+from hiergen.provenance import MINIMAL_PAIRS
 from hiergen.report.conditions import Condition
 from hiergen.report.names import listed, measure_name, split_name, subset_of, whole_split
 from hiergen.results.listed import ListedRun, Measure
@@ -55,6 +56,11 @@ class Study:
         if self.subset:
             parts.append(f"{self.subset} rows")
         return ", ".join(parts)
+
+    @property
+    def is_of_pairs(self) -> bool:
+        """Whether its models judged minimal pairs that belong to no task."""
+        return self.task == MINIMAL_PAIRS and not self.categories
 
     @cached_property
     def scored_conditions(self) -> list[Condition]:

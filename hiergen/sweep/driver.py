@@ -12,6 +12,7 @@ from hiergen import environment, files
 from hiergen.errors import InputError
 from hiergen.options.fields import Values
 from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.pairs import PairSet
 from hiergen.progress import Progress, no_progress
 from hiergen.provenance import DataProvenance, ModelStage, Provenance
 from hiergen.results.listed import FAILED, MISSING, ListedRun
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # It carries out jobs, and yields each as it ends, with what went wrong, if anything.
 Executor = Callable[[Sequence[RunJob]], Iterable[tuple[RunJob, str | None]]]
+Data = Dataset | PairSet | str  # what a run works on, or the reason why that could not be made
 OUR_FOLDERS = ("data", "runs", "slurm", "report")
 WRITE_EVERY = 5.0  # seconds between two rewrites of the tables
 
@@ -82,16 +84,17 @@ def _require_ours(out: Path) -> None:
 
 def _make_datasets(
     plan: Plan, out: Path, workers: Workers, progress: Progress
-) -> dict[DataSource, Dataset | str]:
+) -> dict[DataSource, Data]:
     """Return the dataset of each source, or else the reason why it could not be made."""
-    datasets: dict[DataSource, Dataset | str] = {}
+    datasets: dict[DataSource, Data] = {}
     jobs: dict[Path, DataJob] = {}
     waiting = defaultdict(list)
     for source in dict.fromkeys(run.data for run in plan.runs):
-        existing = source.dataset or _dataset_made_earlier(source, out)
+        existing = source.pairs or source.dataset or _dataset_made_earlier(source, out)
         if existing:
             datasets[source] = existing
             continue
+        assert source.task
         options = source.task.options.changed()
         stamp = files.fingerprint([source.task.provenance.plain(), options])
         folder = out / "data" / f"{source.task.name}-{stamp}"
@@ -107,6 +110,7 @@ def _make_datasets(
 
 
 def _dataset_made_earlier(source: DataSource, out: Path) -> Dataset | None:
+    assert source.task
     for folder in sorted(out.glob("data/*")):
         dataset = Dataset.made_by(source.task, folder)
         if dataset:
@@ -114,23 +118,23 @@ def _dataset_made_earlier(source: DataSource, out: Path) -> Dataset | None:
     return None
 
 
-def _provenance_of(run: PlannedRun, dataset: Dataset | str) -> Provenance:
+def _provenance_of(run: PlannedRun, dataset: Data) -> Provenance:
     """Say what will have made a run's result.
 
     A run that is bound to fail must stop no other, so it gets a provenance from its options alone.
     """
-    if isinstance(dataset, Dataset):
+    if not isinstance(dataset, str):
         with suppress(InputError):
             return run.work.provenance(dataset, run.data.task)
     model = ModelStage(**run.work.keys, options={}, settings=run.options)
-    return DataProvenance.of_signature(run.data.task.name, "").with_model(model)
+    return DataProvenance.of_signature(run.data.name, "").with_model(model)
 
 
 class _Sweep:
     """The state of each planned run, and the job of each that is not finished."""
 
     def __init__(
-        self, plan: Plan, out: Path, datasets: dict[DataSource, Dataset | str], progress: Progress
+        self, plan: Plan, out: Path, datasets: dict[DataSource, Data], progress: Progress
     ) -> None:
         self.plan = plan
         self.out = out
@@ -150,7 +154,8 @@ class _Sweep:
             self.listed[run] = earlier.finished(planned) or planned
             if not self.listed[run].finished:
                 folder = earlier.folder(name)
-                command = run.work.command(dataset.folder, run.data.module, folder.path)
+                data = dataset.file if isinstance(dataset, PairSet) else dataset.folder
+                command = run.work.command(data, run.data.module, folder.path)
                 self.jobs[run] = RunJob(command, folder, provenance, run.work.threads)
         earlier.require_kept(names)
 

@@ -16,6 +16,7 @@ from hiergen.limits import MAX_RUNS
 from hiergen.options.evaluation import EvaluationOptions
 from hiergen.options.fields import Effect, Options, Values, option
 from hiergen.options.training import DATA_OF_A_RUN, RUN_OPTIONS, TrainOptions
+from hiergen.sweep.models import expanded_models
 
 log = logging.getLogger(__name__)
 FORMAT = 1
@@ -88,6 +89,7 @@ class Experiment:
 def read_experiment(file: Path) -> Experiment:
     """Read an experiment file, and refuse any key or list that is malformed."""
     table = _parse_toml(files.read_text(file), file)
+    folder = file.resolve().parent
     with locating_errors(file):
         table = _with_python_keys(table)
         if table.pop("format", FORMAT) != FORMAT:
@@ -96,12 +98,12 @@ def read_experiment(file: Path) -> Experiment:
         slurm = Slurm.of(_table(table.pop("slurm", {}), "slurm"))
         slurm.minutes()  # which refuses a malformed time
         own_tables = _axis(table.pop("group", [])) or [{}]
-        groups = [_read_group(table | _table(own, "group")) for own in own_tables]
+        groups = [_read_group(table | _table(own, "group"), folder) for own in own_tables]
         total = sum(group.count_runs() for group in groups)
         if total > MAX_RUNS:
             raise InputError(f"its {total:,} runs are past the limit of {MAX_RUNS:,}")
         _refuse_idle_keys(groups)
-    return Experiment(file.resolve().parent, groups, slurm)
+    return Experiment(folder, groups, slurm)
 
 
 def _parse_toml(text: str, file: Path) -> Values:
@@ -163,11 +165,12 @@ def _with_python_keys(table: Values) -> Values:
     return respelled
 
 
-def _read_group(table: Values) -> Group:
+def _read_group(table: Values, folder: Path) -> Group:
+    revisions = _axis(table.pop("revisions", []))
     grid = _table(table.pop("grid", {}), "grid")
     for key in (*table, *grid):
         if key not in KNOWN_KEYS:
-            hint = did_you_mean(key, [*KNOWN_KEYS, "grid", "group", "slurm"])
+            hint = did_you_mean(key, [*KNOWN_KEYS, "grid", "group", "revisions", "slurm"])
             raise InputError(f'unknown key "{key}"{hint}')
     for key in grid:
         if key not in TrainOptions.declared():
@@ -187,6 +190,7 @@ def _read_group(table: Values) -> Group:
             raise InputError(f'"{key}" must be a list of names')
     if not axes["seeds"] or any(type(seed) is not int for seed in axes["seeds"]):
         raise InputError('"seeds" must be a list of whole numbers')
+    axes["models"] = expanded_models(axes["models"], revisions, folder)
     for key, values in axes.items():
         _check_axis(key, values)
     return Group(axes, tuple(sorted(grid)))
@@ -196,6 +200,8 @@ def _check_axis(key: str, values: list[Any]) -> None:
     is_empty = not values and key not in ("archs", "models")
     if is_empty or len({repr(value) for value in values}) < len(values):
         raise InputError(f'"{key}" is empty, or repeats a value')
+    if key == "good" and len(values) > 1:
+        raise InputError('"good" takes one value; give files that differ in it a [[group]] each')
     has_no_effect = key in RUN_OPTIONS and RUN_OPTIONS[key].effect is Effect.NONE
     if len(values) > 1 and has_no_effect and key not in PATH_KEYS:
         log.warning("%s changes no result, so its values share their runs", key)

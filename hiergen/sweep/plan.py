@@ -15,17 +15,27 @@ from typing import Any
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import load_task, task_names
+from hiergen.grammars.language import ALONE
 from hiergen.models.loading import find_model
 from hiergen.models.saved import SavedModel
 from hiergen.options.data import DataOptions
-from hiergen.options.evaluation import HUB, EvaluationOptions, ModelName
+from hiergen.options.evaluation import (
+    ACCEPTABILITY,
+    HUB,
+    EvaluationOptions,
+    ModelName,
+    split_revision,
+)
 from hiergen.options.fields import Options, Values, flag_of
 from hiergen.options.training import DATA_OF_A_RUN, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset, is_dataset
 from hiergen.preprocess.kinds import under_options
-from hiergen.preprocess.loading import names_a_folder, open_subject
+from hiergen.preprocess.loading import could_be_pairs, names_a_folder, open_subject
+from hiergen.preprocess.pairs import PairSet
+from hiergen.provenance import MINIMAL_PAIRS
 from hiergen.results.listed import option_text
+from hiergen.run.evaluation import suited_to_pairs
 from hiergen.sweep.experiment_file import (
     PATH_KEYS,
     Experiment,
@@ -39,18 +49,26 @@ from hiergen.sweep.work import Evaluating, Training, Work
 
 @dataclass(frozen=True, eq=False)
 class DataSource:
-    """Where a run's data comes from: a task under some options, or a dataset folder."""
+    """Where a run's data comes from: a task under some options, a dataset folder, or minimal pairs."""
 
     named: str  # as the experiment file has it
-    subject: str  # a task's name, or the absolute path of a module or a dataset folder
+    subject: str  # a task's name, or the absolute path of a module, a dataset folder or pairs
     module: str | None  # the path of the task's module, if it is the user's
-    task: ConfiguredTask[Any]
+    task: ConfiguredTask[Any] | None
     dataset: Dataset | None
+    pairs: PairSet | None = None  # in place of both
+
+    @property
+    def name(self) -> str:
+        """The name of its task."""
+        return self.task.name if self.task else MINIMAL_PAIRS
 
     @property
     def setup(self) -> str:
         """What a model is given on this data, and what it is to give."""
-        return self.dataset.manifest.setup if self.dataset else self.task.setup
+        if self.dataset:
+            return self.dataset.manifest.setup
+        return self.task.setup if self.task else ALONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +84,7 @@ class PlannedRun:
     @property
     def keys(self) -> Values:
         """Its task, architecture, recipe and seed."""
-        return {"task": self.data.task.name} | self.work.keys
+        return {"task": self.data.name} | self.work.keys
 
     @cached_property
     def cell(self) -> str:
@@ -134,6 +152,10 @@ class _Planner:
             axes["tasks"], axes["archs"], _points(group, "archs")
         ):
             source, data_options = self._source(named, given, group)
+            if source.task is None or not source.task.has_training:
+                if axes["models"]:
+                    continue
+                raise InputError(f'"{named}" has no training rows, so it is for "models" alone')
             given = {key: value for key, value in given.items() if key not in DATA_OF_A_RUN}
             options = TrainOptions.of(self._with_paths(given))
             arch = load_architecture(arch_name, options)
@@ -159,8 +181,14 @@ class _Planner:
             given = {k: v for k, v in given.items() if k not in DATA_OF_A_RUN and v != ""}
             path = self._local_model(model)
             name = ModelName(path or model)
-            fitting = self._fitting(given, EvaluationOptions.of(self._with_paths(given)), name)
-            options = EvaluationOptions.of(self._with_paths(fitting))
+            given = self._fitting_the_data(given, source)
+            way = {"by": ACCEPTABILITY} if source.setup == ALONE else {}
+            fitting = self._fitting(
+                given, EvaluationOptions.of(self._with_paths(given | way)), name
+            )
+            options = EvaluationOptions.of(self._with_paths(fitting | way))
+            if source.pairs:
+                options = suited_to_pairs(source.pairs, options)
             if options.shots:  # the seed chooses only the exemplars
                 options = replace(options, seed=EvaluationOptions.of({"seed": seed}).seed)
 
@@ -169,20 +197,53 @@ class _Planner:
                 written["splits"] = " ".join(options.split)
             if path:
                 written["model"] = model
+            else:
+                _, revision = split_revision(model.removeprefix(HUB))
+                written |= {"revision": revision} if revision else {}
             folder = source.dataset.folder if source.dataset else None
             find = partial(
                 self.find_model, name.name, options.user_dir, options.dictionaries, folder
             )
             yield PlannedRun(source, Evaluating(name.name, bool(path), options, find), written)
 
+    def _fitting_the_data(self, given: Values, source: DataSource) -> Values:
+        """Return those of an evaluation's options that fit its kind of data."""
+        misfits = {}
+        if source.pairs:
+            for name in ("candidates", "split"):
+                misfits[name] = (
+                    f"{flag_of(name)} is for the rows of a task, and not for minimal pairs"
+                )
+        else:
+            misfits["good"] = "--good is for minimal pairs"
+        if source.setup == ALONE and given.get("by", ACCEPTABILITY) != ACCEPTABILITY:
+            misfits["by"] = f"--by {given['by']} needs a source, which {source.named} lacks"
+        for name in misfits.keys() & given.keys():
+            self.refusals[name, repr(given[name])] = misfits[name]
+        return {name: value for name, value in given.items() if name not in misfits}
+
     def _source(self, named: str, given: Values, group: Group) -> tuple[DataSource, Values]:
         """Return the data of a run, and those of the given options of data that fit it."""
+        good = EvaluationOptions.of({"good": group.axes.get("good", [None])[0]}).good
         given = {key: value for key, value in given.items() if key in DATA_OF_A_RUN}
         modules = [str(self._path(module)) for module in group.axes.get("task", [])]
-        key = files.fingerprint([named, given, modules])
-        if key not in self.sources:
+        key = files.fingerprint([named, given, modules, good])
+        if key not in self.sources and self._names_pairs(named):
+            self.sources[key] = self._open_pairs(named, given, good)
+        elif key not in self.sources:
             self.sources[key] = self._open_source(named, given, modules)
         return self.sources[key]
+
+    def _names_pairs(self, named: str) -> bool:
+        path = self._path(named)
+        return named not in task_names() and path.suffix != ".py" and could_be_pairs(path)
+
+    def _open_pairs(self, named: str, given: Values, good: str | None) -> tuple[DataSource, Values]:
+        cause = "is for the rows of a task, and not for minimal pairs"
+        misfits = {name: f"{flag_of(key)} {cause}" for key, name in DATA_OF_A_RUN.items()}
+        self._without(misfits, given, self._data_options(given), DATA_OF_A_RUN)
+        pairs = PairSet.read(self._path(named), good)
+        return DataSource(named, str(pairs.file), None, None, None, pairs), {}
 
     def _open_source(
         self, named: str, given: Values, modules: list[str]
@@ -272,8 +333,8 @@ def _told_apart(runs: list[PlannedRun]) -> Iterator[PlannedRun]:
     """Where several datasets or modules have one task's name, give their runs the option `data`."""
     subjects = defaultdict(set)
     for run in runs:
-        subjects[run.data.task.name].add(run.data.subject)
+        subjects[run.data.name].add(run.data.subject)
     for run in runs:
-        if len(subjects[run.data.task.name]) > 1:
+        if len(subjects[run.data.name]) > 1:
             run = replace(run, options=run.options | {"data": run.data.named})
         yield run

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from hiergen.models.saved import SavedModel
-from hiergen.options.evaluation import EvaluationOptions
+from hiergen.options.evaluation import HUB, EvaluationOptions, split_revision
 from hiergen.options.fields import Values
 from hiergen.options.training import TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.preprocess.dataset import Dataset
+from hiergen.preprocess.pairs import PairSet
 from hiergen.provenance import PRETRAINED, Provenance
 from hiergen.run.evaluation import evaluate
 from hiergen.run.running import run
@@ -30,11 +31,11 @@ class Work(Protocol):
     def threads(self) -> int:
         """The CPU cores that it needs."""
 
-    def check(self, task: ConfiguredTask[Any], setup: str) -> None:
+    def check(self, task: ConfiguredTask[Any] | None, setup: str) -> None:
         """Refuse what can be refused before the data is made, and could not be while planning."""
 
-    def provenance(self, dataset: Dataset, task: ConfiguredTask[Any]) -> Provenance:
-        """Say what will have made its result."""
+    def provenance(self, data: Dataset | PairSet, task: ConfiguredTask[Any] | None) -> Provenance:
+        """Say what will have made its result. Minimal pairs have no task."""
 
     def command(self, data: Path, module: str | None, out: Path) -> Command:
         """Return the call, in a form that can be sent to another process."""
@@ -55,13 +56,14 @@ class Training:
     def threads(self) -> int:
         return self.options.threads
 
-    def check(self, task: ConfiguredTask[Any], setup: str) -> None:
+    def check(self, task: ConfiguredTask[Any] | None, setup: str) -> None:
         """Planning has checked a training already."""
 
-    def provenance(self, dataset: Dataset, task: ConfiguredTask[Any]) -> Provenance:
+    def provenance(self, data: Dataset | PairSet, task: ConfiguredTask[Any] | None) -> Provenance:
         from hiergen.fairseq_plugins.training.job import TrainingJob
 
-        return TrainingJob.of(self.arch, self.options, dataset, task).provenance
+        assert isinstance(data, Dataset) and task
+        return TrainingJob.of(self.arch, self.options, data, task).provenance
 
     def command(self, data: Path, module: str | None, out: Path) -> Command:
         return partial(run, data, self.arch, out, task=module, **self.options.changed())
@@ -79,20 +81,25 @@ class Evaluating:
     @property
     def keys(self) -> Values:
         if not self.is_local:
-            return {"arch": self.model, "recipe": PRETRAINED, "seed": self.options.seed}
+            name, _ = split_revision(self.model.removeprefix(HUB))
+            return {"arch": HUB + name, "recipe": PRETRAINED, "seed": self.options.seed}
         return self.find_model().stage(self.options).model_dump(include={"arch", "recipe", "seed"})
 
     @property
     def threads(self) -> int:
         return self.options.threads or 1
 
-    def check(self, task: ConfiguredTask[Any], setup: str) -> None:
+    def check(self, task: ConfiguredTask[Any] | None, setup: str) -> None:
         """Refuse an unknown model, or a way of asking that it has no answer to."""
         self.find_model().evaluation_stage(task, setup, self.options)
 
-    def provenance(self, dataset: Dataset, task: ConfiguredTask[Any]) -> Provenance:
-        rows = dataset.provenance_under(task)
-        return self.find_model().provenance(rows, task, dataset.manifest.setup, self.options)
+    def provenance(self, data: Dataset | PairSet, task: ConfiguredTask[Any] | None) -> Provenance:
+        if isinstance(data, PairSet):
+            rows, setup = data.head(self.options.limit).provenance, data.setup
+        else:
+            assert task
+            rows, setup = data.provenance_under(task), data.manifest.setup
+        return self.find_model().provenance(rows, task, setup, self.options)
 
     def command(self, data: Path, module: str | None, out: Path) -> Command:
         return partial(evaluate, self.model, data, out, task=module, **self.options.changed())

@@ -1,6 +1,8 @@
 """The commands that list tasks, show one, and begin a new one."""
 
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 import hiergen
 from hiergen.cli.arguments import OutFolder, TaskArgument
@@ -29,10 +31,21 @@ def show(task: TaskArgument, **options: Any) -> Outcome:
     return Outcome(hiergen.show(task, **options), print_task)
 
 
-def new_task(name: str, out: OutFolder) -> Outcome:
+def new_task(
+    name: str,
+    out: OutFolder,
+    pairs: Annotated[
+        bool,
+        typer.Option(
+            "--pairs",
+            help="For minimal pairs only: a rule spoils each sentence.",
+            show_default=False,
+        ),
+    ] = False,
+) -> Outcome:
     """Write a working NAME.cfg and NAME.py to edit.
 
     Example: hiergen new-task emphasis --out my-tasks
     """
-    module = hiergen.new_task(name, out)
+    module = hiergen.new_task(name, out, pairs=pairs)
     return Outcome({"module": str(module)}, print_new_task)
