@@ -35,7 +35,7 @@ test-latex: install
 	$(BIN)/pytest -m latex $(ARGS)
 
 $(HARNESS): $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt 'lm-eval==0.4.13' accelerate
+	$(BIN)/pip install --quiet --constraint constraints.txt 'lm-eval==0.4.13' 'minicons==0.3.39' accelerate
 	touch $@
 
 test-lm-eval: $(HARNESS)

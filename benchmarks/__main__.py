@@ -12,7 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-from benchmarks import commits, harness, pipeline, training
+from benchmarks import commits, harness, pairs, pipeline, training
 from benchmarks.bench import Bench, Figures
 from benchmarks.timing import Spread
 from hiergen import environment, files
@@ -28,6 +28,7 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "decoding": pipeline.decoding,
     "data": pipeline.data,
     "asking": harness.against_the_harness,
+    "pairs": pairs.against_minicons_and_the_harness,
     "scale": pipeline.scale,
     "report": pipeline.report,
 }

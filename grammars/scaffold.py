@@ -76,7 +76,7 @@ PAIRS_GRAMMAR = """\
 # The grammar has the grammatical sentences, and no others.
 # Rules see a category's base and its tags: N_sg is an N, with the tag sg.
 
-ROOT -> S '.'
+ROOT -> S '.' | PP ',' S '.'
 S -> NP_sg VP_sg | NP_pl VP_pl
 NP_sg -> Det N_sg | Det N_sg PP | Det N_sg PP PP
 NP_pl -> Det N_pl | Det N_pl PP | Det N_pl PP PP

@@ -3,6 +3,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import gc
+import string
 import sys
 from functools import cache
 
@@ -13,7 +14,7 @@ import hiergen
 from hiergen.cli import main
 
 from fixtures import quick_hydra
-from fixtures.files import ROOT, SMALL, Done, write
+from fixtures.files import PAIRS, ROOT, SMALL, Done, write
 
 settings.register_profile(
     "seeded",
@@ -78,6 +79,23 @@ def sweep(tmp_path, monkeypatch):
     monkeypatch.setattr(Workers, "each", lambda _, jobs: ((job, job()) for job in jobs))
     monkeypatch.setattr(trainer, "train", counted)
     return call
+
+
+@pytest.fixture(scope="session")
+def judge(tmp_path_factory):
+    """judge(kind) names a random Hugging Face model, whose tokens are often parts of words."""
+    pytest.importorskip("transformers")
+    from fixtures import tiny_models
+
+    @cache
+    def make(kind):
+        folder = tmp_path_factory.mktemp("hf") / kind
+        if kind in ("bert", "roberta"):
+            texts = [*(text for pair in PAIRS for text in pair), " ".join(string.ascii_lowercase)]
+            return tiny_models.saved_masked(kind, folder, [*texts, string.ascii_lowercase * 2])
+        return tiny_models.saved(kind, folder, [good for good, _ in PAIRS[:2]])
+
+    return make
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """The commands and code in the README and docs/ run, page by page, in an empty folder.
 
 Full-size data and training are cut down to seconds, and sweeps stay in this process;
-the tutorial runs as it stands. Each line of an `output` block is one that the command before it prints.
+the tutorial, and the evaluations of pairs, run as they stand.
+Each line of an `output` block is one that the command before it prints.
 """
 
 import inspect
@@ -72,7 +73,8 @@ def test_page_runs(page, cli, tmp_path, monkeypatch):
                 )
                 assert subprocess.run(check, cwd=ROOT, capture_output=True).returncode == 0
                 continue
-            words = words if page.stem == "tutorial" else cut_down(words)
+            is_small = page.stem == "tutorial" or (page.stem, words[1]) == ("pairs", "evaluate")
+            words = words if is_small else cut_down(words)
             done = cli(*words[1:]) if words[0] == "hiergen" else command(*words)
             printed = done.out
             if redirected:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hiergen.grammars.reading import Reading, as_words, blame, call
 from hiergen.grammars.shortcuts.classes import WordClass, class_of_label
-from hiergen.grammars.task import Choice, name_of
+from hiergen.grammars.task import Choice, grammatical, name_of
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, Tree
 
 
@@ -69,6 +69,11 @@ def pattern_of(reading: Reading) -> tuple[Pattern, list[Tree]]:
     anchor_position = next((position for position, node in nodes if node is anchor), None)
     if choice.anchor and anchor_position is None:
         raise blame(choice.anchor, "must return a node of the sentence's tree, or None", tree)
+    if anchor_position is not None and (
+        reading.task.pairs_only or reading.task.target is grammatical
+    ):
+        # The sentence has the anchor in its right form already, so its tags would give the answer.
+        classes[anchor_position] = classes[anchor_position]._replace(tags=())
     positions = tuple(position for position, _ in candidates)
     return Pattern(tuple(classes), positions, anchor_position), [node for _, node in candidates]
 

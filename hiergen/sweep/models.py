@@ -43,8 +43,9 @@ def _matching(model: str, folder: Path) -> list[str]:
     """Return the paths that match a pattern, with checkpoint_50 before checkpoint_100."""
     prefix = HUB if model.startswith(HUB) else ""
     pattern = str(Path(model.removeprefix(HUB)).expanduser())
-    # Only * is special, since a folder's name may well have brackets.
-    paths = glob.glob("*".join(map(glob.escape, pattern.split("*"))), root_dir=folder)
+    # Only * is special, since a folder's name may well have brackets. Path.glob takes no
+    # absolute pattern.
+    paths = glob.glob("*".join(map(glob.escape, pattern.split("*"))), root_dir=folder)  # noqa: PTH207
     if not paths:
         raise InputError(f'"{model}" matches no file')
     return [prefix + path for path in sorted(paths, key=_with_numbers_padded)]

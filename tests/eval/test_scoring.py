@@ -338,3 +338,10 @@ def test_log_odds_are_a_mean_over_the_decidable_rows():
 def test_there_are_no_log_odds_without_rows_or_with_an_impossible_output():
     assert mean_log_odds([], []) is None
     assert mean_log_odds([-1.0, -1.0], [-2.0, -math.inf]) is None
+
+
+def test_a_score_shows_as_a_short_summary(data):
+    folder = data("question")
+    shown = repr(hiergen.score("question", folder, folder / "gen.tgt"))
+    assert shown.startswith("Score of 200 rows of question: exact match 100.0%, move-main 100.0%")
+    assert len(shown) < 600
