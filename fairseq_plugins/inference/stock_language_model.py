@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from fairseq import tasks
-from omegaconf import OmegaConf, open_dict
+from omegaconf import open_dict
 from torch import Tensor, nn
 
 from hiergen.errors import InputError
@@ -72,6 +72,8 @@ def stock_language_model(
     own_task = tasks.setup_task(config)
     network = own_task.build_model(checkpoint.config.model)
     network.load_state_dict(copy.copy(checkpoint.state["model"]), model_cfg=checkpoint.config.model)
-    settings = OmegaConf.structured(SupervisedConfig(_name="hg_translation", dataset_impl=None))
+    settings = SupervisedConfig(
+        _name="hg_translation", dataset_impl=None, required_seq_len_multiple=1
+    )
     task = FastTranslation(settings, own_task.dictionary, own_task.dictionary)
     return task, StockLanguageModel(network).eval()

@@ -102,7 +102,8 @@ def _open_data(
     """Read the rows to ask about. Unless told otherwise, a file is read as the model's own data was."""
     training_data = saved.training_data
     if task is None and could_be_pairs(data):
-        may_be_own_rows = training_data and data.is_file() and not asking.good
+        has_sources = training_data and not saved.needs_sentences_alone
+        may_be_own_rows = has_sources and data.is_file() and not asking.good
         if not may_be_own_rows or says_it_is_pairs(data):
             return {PAIRS: open_pairs(data, reading, asking.good).head(asking.limit)}
     if asking.good and data.exists():
