@@ -8,9 +8,9 @@ from typing import NamedTuple
 from hiergen.eval.prompting.candidates import mean_log_odds
 from hiergen.eval.scorer import Score
 from hiergen.eval.statistics import wilson
+from hiergen.options.evaluation import MINIMAL_PAIRS
 from hiergen.preprocess.pairs import PairSet
 from hiergen.preprocess.readers.pair_files import MinimalPair
-from hiergen.provenance import MINIMAL_PAIRS
 from hiergen.records import Json
 from hiergen.results.summary import Summary
 

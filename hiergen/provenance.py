@@ -18,8 +18,6 @@ PRETRAINED = "pretrained"  # a Hugging Face model
 PLAIN = "plain"  # a checkpoint of plain fairseq-train
 OUTSIDE = "outside"  # a model of which we have only the predictions
 
-MINIMAL_PAIRS = "minimal-pairs"  # stands in place of a task for pairs that have none
-
 # A setting of those runs that had to wait for their dose, or to be given it early.
 DOSE_VERSION = "dose_version"
 

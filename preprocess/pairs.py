@@ -10,10 +10,11 @@ from typing import Self
 from hiergen import files
 from hiergen.errors import InputError
 from hiergen.grammars.language import ALONE
+from hiergen.options.evaluation import MINIMAL_PAIRS
 from hiergen.preprocess.manifest import MANIFEST
 from hiergen.preprocess.readers.pair_files import MinimalPair, read_pair_file
 from hiergen.preprocess.rows import Row
-from hiergen.provenance import MINIMAL_PAIRS, DataProvenance, DataStage, TaskStage
+from hiergen.provenance import DataProvenance, DataStage, TaskStage
 
 log = logging.getLogger(__name__)
 

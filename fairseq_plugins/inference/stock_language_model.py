@@ -49,12 +49,11 @@ class StockLanguageModel(nn.Module):
         """Return the embeddings of a sentence's words, and then each layer's states (word, width)."""
         device = next(self.parameters()).device
         tokens = torch.tensor([[self.decoder.dictionary.eos(), *indices]], device=device)
-        features, extra = self.decoder.extract_features(tokens)
-        if isinstance(extra, dict) and "inner_states" in extra:
-            layers = [states[:, 0] for states in extra["inner_states"]]  # of (time, batch, width)
-        else:
-            layers = [self.decoder.embed_tokens(tokens)[0], features[0]]
-        return [states[1:].float().cpu().numpy() for states in layers]
+        _, extra = self.network(tokens)
+        if not (isinstance(extra, dict) and "inner_states" in extra):
+            raise InputError("of fairseq's own language models, only its Transformers give states")
+        # Each is (time, batch, width).
+        return [states[1:, 0].float().cpu().numpy() for states in extra["inner_states"]]
 
 
 def stock_language_model(

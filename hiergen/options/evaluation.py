@@ -25,6 +25,7 @@ ACCEPTABILITY: Final = "acceptability"
 
 WITHIN_WORD: Final = "within-word"  # a masked model's default: a word's later tokens are masked too
 
+MINIMAL_PAIRS = "minimal-pairs"  # stands in place of a task for pairs that have none
 HUB = "hf:"  # the prefix of a Hugging Face model's name
 
 

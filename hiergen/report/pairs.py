@@ -1,5 +1,7 @@
 """What a report says of anybody's minimal pairs, which have paradigms, and no rules or TEST."""
 
+from statistics import fmean
+
 from hiergen.report.clauses import SCORES, Predicate, Statement, percent_range, sentence
 from hiergen.report.markup import Cell, Percents, TextTable
 from hiergen.report.names import count_range, subset_of
@@ -22,13 +24,14 @@ def opening(study: Study) -> list[str]:
 
 
 def hardest_paradigm(study: Study) -> list[str]:
-    """Name the paradigm with the lowest mean over the runs, if there are several."""
-    if len(study.subset_measures) < 2:
+    """Name the paradigm with the lowest mean over the runs, if one stands below the others."""
+    means = {measure: fmean(study.values(measure)) for measure in study.subset_measures}
+    lowest = [measure for measure in means if means[measure] == min(means.values())]
+    if len(means) < 2 or len(lowest) > 1:
         return []
-    scores = {measure: study.values(measure) for measure in study.subset_measures}
-    hardest = min(scores, key=lambda measure: sum(scores[measure]) / len(scores[measure]))
-    split, _ = hardest
-    return [f"The hardest paradigm is {subset_of(split)} ({percent_range(*scores[hardest])})."]
+    split, _ = lowest[0]
+    scores = percent_range(*study.values(lowest[0]))
+    return [f"The paradigm with the lowest score is {subset_of(split)} ({scores})."]
 
 
 def paradigms(study: Study) -> TextTable:

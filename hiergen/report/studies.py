@@ -9,7 +9,7 @@ from itertools import combinations
 
 from hiergen.eval.statistics import Difference, differences
 from hiergen.grammars.task import NUMERIC_KEYS, OTHER, UNDECIDABLE
-from hiergen.provenance import MINIMAL_PAIRS
+from hiergen.options.evaluation import MINIMAL_PAIRS
 from hiergen.report.conditions import Condition
 from hiergen.report.names import listed, measure_name, split_name, subset_of, whole_split
 from hiergen.results.listed import ListedRun, Measure

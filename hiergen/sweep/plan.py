@@ -22,6 +22,7 @@ from hiergen.options.data import DataOptions
 from hiergen.options.evaluation import (
     ACCEPTABILITY,
     HUB,
+    MINIMAL_PAIRS,
     EvaluationOptions,
     ModelName,
     split_revision,
@@ -33,7 +34,6 @@ from hiergen.preprocess.dataset import Dataset, is_dataset
 from hiergen.preprocess.kinds import under_options
 from hiergen.preprocess.loading import could_be_pairs, names_a_folder, open_subject
 from hiergen.preprocess.pairs import PairSet
-from hiergen.provenance import MINIMAL_PAIRS
 from hiergen.results.listed import option_text
 from hiergen.run.evaluation import suited_to_pairs
 from hiergen.sweep.experiment_file import (

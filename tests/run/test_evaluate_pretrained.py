@@ -338,6 +338,7 @@ def test_every_option_that_decides_is_in_the_provenance(tiny, folder, tmp_path):
             "threads": 1,
         },
         **{"user_dir": tmp_path, "dictionaries": tmp_path, "label": "mine"},
+        **{"good": "first", "masking": "token"},
     }
     assert {*others} == {field.name for field in fields(EvaluationOptions)}
 
@@ -348,8 +349,8 @@ def test_every_option_that_decides_is_in_the_provenance(tiny, folder, tmp_path):
     first, decoded = made("usual"), made("decoded", by="decoding", max_new_tokens=1)
     for name, value in others.items():
         decodes = name == "max_new_tokens"
-        if name in ("user_dir", "dictionaries"):
-            with pytest.raises(InputError, match="is for fairseq's checkpoints"):
+        if name in ("user_dir", "dictionaries", "good", "masking"):
+            with pytest.raises(InputError, match=r"is for (fairseq's|minimal pairs|masked)"):
                 made(name, **{name: value})
             continue
         needed = {"max_new_tokens": {"by": "decoding"}, "by": {"shots": 0}}.get(name, {})

@@ -12,7 +12,7 @@ from hiergen.cli.display.tables import (
 )
 from hiergen.cli.display.verdicts import print_verdict
 from hiergen.cli.outcome import Payload
-from hiergen.provenance import MINIMAL_PAIRS
+from hiergen.options.evaluation import MINIMAL_PAIRS
 
 EXAMPLES_SHOWN = 3
 # Counts of rows that most splits lack, under their keys in a score object.
