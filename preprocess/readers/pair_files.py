@@ -35,7 +35,9 @@ HEADINGS_OF_ROLE = {
 }
 # A comma or a semicolon within a sentence follows a word, and has a space after it.
 BETWEEN_CELLS = re.compile(r'\t|[,;|](?!\s|\d{3})|[.?!"][,;|]| \| ')
-HEADING = re.compile(r"[\w-]+( \w)?")  # such as "sent_more" or "Sentence 1"
+HEADING = re.compile(r"[\w-]+( \w| sentence)?", re.IGNORECASE)  # as "sent_more" or "Sentence 1"
+# A no-break space cannot be seen, but would give one sentence of a pair rarer tokens.
+PLAIN_SPACES = str.maketrans("\u00a0\u202f", "  ")
 WHICH_IS_GOOD = (
     "does not say which sentence of a pair is the good one; pass --good first or --good second, "
     'or head its columns "good" and "bad". If it holds the rows of a task, pass --task'
@@ -99,7 +101,10 @@ def read_pair_file(file: Path, good: str | None) -> list[MinimalPair]:
             pairs = [pair._replace(good=pair.bad, bad=pair.good) for pair in pairs]
     for pair in pairs:
         _check(pair)
-    return pairs
+    return [
+        pair._replace(good=pair.good.translate(PLAIN_SPACES), bad=pair.bad.translate(PLAIN_SPACES))
+        for pair in pairs
+    ]
 
 
 def _named_pairs(table: Columns, file: Path, good: str | None) -> list[MinimalPair]:

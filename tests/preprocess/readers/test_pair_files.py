@@ -17,6 +17,13 @@ LAYOUTS = {
     "quoted.csv": ([f'"{g}","{b}"' for g, b in PAIRS], "first"),
     "scamp.tsv": ([f"{g}\t{b}" for g, b in PAIRS], "first"),
     "lettered.tsv": (["A\tB", *(f"{b}\t{g}" for g, b in PAIRS)], "second"),
+    "pasted.tsv": (
+        [
+            "First sentence\tSecond sentence",
+            *(g.replace(" ", "\u00a0") + f"\t{b}" for g, b in PAIRS),
+        ],
+        "first",
+    ),
     "posh.txt": ([text for g, b in PAIRS for text in (b, g)], "second"),
     "spaced.txt": ([text for g, b in PAIRS for text in (g, b, "")], "first"),
 }
