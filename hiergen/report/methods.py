@@ -10,6 +10,7 @@ from typing import Any
 
 import jinja2
 
+from hiergen.options.data import SETUP_SENTENCES
 from hiergen.options.fields import Values
 from hiergen.options.training import OPTION_OF_SETTING
 from hiergen.provenance import OUTSIDE, DataStage
@@ -147,6 +148,9 @@ def methods(study: Study) -> Methods:
     facts = {
         "task": study.task,
         "is_of_pairs": study.is_of_pairs,
+        "has_sentences_alone": any(
+            each.provenance.options.get("setup") == SETUP_SENTENCES for each in trained
+        ),
         "maskings": _maskings(evaluated),
         "recipe": study.recipe,
         "versions": {

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hiergen.errors import InputError
+from hiergen.files import read_lines
 from hiergen.grammars.catalog import TaskLike, load_task
 from hiergen.grammars.language import Language
 from hiergen.options.data import SETUP_SENTENCES, DataOptions
@@ -36,6 +37,10 @@ def configure_for_files(
 
 def _has_sentences_alone(file: Path, task: ConfiguredTask[Any]) -> bool:
     """Whether the file has no targets, and no more than one sentence on most of its lines."""
+    if not file.is_file() or file.suffix in (".src", ".tgt", ".tok"):  # those have a second file
+        return False
+    if any("\t" in line.strip() for line in read_lines(file)[:SAMPLE]):
+        return False
     try:
         read_raw(file, task)
     except InputError:
@@ -46,7 +51,7 @@ def _has_sentences_alone(file: Path, task: ConfiguredTask[Any]) -> bool:
         raw = read_raw(file, task, needs_targets=False)
     except InputError:
         return False
-    if raw.has_targets or raw.transformed is not None or file.suffix in (".src", ".tok"):
+    if raw.has_targets or raw.transformed is not None:
         return False
     sample = raw.sources[:SAMPLE]
     run_together = sum(" . " in line or " ? " in line for line in sample)  # as if a tab were lost
