@@ -78,7 +78,7 @@ def observe(
     outputs = decision.outputs if decision else ()
     decidable = reading.decisive
     return Observation(
-        source=reading.tree.words,
+        source=reading.words,
         prediction=prediction,
         decidable=decidable,
         held_out=decidable and reading.held_out,

@@ -3,11 +3,15 @@
 import traceback
 from collections.abc import Callable, Hashable, Sequence
 from types import GeneratorType
-from typing import Any
+from typing import Any, TypeVar
 
 from hiergen.errors import InputError
+from hiergen.grammars.frames import FilledFrame, Parse, Template, tree_of
+from hiergen.grammars.structural import is_structural
 from hiergen.grammars.task import OTHER, UNDECIDABLE, Condition, Probe, Rule, Task, name_of
 from hiergen.grammars.trees import Tokens, Tree, without_punctuation
+
+Finding = TypeVar("Finding")
 
 
 def call(function: Callable[..., Any], subject: Tree | Tokens, *more: Any) -> Any:
@@ -77,28 +81,72 @@ def as_words(result: Any, rule: Callable[..., Any], tree: Tree) -> Tokens:
 class Reading:
     """One parse of a sentence, and what a task's rules say about it.
 
-    Each rule runs once, when its output is first needed.
+    Each rule runs once, when its output is first needed. A structural one runs once for a frame.
     """
 
-    __slots__ = ("_held_out", "_outputs", "_probed", "task", "tree")
+    __slots__ = ("_frame", "_held_out", "_outputs", "_parse", "_probed", "task", "words")
 
-    def __init__(self, task: Task, tree: Tree) -> None:
+    def __init__(self, task: Task, parse: Parse) -> None:
         self.task = task
-        self.tree = tree
+        self.words = parse.words
+        self._parse = parse
+        self._frame = parse.frame if isinstance(parse, FilledFrame) else None
         self._held_out: bool | None = None
         self._outputs: dict[Rule, Tokens] = {}
         self._probed: dict[tuple[Probe, Tokens], Hashable] = {}
 
+    @property
+    def tree(self) -> Tree:
+        """The sentence's tree, which is built when it is first needed."""
+        self._parse = tree_of(self._parse)
+        return self._parse
+
+    def of_frame(self, key: Hashable, find: Callable[[Tree], Finding]) -> Finding:
+        """Return what `find` makes of the tree. That must be the same for all of the frame's trees.
+
+        The frame keeps the finding under `key`.
+        """
+        if self._frame is None:
+            return find(self.tree)
+        if key not in self._frame.findings:
+            self._frame.findings[key] = find(self.tree)
+        finding: Finding = self._frame.findings[key]
+        return finding
+
+    def structural_outputs(
+        self, key: Hashable, apply: Callable[[Tree], list[Tokens]]
+    ) -> list[Tokens]:
+        """Return the outputs that `apply` gives for the tree, by way of structural functions alone.
+
+        The frame keeps their templates under `key`.
+        """
+        if self._frame is None:
+            return apply(self.tree)
+        if key not in self._frame.findings:
+            try:
+                blank_outputs = apply(self._frame.blank)
+            except InputError:  # it fails on the tree too, and that message quotes real words
+                return apply(self.tree)
+            self._frame.findings[key] = [Template(output) for output in blank_outputs]
+        return [template.filled(self.words) for template in self._frame.findings[key]]
+
     def output(self, rule: Rule) -> Tokens:
         """Return the words that the rule gives for this sentence."""
-        if rule not in self._outputs:
-            self._outputs[rule] = words_from(rule, self.tree)
-        return self._outputs[rule]
+        if rule in self._outputs:
+            return self._outputs[rule]
+        if is_structural(rule):
+            (output,) = self.structural_outputs(rule, lambda tree: [words_from(rule, tree)])
+        else:
+            output = words_from(rule, self.tree)
+        self._outputs[rule] = output
+        return output
 
     def meets(self, condition: Condition | None) -> bool:
         """Return whether the sentence meets the condition. Every sentence meets None."""
         if condition is None:
             return True
+        if is_structural(condition):
+            return self.of_frame(condition, lambda tree: bool(call(condition, tree)))
         return bool(call(condition, self.tree))
 
     def follows(self, output: Tokens, rule: Rule, probe: Probe | None = None) -> bool:
@@ -129,8 +177,9 @@ class Reading:
         """Return what the probe finds in an output, and remember it."""
         key = (probe, output)
         if key not in self._probed:
+            source = self._frame.example if self._frame and is_structural(probe) else self.tree
             # Probes never see final punctuation, so they work alike on data with and without it.
-            self._probed[key] = call(probe, self.tree, without_punctuation(output))
+            self._probed[key] = call(probe, source, without_punctuation(output))
         return self._probed[key]
 
     @property

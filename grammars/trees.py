@@ -20,18 +20,21 @@ class Tree(nltk.ImmutableTree):
     The operations below tell nodes apart by identity: two nodes with the same words differ.
     """
 
-    __slots__ = ("_label", "category", "words")
+    __slots__ = ("_label", "category", "holds_only_words", "words")
     category: str
+    holds_only_words: bool  # as most nodes do, so a search saves time by not looking inside them
     words: Tokens
 
     def __init__(self, label: str, children: Iterable["Tree | str"]) -> None:
         list.extend(self, children)  # an immutable tree refuses self.extend
         words: Tokens = ()
+        self.holds_only_words = True
         for child in self:
             if isinstance(child, str):
                 words += (child,)
             else:
                 words += child.words
+                self.holds_only_words = False
         self._label = label
         self.category = category_of(label)
         self.words = words
@@ -109,10 +112,7 @@ def find_all(tree: Tree, *categories: str) -> list[Tree]:
             continue
         if child.category in categories:
             found.append(child)
-        # Most nodes hold just a word, and skipping them saves time. So does avoiding child[0],
-        # since NLTK's indexing is slow.
-        holds_just_a_word = len(child.words) == 1 and isinstance(next(iter(child)), str)
-        if not holds_just_a_word:
+        if not child.holds_only_words:
             found += find_all(child, *categories)
     return found
 
@@ -177,6 +177,8 @@ def _replace_below(tree: Tree, pending: dict[int, Sequence[Tree | str]]) -> Tree
             new_children.append(child)
         elif id(child) in pending:
             new_children += pending.pop(id(child))
+        elif child.holds_only_words:
+            new_children.append(child)
         else:
             new_children.append(_replace_below(child, pending))
     if len(pending) == pending_at_start:  # nothing in this subtree was replaced

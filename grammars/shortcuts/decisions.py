@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from hiergen.grammars.reading import Reading, as_words, blame, call
 from hiergen.grammars.shortcuts.classes import WordClass, class_of_label
+from hiergen.grammars.structural import is_structural
 from hiergen.grammars.task import Choice, name_of
-from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, Tree
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, Tree, find_all
 
 
 class Pattern(NamedTuple):
@@ -30,32 +31,50 @@ NO_CHOICE = Pattern(classes=(WordClass(),), candidates=(0,))
 
 def decision_of(reading: Reading) -> Decision:
     """Apply the task's `choice` to a sentence. One that cannot give the target's output is refused."""
-    choice, tree = reading.task.choice, reading.tree
+    choice = reading.task.choice
     assert choice is not None
-    pattern, candidates = pattern_of(reading)
+    pattern = pattern_of(reading)
     if pattern is NO_CHOICE:
         return Decision(pattern, (reading.gold,), (True,))
-    outputs = tuple(
-        as_words(call(choice.output, tree, word), choice.output, tree) for word in candidates
-    )
+    if is_structural(choice.output):
+        key = (choice.output, choice.categories)
+        outputs = reading.structural_outputs(key, lambda tree: _outputs_for(choice, tree))
+    else:
+        outputs = _outputs_for(choice, reading.tree)
     if reading.gold not in outputs:
-        words = ", ".join(f'"{word.text}"' for word in candidates)
-        cause = (
-            f"is the output of the task's choice, but none of its words ({words}) gives what "
-            f'{name_of(reading.task.target)} gives, "{" ".join(reading.gold)}"'
-        )
-        raise blame(choice.output, cause, tree)
-    right = tuple(reading.follows(output, reading.task.target) for output in outputs)
-    return Decision(pattern, outputs, right)
+        raise _misses_the_target(choice, reading)
+    right = tuple([reading.follows(output, reading.task.target) for output in outputs])
+    return Decision(pattern, tuple(outputs), right)
 
 
-def pattern_of(reading: Reading) -> tuple[Pattern, list[Tree]]:
-    """Return a sentence's pattern, and the nodes of its candidates. No output is computed."""
-    choice, tree = reading.task.choice, reading.tree
+def pattern_of(reading: Reading) -> Pattern:
+    """Return a sentence's pattern. No output is computed."""
+    choice = reading.task.choice
     assert choice is not None
+    if choice.anchor and not is_structural(choice.anchor):
+        return _pattern_in(choice, reading.tree)
+    key = (Pattern, choice.categories, choice.anchor)
+    return reading.of_frame(key, lambda tree: _pattern_in(choice, tree))
+
+
+def _candidates_in(choice: Choice, tree: Tree) -> list[Tree]:
+    """Return the nodes among which the choice is made, from left to right."""
+    nodes = find_all(Tree("", [tree]), *choice.categories)  # the root may be one of them
+    return [node for node in nodes if node.words]
+
+
+def _outputs_for(choice: Choice, tree: Tree) -> list[Tokens]:
+    """Return the output that each candidate gives."""
+    return [
+        as_words(call(choice.output, tree, candidate), choice.output, tree)
+        for candidate in _candidates_in(choice, tree)
+    ]
+
+
+def _pattern_in(choice: Choice, tree: Tree) -> Pattern:
     anchor = call(choice.anchor, tree) if choice.anchor else None
     if choice.anchor and anchor is None:
-        return NO_CHOICE, []
+        return NO_CHOICE
 
     classes: list[WordClass] = []
     nodes: list[tuple[int, Tree]] = []
@@ -63,14 +82,13 @@ def pattern_of(reading: Reading) -> tuple[Pattern, list[Tree]]:
     if tree.words and tree.words[-1] in FINAL_PUNCTUATION:
         classes.pop()
     categories = choice.categories
-    candidates = [(position, node) for position, node in nodes if node.category in categories]
+    candidates = tuple(position for position, node in nodes if node.category in categories)
     if not candidates:
         raise _no_candidates(choice, tree)
     anchor_position = next((position for position, node in nodes if node is anchor), None)
     if choice.anchor and anchor_position is None:
         raise blame(choice.anchor, "must return a node of the sentence's tree, or None", tree)
-    positions = tuple(position for position, _ in candidates)
-    return Pattern(tuple(classes), positions, anchor_position), [node for _, node in candidates]
+    return Pattern(tuple(classes), candidates, anchor_position)
 
 
 def _flatten(tree: Tree, classes: list[WordClass], nodes: list[tuple[int, Tree]]) -> None:
@@ -78,7 +96,7 @@ def _flatten(tree: Tree, classes: list[WordClass], nodes: list[tuple[int, Tree]]
     if not tree.words:
         return
     nodes.append((len(classes), tree))
-    if all(isinstance(child, str) for child in tree):
+    if tree.holds_only_words:
         classes += [class_of_label(tree.label())] * len(tree.words)
         return
     for child in tree:
@@ -92,3 +110,12 @@ def _no_candidates(choice: Choice, tree: Tree) -> Exception:
     categories = " or ".join(choice.categories)
     cause = f"is the output of the task's choice, which finds no {categories} to choose among"
     return blame(choice.output, cause, tree)
+
+
+def _misses_the_target(choice: Choice, reading: Reading) -> Exception:
+    words = ", ".join(f'"{node.text}"' for node in _candidates_in(choice, reading.tree))
+    cause = (
+        f"is the output of the task's choice, but none of its words ({words}) gives what "
+        f'{name_of(reading.task.target)} gives, "{" ".join(reading.gold)}"'
+    )
+    return blame(choice.output, cause, reading.tree)

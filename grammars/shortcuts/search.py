@@ -93,7 +93,7 @@ class TrainingSample:
     def add(self, reading: Reading) -> None:
         """Add a transformed row."""
         self._shortcuts.clear()
-        pattern, _ = pattern_of(reading)
+        pattern = pattern_of(reading)
         self.rows[pattern] += 1
         so_far = self.right.get(pattern)
         # Once a single candidate is left, it is the target's, and further rows can add nothing.
@@ -110,8 +110,8 @@ class TrainingSample:
         sample = cls(task.choice)
         rng = Random(1)
         for _ in range(TRAINING_DRAWS):
-            reading = Reading(task, sampler.sample(rng))
-            if reading.tree.words and not reading.held_out:
+            reading = Reading(task, sampler.draw(rng))
+            if reading.words and not reading.held_out:
                 sample.add(reading)
         return sample
 

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hiergen.errors import InputError
+from hiergen.grammars.frames import FilledFrame, Frame, Parse
 from hiergen.grammars.syntax.grammar import Grammar, Symbol
-from hiergen.grammars.trees import Tokens, Tree, with_words
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, Tree, with_words
 from hiergen.limits import MAX_PARSER_STEPS, MAX_PARSES, MAX_TREE_HEIGHT
 
-MAX_CACHED_PATTERNS = 50_000
+MAX_CACHED_PATTERNS = 20_000
 MAX_QUOTED_WORDS = 40
 
 # An Earley item is (rule, dot, origin): the first `dot` parts of the rule's right side have been
@@ -37,41 +38,50 @@ class Parser:
         self.grammar = grammar
         self._stand_ins = _stand_ins(grammar)
         self._rules = _NumberedRules(grammar, set(self._stand_ins.values()))
-        self._parses_by_pattern: dict[Tokens, list[Tree]] = {}
+        self._frames_by_pattern: dict[Tokens, list[Frame]] = {}
 
     def parses(self, words: Tokens) -> list[Tree]:
         """Return all the trees of the sentence. One that is not in the grammar has none."""
-        return [with_words(tree, iter(words)) for tree in self._parses_of_pattern(words)]
+        return [with_words(frame.example, iter(words)) for frame in self._frames_of(words)]
+
+    def filled_frames(self, words: Tokens) -> list[Parse]:
+        """Return what `parses` would, without building the trees."""
+        return [FilledFrame(frame, words) for frame in self._frames_of(words)]
 
     def count(self, words: Tokens) -> int:
-        """Return how many trees the sentence has. This is quicker than `parses`."""
-        return len(self._parses_of_pattern(words))
+        """Return how many trees the sentence has."""
+        return len(self._frames_of(words))
 
-    def _parses_of_pattern(self, words: Tokens) -> list[Tree]:
-        """Return the sentence's trees, with stand-ins in the place of its words."""
+    def _frames_of(self, words: Tokens) -> list[Frame]:
+        """Return a frame for each of the sentence's trees."""
         try:
             pattern = tuple([self._stand_ins[word] for word in words])
         except KeyError:  # the grammar lacks one of the words
             return []
-        if pattern not in self._parses_by_pattern:
-            if len(self._parses_by_pattern) >= MAX_CACHED_PATTERNS:
-                self._parses_by_pattern.clear()
+        if pattern not in self._frames_by_pattern:
+            if len(self._frames_by_pattern) >= MAX_CACHED_PATTERNS:
+                self._frames_by_pattern.clear()
             chart = _Chart(self._rules, pattern, sentence=words)
             chart.fill()
             trees = _Forest(chart).trees(self._rules.start, start=0, end=len(words), height=0)
-            self._parses_by_pattern[pattern] = trees
-        return self._parses_by_pattern[pattern]
+            self._frames_by_pattern[pattern] = [Frame(tree) for tree in trees]
+        return self._frames_by_pattern[pattern]
 
 
 def _stand_ins(grammar: Grammar) -> dict[str, str]:
-    """Map each word to the first word that occurs in exactly the same contexts in the productions."""
-    contexts = defaultdict(set)
+    """Map each word to the first word that occurs in exactly the same contexts in the productions.
+
+    A word that is part of a frame stands for itself: punctuation, and any that is beside a symbol.
+    """
+    contexts: dict[str, set[object]] = defaultdict(set)
     for production in grammar.productions:
         for index, item in enumerate(production.right):
             if isinstance(item, str):
                 before = production.right[:index]
                 after = production.right[index + 1 :]
                 contexts[item].add((production.left, before, after))
+                if production.symbols or item in FINAL_PUNCTUATION:
+                    contexts[item].add(item)
 
     first_word_with: dict[frozenset[object], str] = {}
     stand_ins = {}

@@ -13,9 +13,12 @@ from itertools import accumulate, product
 from random import Random
 
 from hiergen.errors import InputError
+from hiergen.grammars.frames import FilledFrame, Frame, Parse
 from hiergen.grammars.syntax.grammar import Grammar, Production, lowest_heights
-from hiergen.grammars.trees import Tokens, Tree, category_of, substitute, with_words
+from hiergen.grammars.trees import FINAL_PUNCTUATION, Tree, category_of, substitute, with_words
 from hiergen.limits import MAX_DEPTH, MAX_TREE_HEIGHT, MAX_WORDS
+
+MAX_FRAMES = 10_000  # that are kept, of which the commonest are among the first to be drawn
 
 Nesting = tuple[int, ...]  # for each recursive category, how many of its nodes enclose a point
 Uniform = Callable[[], float]  # each call gives a random number in [0, 1)
@@ -37,6 +40,7 @@ class Sampler:
         drawable = [production for production in grammar.productions if production.weight > 0]
         self.lowest_heights = lowest_heights(drawable)
         self._nested_symbols: dict[tuple[str, Nesting], _NestedSymbol | None] = {}
+        self._frames: dict[tuple[int, ...], Frame] = {}  # by the choices that derive them
 
         root = self.nested_symbol(grammar.start, self._no_nesting, height=0)
         if root is None:
@@ -48,7 +52,20 @@ class Sampler:
 
     def sample(self, rng: Random) -> Tree:
         """Draw one tree."""
-        return self._root.draw(rng.random)
+        return self._root.sample(rng.random)
+
+    def draw(self, rng: Random) -> Parse:
+        """Draw what `sample` would, but build no tree if one of the same frame was drawn before."""
+        choices: list[int] = []
+        words: list[str] = []
+        self._root.derive(rng.random, choices, words)
+        key = tuple(choices)
+        if key in self._frames:
+            return FilledFrame(self._frames[key], tuple(words))
+        tree = self._root.build(iter(choices), iter(words))
+        if len(self._frames) < MAX_FRAMES:
+            self._frames[key] = Frame(tree)
+        return tree
 
     def redraw_part(self, tree: Tree, rng: Random) -> Tree:
         """Return a tree like this one, in which one node, taken at random, is drawn afresh."""
@@ -58,7 +75,7 @@ class Sampler:
         node, above, height = nodes[int(rng.random() * len(nodes))]
         symbol = self.nested_symbol(node.label(), above, height)
         assert symbol is not None  # since the node itself was drawn there
-        return substitute(tree, (node, symbol.draw(rng.random)))
+        return substitute(tree, (node, symbol.sample(rng.random)))
 
     def _nodes_under(
         self, above: Nesting, tree: Tree, height: int
@@ -174,49 +191,57 @@ class _NestedSymbol:
         return choices
 
     @cached_property
-    def draw(self) -> Callable[[Uniform], Tree]:
-        """A function that draws one tree of this symbol, given a source of random numbers.
+    def cut_points(self) -> list[float]:
+        """The points that cut [0, 1) in proportion to the choices' weights: [1, 3] gives [0.25]."""
+        *running_totals, total = accumulate(weight for _, weight in self.choices)
+        return [running_total / total for running_total in running_totals]
 
-        `generate` spends most of its time in that function. All that can be is therefore worked out
-        beforehand, and it fills in each Tree without calling the constructor.
-        """
-        symbol = self.symbol
-        category = category_of(symbol)
-        right_sides = [parts for parts, _ in self.choices]
-        lexical_words = [_words_if_lexical(parts) for parts in right_sides]
-        cut_points = _cut_points([weight for _, weight in self.choices])
-        new_tree = Tree.__new__
-        add_children = list.extend
+    @cached_property
+    def open_words(self) -> list[str] | None:
+        """The word of each choice, if there are several and they all leave a tree's frame the same."""
+        words = []
+        for parts, _ in self.choices:
+            if len(parts) != 1 or not isinstance(parts[0], str) or parts[0] in FINAL_PUNCTUATION:
+                return None
+            words.append(parts[0])
+        return words if len(words) > 1 else None
 
-        def draw(uniform: Uniform) -> Tree:
-            # A symbol with one right side uses up no random number.
-            choice = bisect(cut_points, uniform()) if cut_points else 0
-            tree = new_tree(Tree)
-            words = lexical_words[choice]
-            if words is not None:
-                add_children(tree, words)
+    def derive(self, uniform: Uniform, choices: list[int], words: list[str]) -> None:
+        """Draw a tree of this symbol, but only append its words, and the choices that fix its frame."""
+        words_before = len(words)
+        # A symbol with one right side uses up no random number.
+        choice = bisect(self.cut_points, uniform()) if self.cut_points else 0
+        choices.append(choice)
+        for part in self.choices[choice][0]:
+            if isinstance(part, str):
+                words.append(part)
+            elif part.open_words:
+                words.append(part.open_words[bisect(part.cut_points, uniform())])
             else:
-                words = ()
-                children: list[Tree | str] = []
-                for part in right_sides[choice]:
-                    if isinstance(part, str):
-                        children.append(part)
-                        words += (part,)
-                    else:
-                        child = part.draw(uniform)
-                        children.append(child)
-                        words += child.words
-                if len(words) > MAX_WORDS:
-                    raise self._too_long(words)
-                add_children(tree, children)
-            tree._label = symbol
-            tree.category = category
-            tree.words = words
-            return tree
+                part.derive(uniform, choices, words)
+        if len(words) - words_before > MAX_WORDS:
+            raise self._too_long(words[words_before:])
 
-        return draw
+    def build(self, choices: Iterator[int], words: Iterator[str]) -> Tree:
+        """Return the tree for which `derive` gave these choices and words."""
+        children: list[Tree | str] = []
+        for part in self.choices[next(choices)][0]:
+            if isinstance(part, str):
+                children.append(next(words))
+            elif part.open_words:
+                children.append(Tree(part.symbol, [next(words)]))
+            else:
+                children.append(part.build(choices, words))
+        return Tree(self.symbol, children)
 
-    def _too_long(self, words: Tokens) -> InputError:
+    def sample(self, uniform: Uniform) -> Tree:
+        """Draw a tree of this symbol."""
+        choices: list[int] = []
+        words: list[str] = []
+        self.derive(uniform, choices, words)
+        return self.build(iter(choices), iter(words))
+
+    def _too_long(self, words: Sequence[str]) -> InputError:
         """Return the error for a tree of this symbol that has too many words."""
         beginning = " ".join(words[:8])
         return self.productions[0].error(
@@ -254,15 +279,3 @@ class _NestedSymbol:
 
 
 Parts = list[_NestedSymbol | str]  # a right side, with each symbol at its nesting
-
-
-def _words_if_lexical(parts: Parts) -> Tokens | None:
-    """Return the words of a right side that has nothing but words, or else None."""
-    words = tuple(part for part in parts if isinstance(part, str))
-    return words if len(words) == len(parts) else None
-
-
-def _cut_points(weights: list[float]) -> list[float]:
-    """Return the points that cut [0, 1) in proportion to the weights: [1, 3] gives [0.25]."""
-    *running_totals, total = accumulate(weights)
-    return [running_total / total for running_total in running_totals]

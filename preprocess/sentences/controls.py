@@ -7,11 +7,12 @@ from random import Random
 
 import numpy as np
 
+from hiergen.grammars.frames import Parse
 from hiergen.grammars.reading import Reading
 from hiergen.grammars.shortcuts.decisions import Decision, decision_of
 from hiergen.grammars.shortcuts.search import Decisions, TrainingSample
 from hiergen.grammars.task import Task
-from hiergen.grammars.trees import Tokens, Tree
+from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.sentences.drawing import SentencePool, shuffled
 
 SENTENCES_PER_ROW = 20  # that are gathered to choose from, up to MOST_SENTENCES
@@ -65,22 +66,22 @@ class ControlledRows:
 
     def _gather(self, pool: SentencePool) -> None:
         wanted = max(min(SENTENCES_PER_ROW * self.size, MOST_SENTENCES), 2 * self.size)
-        trees: Iterable[Tree]
+        parses: Iterable[Parse]
         if pool.listed:
-            trees = shuffled(pool.listed, self.rng)
+            parses = shuffled(pool.listed, self.rng)
         else:
             draws = max(DRAWS_PER_SENTENCE * wanted, MOST_SENTENCES)
-            trees = (pool.sampler.sample(self.rng) for _ in range(draws))
-        accepted = (tree for tree in trees if self._offer(tree, pool))
+            parses = (pool.sampler.draw(self.rng) for _ in range(draws))
+        accepted = (parse for parse in parses if self._offer(parse, pool))
         for _ in islice(accepted, wanted):
             pass
 
-    def _offer(self, tree: Tree, pool: SentencePool) -> bool:
+    def _offer(self, parse: Parse, pool: SentencePool) -> bool:
         """Gather the sentence if it is new and suitable, and return whether it was."""
-        if tree.words in self.seen:
+        if parse.words in self.seen:
             return False
-        self.seen.add(tree.words)
-        reading = Reading(self.task, tree)
+        self.seen.add(parse.words)
+        reading = Reading(self.task, parse)
         if not self.is_suitable(reading, pool):
             return False
         self.readings.append(reading)

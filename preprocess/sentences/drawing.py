@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import TypeVar
 
+from hiergen.grammars.frames import Parse
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.parser import Parser
 from hiergen.grammars.syntax.sampler import Sampler
-from hiergen.grammars.trees import Tree
 from hiergen.preprocess.rows import Row
 from hiergen.preprocess.sentences.rule_counts import RuleCounts
 
@@ -66,13 +66,13 @@ class SentencePool:
 
     def draw_while_open(
         self, splits: Sequence[GrowingSplit], rng: Random, window: int = WINDOW
-    ) -> Iterator[Tree]:
-        """Yield random trees until each split is full or exhausted. The caller adds the rows."""
+    ) -> Iterator[Parse]:
+        """Yield random parses until each split is full or exhausted. The caller adds the rows."""
         while True:
             sizes_before = [len(split.rows) for split in splits]
             for _ in range(window):
                 if not any(split.is_open for split in splits):
                     return
-                yield self.sampler.sample(rng)
+                yield self.sampler.draw(rng)
             for split, size_before in zip(splits, sizes_before, strict=True):
                 split.close_if_stalled(size_before, window)

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hiergen.errors import InputError
+from hiergen.grammars.frames import Parse
 from hiergen.grammars.reading import Reading
 from hiergen.grammars.shortcuts.search import TrainingSample
 from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.task import Task, name_of
-from hiergen.grammars.trees import Tokens, Tree
+from hiergen.grammars.trees import Tree
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.rows import Row
 from hiergen.preprocess.sentences.drawing import WINDOW, shuffled
@@ -72,10 +73,6 @@ class MixingSampler(SplitSampler):
         self._draw_missing(missing)
         self._refuse_shortfall(missing)
         return train.rows
-
-    def _first_reading(self, sentence: Tokens) -> Reading:
-        """Of several parses, the first is the one by which the audit and the scorer go."""
-        return Reading(self.task, self.pool.parser.parses(sentence)[0])
 
     def _kind(self, reading: Reading, transformed: bool) -> RowKind:
         in_shares = tuple([share.includes(reading, transformed) for share in self.shares])
@@ -164,26 +161,27 @@ class MixingSampler(SplitSampler):
             return
         missing_forms = {kind.transformed for kind, count in missing.items() if count}
         forms = [form for form in self.forms if form in missing_forms]
-        for tree in self.pool.draw_while_open([self.splits["train"]], rng):
+        for parse in self.pool.draw_while_open([self.splits["train"]], rng):
             transformed = forms[int(rng.random() * len(forms))]
-            self._offer_if_missing(tree, transformed, missing)
+            self._offer_if_missing(parse, transformed, missing)
 
-    def _offer_if_missing(self, tree: Tree, transformed: bool, missing: Counter[RowKind]) -> None:
+    def _offer_if_missing(self, parse: Parse, transformed: bool, missing: Counter[RowKind]) -> None:
         """Add the sentence's row to train, if it belongs there and is of a missing kind."""
-        reading = Reading(self.task, tree)
+        reading = Reading(self.task, parse)
         kind = self._kind(reading, transformed)
         if not missing[kind] or (transformed and reading.held_out):
             return
-        if self.split_of(tree.words) != "train" or not self._is_usable(tree.words, self.pool):
+        if self.split_of(parse.words) != "train" or not self._is_usable(parse.words, self.pool):
             return
-        if self.pool.parser.count(tree.words) > 1:  # the parse that counts may be of another kind
-            reading = self._first_reading(tree.words)
-            kind = self._kind(reading, transformed)
+        first, *others = self.pool.parser.filled_frames(parse.words)
+        if others:  # the parse that counts is the first, which may be of another kind
+            parse = first
+            kind = self._kind(Reading(self.task, parse), transformed)
             if not missing[kind]:
                 return
         train = self.splits["train"]
         size_before = len(train.rows)
-        self._offer(reading.tree, transformed)
+        self._offer(parse, transformed)
         missing[kind] -= len(train.rows) - size_before
 
     def _refuse_shortfall(self, missing: Counter[RowKind]) -> None:

@@ -59,7 +59,7 @@ class RowParser:
         words = self._as_in_grammar(row.source)
         if words is None:
             return []
-        readings = [Reading(self.task, tree) for tree in self.parser.parses(words)]
+        readings = [Reading(self.task, parse) for parse in self.parser.filled_frames(words)]
         if len(readings) == 1 or not row.transformed:
             return readings[:1]
         giving_gold = [reading for reading in readings if same_output(row.target, reading.gold)]

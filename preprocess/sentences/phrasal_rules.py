@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from hiergen.grammars.reading import Reading
 from hiergen.grammars.trees import Tree
 
 WIDE_GAP = 0.5  # in Cohen's h, as between 49% and 25%, or 10% and 0.5%
@@ -20,10 +21,10 @@ class PhrasalRuleCounts:
     sentences: int = 0
     sentences_using: Counter[str] = field(default_factory=Counter)
 
-    def add(self, tree: Tree) -> None:
+    def add(self, reading: Reading) -> None:
         """Count one sentence. A rule that it uses twice counts once."""
         self.sentences += 1
-        self.sentences_using.update(set(_phrasal_rules(tree)))
+        self.sentences_using.update(reading.of_frame(_phrasal_rules, _phrasal_rules))
 
     def share(self, rule: str) -> float:
         """Return the share of the sentences that use this phrasal rule."""
@@ -46,13 +47,13 @@ def _cohens_h(first: float, second: float) -> float:
     return 2 * abs(math.asin(math.sqrt(first)) - math.asin(math.sqrt(second)))
 
 
-def _phrasal_rules(tree: Tree) -> list[str]:
-    """Return the phrasal rules that built the tree, from the top down."""
+def _phrasal_rules(tree: Tree) -> set[str]:
+    """Return the phrasal rules that built the tree."""
     subtrees = [child for child in tree if not isinstance(child, str)]
     if not subtrees:
-        return []
+        return set()
     right_side = [repr(child) if isinstance(child, str) else child.category for child in tree]
-    rules = [f"{tree.category} -> {' '.join(right_side)}"]
+    rules = {f"{tree.category} -> {' '.join(right_side)}"}
     for subtree in subtrees:
-        rules += _phrasal_rules(subtree)
+        rules |= _phrasal_rules(subtree)
     return rules

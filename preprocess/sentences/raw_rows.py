@@ -109,7 +109,7 @@ def rows_with_gold(raw: RawRows, task: Task, grammars: Sequence[Grammar]) -> lis
         if len(golds) != 1:
             cause = _why_no_gold(draft.source, parser.grammar, parses=bool(readings))
             raise InputError(f"{cause}. Give the file targets, or pass a --grammar", raw.file, line)
-        source = readings[0].tree.words
+        source = readings[0].words
         target = readings[0].gold if draft.transformed else source
         rows.append(Row(source, target, draft.transformed))
     return rows

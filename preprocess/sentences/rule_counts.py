@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 from enum import Enum, auto
 
-from hiergen.grammars.reading import Reading, call
+from hiergen.grammars.reading import Reading
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.preprocess.rows import Row, is_gen, quoted
@@ -66,7 +67,7 @@ class RuleCounts:
         self.transformed_by_subset: Counter[str] = Counter()
         self.identity_by_subset: Counter[str] = Counter()
         self.constant_answers: Counter[Tokens] = Counter()  # the GEN rows that each would solve
-        self._answer_by_probe: dict[str, Tokens] = {}
+        self._answer_by_probe: dict[Hashable, Tokens] = {}
 
     def add(self, row: Row, reading: Reading | None, place: str = "", dose: bool = False) -> None:
         """Count a row. `reading` is its parse, if it has one, and `dose` says if `--dose` put it in.
@@ -137,8 +138,8 @@ class RuleCounts:
         The output to try is the first in which the probe found the same as in this row's. That it
         is right here does not follow, since a probe may consult the source.
         """
-        probed = call(self.task.probe, reading.tree, without_punctuation(reading.gold))
-        answer = self._answer_by_probe.setdefault(repr(probed), reading.gold)
+        probed = reading.answer_in(reading.gold)
+        answer = self._answer_by_probe.setdefault(probed, reading.gold)
         self.constant_answers[answer] += reading.follows(answer, self.task.target)
 
     def _add_gold_fault(self, row: Row, expected: Tokens, place: str) -> None:

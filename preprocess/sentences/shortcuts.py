@@ -39,7 +39,7 @@ class ChoicesInSplit:
         """Add a row on which the shortcuts are to be scored."""
         self.answers[reading.answer_in(reading.gold)] += 1
         if self.task.choice:
-            self.sources.append(reading.tree.words)
+            self.sources.append(reading.words)
             self.decisions.append(decision_of(reading))
 
 
@@ -97,7 +97,7 @@ def find_shortcuts(
         return FoundShortcuts(found)
     unscored = ChoicesInSplit(task)
     for reading in further:
-        if reading.tree.words and reading.held_out:
+        if reading.words and reading.held_out:
             unscored.add_scored(reading)
     blocks = [*scored.values(), unscored]
     decisions = Decisions([each for block in blocks for each in block.decisions])

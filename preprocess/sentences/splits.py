@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from random import Random
 
 from hiergen.errors import InputError, require_choice
+from hiergen.grammars.frames import Parse
 from hiergen.grammars.reading import Reading, all_agree, blame
 from hiergen.grammars.shortcuts.search import TrainingSample
 from hiergen.grammars.syntax.grammar import Grammar
@@ -133,9 +134,9 @@ class SplitSampler:
         if self.pool.listed:
             self._deal_each_once(shuffled(self.pool.listed, rng))
         main_splits = [self.splits[name] for name in DEFAULT_SIZES]
-        for tree in self.pool.draw_while_open(main_splits, rng):
+        for parse in self.pool.draw_while_open(main_splits, rng):
             transformed = rng.random() < 0.5 if self.task.identity_marker else True
-            self._offer(tree, transformed)
+            self._offer(parse, transformed)
         for name in DEFAULT_SIZES:
             self._check_size(name)
 
@@ -151,24 +152,24 @@ class SplitSampler:
             self.splits[name].exhausted = True
         self.splits["train"].exhausted = not self.task.repeats
 
-    def _offer(self, tree: Tree, transformed: bool, skip_train: bool = False) -> None:
+    def _offer(self, parse: Parse, transformed: bool, skip_train: bool = False) -> None:
         """Add the sentence's row to the split where it belongs, if that split can take it."""
-        key = tree.words, transformed
+        key = parse.words, transformed
         if key in self.repeatable:
             train = self.splits["train"]
             if train.is_open:
                 train.rows.append(self.repeatable[key])
             return
-        reading = Reading(self.task, tree)
+        reading = Reading(self.task, parse)
         if transformed and reading.held_out:
             self._offer_held_out(reading)
             return
 
-        name = self.split_of(tree.words)
+        name = self.split_of(parse.words)
         split = self.splits[name]
         if name == "train" and skip_train:
             return
-        if not split.is_open or key in self.used or not self._is_usable(tree.words, self.pool):
+        if not split.is_open or key in self.used or not self._is_usable(parse.words, self.pool):
             return
         if transformed:
             self._require_rivals_to_agree(reading)
@@ -203,17 +204,17 @@ class SplitSampler:
     def _add_held_out(self, split: GrowingSplit, reading: Reading, pool: SentencePool) -> None:
         """Add the sentence's transformed row, if it is new and tells the rules apart."""
         if self._is_new_and_decisive(reading, pool):
-            self.used.add((reading.tree.words, True))
+            self.used.add((reading.words, True))
             self._add(split, reading, transformed=True)
 
     def _is_new_and_decisive(self, reading: Reading, pool: SentencePool) -> bool:
-        sentence = reading.tree.words
+        sentence = reading.words
         is_new = (sentence, True) not in self.used
         return is_new and reading.decisive and self._is_usable(sentence, pool)
 
     def _add(self, split: GrowingSplit, reading: Reading, transformed: bool) -> Row:
         """Make the sentence's row, add it to the split and to its counts, and return it."""
-        source = reading.tree.words
+        source = reading.words
         target = reading.gold if transformed else source
         if not source or not target:
             raise blame(self.task.target, "would make a row with an empty side", source)
@@ -234,10 +235,10 @@ class SplitSampler:
         try:
             if pool.parser.count(sentence) == 1:
                 return False
-            trees = pool.parser.parses(sentence)
+            parses = pool.parser.filled_frames(sentence)
         except TooManyParses:
             return True
-        return not all_agree([Reading(self.task, tree) for tree in trees])
+        return not all_agree([Reading(self.task, parse) for parse in parses])
 
     def _fill_control_splits(self) -> None:
         """Fill gen-controlled and gen-deep, as far as the task and its grammar allow."""
@@ -257,7 +258,7 @@ class SplitSampler:
         """Let the search choose the rows of gen-controlled, from the sentences that suit it."""
 
         def is_suitable(reading: Reading, pool: SentencePool) -> bool:
-            is_held_out = bool(reading.tree.words) and reading.held_out
+            is_held_out = bool(reading.words) and reading.held_out
             return (
                 is_held_out
                 and self._is_controlled(reading)
@@ -281,7 +282,7 @@ class SplitSampler:
         deeper = SentencePool(self.grammar, self.max_depth + 1)
 
         def is_deeper(reading: Reading) -> bool:
-            return deeper.sampler.depth(reading.tree) > self.max_depth
+            return reading.of_frame("depth", deeper.sampler.depth) > self.max_depth
 
         self._fill_held_out(self.splits["gen-deep"], deeper, is_deeper)
 
@@ -294,17 +295,17 @@ class SplitSampler:
         """Fill a split with held-out sentences of the pool that meet the condition, if any."""
         name = split.counts.split
         rng = self._rng(name)
-        trees: Iterable[Tree]
+        parses: Iterable[Parse]
         if pool.listed:
-            trees = shuffled(pool.listed, rng)
+            parses = shuffled(pool.listed, rng)
         elif name == "dose" or name in self.options.size:
-            trees = pool.draw_while_open([split], rng)
+            parses = pool.draw_while_open([split], rng)
         else:  # nobody asked for this size, so the search gives up sooner
-            trees = pool.draw_while_open([split], rng, WINDOW // 8)
-        for tree in trees:
+            parses = pool.draw_while_open([split], rng, WINDOW // 8)
+        for parse in parses:
             if not split.is_open:
                 break
-            reading = Reading(self.task, tree)
+            reading = Reading(self.task, parse)
             if reading.held_out and (condition is None or condition(reading)):
                 self._add_held_out(split, reading, pool)
 
@@ -322,8 +323,11 @@ class SplitSampler:
     def _let_the_dose_refute_shortcuts(self) -> None:
         train = self.splits["train"]
         for line in self.dose_lines:
-            tree = self.pool.parser.parses(train.rows[line - 1].source)[0]
-            train.counts.choices.add_training(Reading(self.task, tree))
+            train.counts.choices.add_training(self._first_reading(train.rows[line - 1].source))
+
+    def _first_reading(self, sentence: Tokens) -> Reading:
+        """Of several parses, the first is the one by which the audit and the scorer go."""
+        return Reading(self.task, self.pool.parser.filled_frames(sentence)[0])
 
     def _draw_dose(self, size: int, train_size: int) -> list[Row]:
         """Return so many held-out rows that no GEN split has."""
@@ -353,7 +357,7 @@ class SplitSampler:
         """Count the phrasal rules in rows that are spread evenly over the split, for the audit."""
         step = max(1, math.ceil(len(split.rows) / ROWS_COMPARED))
         for row in split.rows[::step]:
-            split.counts.phrasal_rules.add(self.pool.parser.parses(row.source)[0])
+            split.counts.phrasal_rules.add(self._first_reading(row.source))
 
     def _check_size(self, name: str) -> None:
         """Warn of a split that is short. Refuse it if `--size` names it, or it is needed and empty."""

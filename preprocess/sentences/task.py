@@ -80,7 +80,7 @@ class SentenceTask(ConfiguredTask[Task]):
         """Whether its sentences or their outputs end in a . or a ? that could be dropped."""
         for reading in self._draw_readings(TRIALS):
             if any(
-                words != without_punctuation(words) for words in (reading.tree.words, reading.gold)
+                words != without_punctuation(words) for words in (reading.words, reading.gold)
             ):
                 return True
         return False
@@ -293,7 +293,7 @@ class SentenceTask(ConfiguredTask[Task]):
             reading = corpus.parser.first_reading(row)
             counts.add(row, reading, f"{corpus.file.name}:{line}: ", dose=line in dose_lines)
             if reading:
-                counts.phrasal_rules.add(reading.tree)
+                counts.phrasal_rules.add(reading)
         return counts
 
     def check_joined_rows(self, rows: list[Row]) -> JoinedRowsCheck:
