@@ -12,7 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-from benchmarks import commits, harness, pipeline, training
+from benchmarks import commands, commits, harness, pipeline, training
 from benchmarks.bench import Bench, Figures
 from benchmarks.timing import Spread
 from hiergen import environment, files
@@ -25,6 +25,10 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "encoder-only": training.encoder_only,
     "overhead": training.epoch_overhead,
     "end-to-end": pipeline.end_to_end,
+    "commands": commands.without_a_model,
+    "start-up": commands.start_up,
+    "short-run": commands.short_run,
+    "ten-seeds": commands.ten_seeds,
     "decoding": pipeline.decoding,
     "data": pipeline.data,
     "asking": harness.against_the_harness,
@@ -42,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--rounds", type=int, default=7, help="of the quick parts; the slow ones take half"
     )
-    parser.add_argument("--against", default="5c83510", help="the commit for `paper` and `fast`")
+    parser.add_argument("--against", default="758046d", help="the earlier commit to compare with")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     unknown = set(arguments.parts) - set(PARTS)

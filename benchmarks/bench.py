@@ -17,7 +17,7 @@ class Bench:
 
     scratch: Path
     rounds: int  # how often a quick part repeats each measurement
-    earlier_commit: str  # the one that the recipes are compared with
+    earlier_commit: str  # the one that recipes and commands are compared with
 
     @property
     def slow_rounds(self) -> int:

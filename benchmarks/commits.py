@@ -52,7 +52,7 @@ def fast_recipe(bench: Bench) -> Figures:
 
 def _compare_updates(recipe: str, bench: Bench) -> Figures:
     """Time an update of each architecture, in this tree and in the earlier commit by turns."""
-    earlier_tree = _check_out(bench.earlier_commit, bench.scratch / "earlier")
+    earlier_tree = check_out(bench)
     figures: Figures = {}
     with (
         Worker(ROOT, bench.scratch / "now") as current,
@@ -75,8 +75,9 @@ def _compare_updates(recipe: str, bench: Bench) -> Figures:
     return figures
 
 
-def _check_out(commit: str, folder: Path) -> Path:
-    """Unpack the commit's files into the folder, unless that was done before, and return it."""
+def check_out(bench: Bench) -> Path:
+    """Unpack the earlier commit's files, unless that was done before, and return their folder."""
+    commit, folder = bench.earlier_commit, bench.scratch / "earlier"
     if not folder.exists():
         folder.mkdir()
         archive = subprocess.check_output(["git", "archive", "--end-of-options", commit], cwd=ROOT)

@@ -56,14 +56,27 @@ def cpu_seconds(function: Callable[..., Any], *arguments: Any) -> float:
     return time.process_time() - start
 
 
-def command(program: str, *arguments: object, stdout: Path | None = None) -> Cost:
-    """Run one of this environment's programs, and return its cost, start-up included."""
+def command(
+    program: str,
+    *arguments: object,
+    stdout: Path | None = None,
+    tree: Path | None = None,
+    cwd: Path | None = None,
+    status: int = 0,
+) -> Cost:
+    """Run one of this environment's programs, and return its cost, start-up included.
+
+    It imports hiergen from the source `tree`, if one is given, and must end with this exit `status`.
+    """
+    environment = os.environ | ({"PYTHONPATH": str(tree)} if tree else {})
     executable = Path(sys.executable).with_name(program)
     # A small Python starts it, since a child of this process would begin with our peak memory.
     launcher = [sys.executable, "-S", "-c", MEASURING_SCRIPT, stdout or os.devnull]
     words = [str(word) for word in (*launcher, executable, *arguments)]
-    finished = subprocess.run(words, capture_output=True, text=True, check=False)
-    if finished.returncode != 0:
+    finished = subprocess.run(
+        words, capture_output=True, text=True, check=False, env=environment, cwd=cwd
+    )
+    if finished.returncode != status:
         raise SystemExit(f"{program} failed:\n{finished.stderr[-2000:]}")
     seconds, megabytes = finished.stdout.split()
     return Cost(float(seconds), float(megabytes))

@@ -4,11 +4,17 @@ This module imports neither torch nor fairseq, so a report can name and cite a m
 The models themselves are in fairseq_plugins/architectures.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hiergen.errors import InputError, did_you_mean
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL, SENTENCES, TRANSDUCE
+
+OUR_PREFIX = "hg_"  # of the name of every built-in architecture
+POSITIONS = ("none", "sinusoidal", "learned", "relative", "alibi", "rotary")
+OBJECTIVES = ("seq2seq", "lm", "prefix-lm")
+Options = Mapping[str, Iterable[str] | None]  # each with its choices, if it has any
 
 # Each of these gives the fairseq task that trains a model in each setup.
 TRANSLATION_TASKS = {SENTENCES: "hg_translation", TRANSDUCE: "hg_translation"}
@@ -25,12 +31,47 @@ class Architecture:
     name: str
     title: str  # what a report calls it; anything after a comma qualifies the first part
     citations: tuple[str, ...] = ()  # keys in report/references.bib
+    options: Options = field(default_factory=dict)  # those of the model's flags that `run` sets
     tasks: Mapping[str, str] = field(default_factory=lambda: TRANSLATION_TASKS)  # by setup
     fast: Mapping[str, Any] = field(default_factory=dict)  # its changes to the `fast` recipe
     gains_by_bf16: bool = False  # whether bf16 trains it faster, on a CPU that has bf16
     sees_structure: bool = False  # whether it is given gold trees
     version: int = 1  # raised when its results change
 
+    def task_for(self, setup: str) -> str:
+        """Return the fairseq task that trains it in this setup, or refuse the setup."""
+        if setup in self.tasks:
+            return self.tasks[setup]
+        kind = "an encoder-decoder" if SENTENCES in self.tasks else "encoder-only"
+        setups = " or ".join(map(_describe_setup, self.tasks))
+        suitable = next(name for name, other in BUILT_IN.items() if setup in other.tasks)
+        raise InputError(f"{self.name} is {kind}, and takes {setups}; for {setup}, try {suitable}")
+
+
+def _describe_setup(setup: str) -> str:
+    return setup if setup == SENTENCES else f"--setup {setup}"
+
+
+def unknown_architecture(
+    name: str, registered: Collection[str], declared: Collection[str]
+) -> InputError:
+    """Return the error for a name that is not `registered`. It lists the `declared` names."""
+    return InputError(
+        f'unknown architecture "{name}"{did_you_mean(name, registered)}. '
+        f"Name the folder of your own with --user-dir. Known: {', '.join(sorted(declared))}"
+    )
+
+
+def _options(*names: str, **choices: Iterable[str]) -> Options:
+    return {**dict.fromkeys(("mixed_bf16", *names)), **choices}
+
+
+_RECURRENT_OPTIONS = _options("teacher_forcing", "layers", "width", "dropout")
+_SIZES = ("layers", "heads", "width", "ffn_width", "dropout")
+_TRANSFORMER_ENCODER_OPTIONS = _options(*_SIZES, positions=POSITIONS)
+_TRANSFORMER_OPTIONS = _options(
+    *_SIZES, "teacher_forcing", positions=POSITIONS, objective=OBJECTIVES
+)
 
 # Without attention the whole sentence must survive in the state, which takes longest to learn.
 _WITHOUT_ATTENTION = {"memory_bias": 2.5, "validate_interval_updates": 250}
@@ -39,12 +80,14 @@ _RECURRENT = [
     Architecture(
         name="hg_gru",
         title="GRU",
+        options=_RECURRENT_OPTIONS,
         fast={"lr": 2e-3, **_WITHOUT_ATTENTION},
         gains_by_bf16=True,
     ),
     Architecture(
         name="hg_gru_additive",
         title="GRU, additive attention",
+        options=_RECURRENT_OPTIONS,
         citations=("bahdanau2016neural",),
         fast={"lr": 3e-3},
         gains_by_bf16=True,
@@ -52,6 +95,7 @@ _RECURRENT = [
     Architecture(
         name="hg_gru_multiplicative",
         title="GRU, multiplicative attention",
+        options=_RECURRENT_OPTIONS,
         citations=("luong2015effective",),
         fast={"lr": 8e-4},  # unscaled scores saturate at higher rates
         gains_by_bf16=True,
@@ -59,12 +103,14 @@ _RECURRENT = [
     Architecture(
         name="hg_gru_location",
         title="GRU, location attention",
+        options=_options("teacher_forcing", "width", "dropout"),
         citations=("mccoy2020syntax",),
         fast={"lr": 3e-3},
     ),
     Architecture(
         name="hg_lstm",
         title="LSTM",
+        options=_RECURRENT_OPTIONS,
         citations=("hochreiter1997long",),
         fast={"lr": 2e-3, **_WITHOUT_ATTENTION},
         gains_by_bf16=True,
@@ -72,6 +118,7 @@ _RECURRENT = [
     Architecture(
         name="hg_lstm_additive",
         title="LSTM, additive attention",
+        options=_RECURRENT_OPTIONS,
         citations=("hochreiter1997long", "bahdanau2016neural"),
         fast={"lr": 3e-3},
         gains_by_bf16=True,
@@ -79,6 +126,7 @@ _RECURRENT = [
     Architecture(
         name="hg_lstm_multiplicative",
         title="LSTM, multiplicative attention",
+        options=_RECURRENT_OPTIONS,
         citations=("hochreiter1997long", "luong2015effective"),
         fast={"lr": 8e-4},
         gains_by_bf16=True,
@@ -86,6 +134,7 @@ _RECURRENT = [
     Architecture(
         name="hg_on_lstm",
         title="ON-LSTM",
+        options=_options("teacher_forcing", "width"),
         citations=("hochreiter1997long", "shen2018ordered"),
         fast={"lr": 4e-3, **_WITHOUT_ATTENTION},
     ),
@@ -95,6 +144,7 @@ _TRANSFORMERS = [
     Architecture(
         name="hg_transformer",
         title="Transformer",
+        options=_TRANSFORMER_OPTIONS,
         citations=("vaswani2017attention",),
         fast={"dropout": 0.0},
         gains_by_bf16=True,
@@ -102,6 +152,7 @@ _TRANSFORMERS = [
     Architecture(
         name="hg_transformer_lm",
         title="Transformer language model",
+        options=_TRANSFORMER_OPTIONS,
         citations=("vaswani2017attention",),
         fast={"dropout": 0.0},
         gains_by_bf16=True,
@@ -109,6 +160,7 @@ _TRANSFORMERS = [
     Architecture(
         name="hg_transformer_prefix_lm",
         title="Transformer prefix language model",
+        options=_TRANSFORMER_OPTIONS,
         citations=("vaswani2017attention",),
         fast={"dropout": 0.0},
         gains_by_bf16=True,
@@ -119,12 +171,14 @@ _RECURRENT_LANGUAGE_MODELS = [
     Architecture(
         name="hg_gru_lm",
         title="GRU language model",
+        options=_RECURRENT_OPTIONS,
         fast={"lr": 3e-3, **_WITHOUT_ATTENTION},
         gains_by_bf16=True,
     ),
     Architecture(
         name="hg_lstm_lm",
         title="LSTM language model",
+        options=_RECURRENT_OPTIONS,
         citations=("hochreiter1997long",),
         fast={"lr": 3e-3, **_WITHOUT_ATTENTION},
         gains_by_bf16=True,
@@ -132,6 +186,7 @@ _RECURRENT_LANGUAGE_MODELS = [
     Architecture(
         name="hg_mamba_lm",
         title="Mamba language model",
+        options=_options("teacher_forcing", "layers", "width"),
         fast={"lr": 1e-2},
     ),
 ]
@@ -140,6 +195,7 @@ _TREE_MODELS = [
     Architecture(
         name="hg_tree_gru",
         title="Tree GRU",
+        options=_options("width"),
         citations=("mccoy2020syntax",),
         tasks=TREE_TASKS,
         sees_structure=True,
@@ -147,6 +203,7 @@ _TREE_MODELS = [
     Architecture(
         name="hg_tree_right_branching",
         title="Tree GRU, right-branching",
+        options=_options("width"),
         citations=("mccoy2020syntax",),
         tasks=TREE_TASKS,
         fast={"lr": 2e-3},
@@ -155,6 +212,7 @@ _TREE_MODELS = [
     Architecture(
         name="hg_tree_decoder",
         title="Tree decoder",
+        options=_options("width"),
         citations=("mccoy2020syntax",),
         tasks=TREE_TASKS,
         fast={"lr": 4e-3, **_WITHOUT_ATTENTION},
@@ -163,6 +221,7 @@ _TREE_MODELS = [
     Architecture(
         name="hg_tree_encoder",
         title="Tree encoder",
+        options=_options("teacher_forcing", "width"),
         citations=("mccoy2020syntax",),
         tasks=SOURCE_TREE_TASKS,
         fast={"lr": 4e-3, **_WITHOUT_ATTENTION},
@@ -174,18 +233,21 @@ _ENCODER_ONLY = [
     Architecture(
         name="hg_encoder_transformer",
         title="Transformer encoder",
+        options=_TRANSFORMER_ENCODER_OPTIONS,
         citations=("vaswani2017attention",),
         tasks=RECOGNITION_TASKS,
     ),
     Architecture(
         name="hg_encoder_transformer_2x4",
         title="Transformer encoder, 2 layers, 4 heads",
+        options=_TRANSFORMER_ENCODER_OPTIONS,
         citations=("vaswani2017attention",),
         tasks=RECOGNITION_TASKS,
     ),
     Architecture(
         name="hg_encoder_lstm",
         title="LSTM encoder",
+        options=_options("layers", "width"),
         citations=("hochreiter1997long",),
         tasks=RECOGNITION_TASKS,
     ),
@@ -194,6 +256,7 @@ _ENCODER_ONLY = [
 _PRETRAINED = Architecture(
     name="hg_pretrained",
     title="Pre-trained",
+    options=_options("pretrained"),
     tasks=PRETRAINED_TASKS,
     fast={
         "batch_size": 16,

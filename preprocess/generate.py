@@ -30,16 +30,16 @@ def generate(
     return make_dataset(configure(task, DataOptions.of(options)), Path(out), overwrite)
 
 
+@without_cycle_collection()
 def make_dataset(task: ConfiguredTask[Any], out: Path, overwrite: bool = False) -> Dataset:
     """Sample the task's splits, audit them, and write them unless they fail."""
     check_destination(out, overwrite)
     if task.options.binaries:
         require_fairseq()
     other = open_joined(task, task.options.with_, out) if task.options.with_ else None
-    with without_cycle_collection():
-        splits, audit, facts = task.sample()
-        joined = parts_to_join(task, splits, other) if other else []
-        audit_joined(task, joined, audit)
+    splits, audit, facts = task.sample()
+    joined = parts_to_join(task, splits, other) if other else []
+    audit_joined(task, joined, audit)
     if audit.errors:
         raise InputError(FAILS_AUDIT.format(audit.errors[0]), task.grammar.productions[0].file)
 

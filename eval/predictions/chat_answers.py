@@ -8,6 +8,7 @@ one is not credited. The search never sees the row's gold output, or a rule's.
 
 import re
 from enum import Enum, auto
+from functools import cache
 
 from hiergen.eval.predictions.passages import Passage, PassageCutter
 from hiergen.eval.predictions.stance import OUTPUT, Firmness, expresses_doubt, firmness, settles_on
@@ -45,9 +46,9 @@ class AnswerFinder:
 
     def find(self, response: str, row: Row) -> str | NoAnswer:
         """Return the part of a response that is its answer, which may be all of it."""
-        words = self.spelling.words(response, row.source)
+        all_words = cache(lambda: self.spelling.words(response, row.source))
         is_one_line = "\n" not in response.strip()
-        if is_one_line and self._is_one_output(words, row.source):
+        if is_one_line and self._is_one_output(all_words(), row.source):
             return response
 
         text = self.cutter.without_layout(response)
@@ -57,7 +58,7 @@ class AnswerFinder:
         if is_one_line and not rivals and self._is_from_decoder(response):
             return response
         if not attempts:
-            return response if self._cannot_follow_a_rule(words) else NoAnswer.ABSENT
+            return response if self._cannot_follow_a_rule(all_words()) else NoAnswer.ABSENT
 
         answer = attempts[-1]
         is_contested = bool(rivals) or self._has_doubt(text, passages, attempts)
@@ -65,7 +66,7 @@ class AnswerFinder:
             return NoAnswer.UNCLEAR
         if expresses_doubt(" ".join(self._unknown_words(answer.words))):
             return NoAnswer.UNCLEAR
-        is_whole = answer.words == words
+        is_whole = len(passages) == 1 and answer.words == all_words()
         if self._is_talk(answer.words, row.source) and not (is_whole and _is_tokenised(response)):
             return NoAnswer.ABSENT
         return response if is_whole else text[answer.start : answer.end].strip()

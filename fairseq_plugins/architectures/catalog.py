@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +11,6 @@ from fairseq.models.lstm import LSTMModel
 from fairseq.tasks import TASK_REGISTRY
 
 from hiergen import architectures
-from hiergen.errors import InputError, did_you_mean
-from hiergen.grammars.language import SENTENCES
 
 Flags = dict[str, Any]  # of fairseq-train
 
@@ -41,19 +40,6 @@ class Architecture(architectures.Architecture):
         fill_in_defaults(values)
         return vars(values)
 
-    def task_for(self, setup: str) -> str:
-        """Return the fairseq task that trains it in this setup, or refuse the setup."""
-        if setup in self.tasks:
-            return self.tasks[setup]
-        kind = "an encoder-decoder" if SENTENCES in self.tasks else "encoder-only"
-        setups = " or ".join(map(_describe_setup, self.tasks))
-        suitable = next(name for name, other in DECLARED.items() if setup in other.tasks)
-        raise InputError(f"{self.name} is {kind}, and takes {setups}; for {setup}, try {suitable}")
-
-
-def _describe_setup(setup: str) -> str:
-    return setup if setup == SENTENCES else f"--setup {setup}"
-
 
 DECLARED: dict[str, Architecture] = {}  # ours, and those of the user's plugin folder
 
@@ -69,11 +55,10 @@ def find_architecture(name: str) -> Architecture:
     A plain fairseq model declares nothing, and is taken for an encoder-decoder.
     """
     if name not in models.ARCH_MODEL_REGISTRY:
-        raise InputError(
-            f'unknown architecture "{name}"{did_you_mean(name, models.ARCH_MODEL_REGISTRY)}. '
-            f"Name the folder of your own with --user-dir. Known: {', '.join(sorted(DECLARED))}"
-        )
-    if name in DECLARED:
+        raise architectures.unknown_architecture(name, models.ARCH_MODEL_REGISTRY, DECLARED)
+    if name in architectures.BUILT_IN:
         return DECLARED[name]
     is_lstm = issubclass(models.ARCH_MODEL_REGISTRY[name], LSTMModel)
-    return Architecture(name, title=name, fast={"lr": 1e-3 if is_lstm else 3e-4})
+    plain = Architecture(name, title=name, fast={"lr": 1e-3 if is_lstm else 3e-4})
+    found = DECLARED.get(name, plain)
+    return replace(found, options=found.flags)

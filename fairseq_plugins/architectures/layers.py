@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hiergen.architectures import POSITIONS
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import Maps, State
 from hiergen.fairseq_plugins.architectures.model import ModelConfig, flag
-from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions
+from hiergen.fairseq_plugins.architectures.positions import Positions
 from hiergen.fairseq_plugins.kernels import layer_native
 from hiergen.fairseq_plugins.kernels.attention import Mask, dropout
 from hiergen.fairseq_plugins.kernels.layer import LayerSettings, run_layer
@@ -25,7 +26,7 @@ class StackConfig(ModelConfig):
     width: int = flag(128, "size of the embeddings and the hidden states")
     ffn_width: int = flag(0, "size of the feed-forward layer; 0 for four times the width")
     dropout: float = flag(0.1, "dropout on the embeddings and on each sublayer's output")
-    positions: str = flag("sinusoidal", "the positional encoding", ENCODINGS)
+    positions: str = flag("sinusoidal", "the positional encoding", POSITIONS)
     torch_defaults: bool = flag(
         False,
         "as torch's own layers: their initialisation, each a copy of the first; embeddings N(0, 1), "

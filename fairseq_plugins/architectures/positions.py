@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from hiergen.errors import InputError
 
-ENCODINGS = ("none", "sinusoidal", "learned", "relative", "alibi", "rotary")
 LEARNED_POSITIONS = 1024
 UNLIMITED_POSITIONS = 1_000_000
 MAX_DISTANCE = 32  # relative distances beyond this share one bias

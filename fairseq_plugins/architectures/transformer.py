@@ -12,7 +12,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
-from hiergen.architectures import BUILT_IN
+from hiergen.architectures import BUILT_IN, OBJECTIVES
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
@@ -33,10 +33,7 @@ from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.positions import Positions
 from hiergen.fairseq_plugins.kernels.linear import linear
 
-SEQ2SEQ = "seq2seq"
-LM = "lm"
-PREFIX_LM = "prefix-lm"
-OBJECTIVES = (SEQ2SEQ, LM, PREFIX_LM)
+SEQ2SEQ, LM, PREFIX_LM = OBJECTIVES
 
 
 @dataclass(frozen=True)

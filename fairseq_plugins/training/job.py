@@ -25,6 +25,7 @@ from hiergen.fairseq_plugins.architectures.user_dir import (
 from hiergen.fairseq_plugins.objectives import dose
 from hiergen.fairseq_plugins.training import recipes, trainer
 from hiergen.fairseq_plugins.training.start import Start
+from hiergen.fit import require_fit
 from hiergen.options.fields import Values, flag_of
 from hiergen.options.training import OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.configured import ConfiguredTask
@@ -105,7 +106,7 @@ class TrainingJob:
     ) -> "TrainingJob":
         """Make the job, or refuse it if the architecture, the options and the data do not fit."""
         job = cls(load_architecture(arch, options), options, dataset, task)
-        recipes.require_fit(options, job.arch, dataset.manifest.setup)
+        require_fit(options, job.arch, dataset.manifest.setup)
         require_sound(dataset)
         if "bin/dict.src.txt" not in dataset.manifest.files:
             cause = "has no fairseq binaries; make it again without --no-binaries"

@@ -4,13 +4,12 @@ import math
 
 from fairseq.tasks import TASK_REGISTRY
 
-from hiergen.errors import require_choice
 from hiergen.fairseq_plugins.architectures.catalog import Architecture, Flags
 from hiergen.fairseq_plugins.architectures.model import Model
 from hiergen.fairseq_plugins.architectures.transformer import SEQ2SEQ
+from hiergen.fit import paper_of
 from hiergen.grammars.language import CLASSIFY, NEXT_SYMBOL
-from hiergen.options.training import MODEL, OPTION_OF_SETTING, TrainOptions
-from hiergen.papers.paper import Paper, papers
+from hiergen.options.training import MODEL_OPTIONS, OPTION_OF_SETTING, TrainOptions
 from hiergen.preprocess.manifest import Manifest
 from hiergen.preprocess.rows import is_gen
 
@@ -33,36 +32,16 @@ FAST_BY_SETUP: dict[str, Flags] = {
     # Five valid strings are soon right by luck.
     NEXT_SYMBOL: {"lr": 1e-2, "max_update": 3000, "stop_accuracy": 1.0, "stop_loss": 1e-3},
 }
-MODEL_OPTIONS = [name for name, option in TrainOptions.declared().items() if option.group == MODEL]
 STOPPING_FLAGS = ("stop_accuracy", "stop_loss", "stop_patience", "stop_delta")
 NEVER = 10**9  # as an interval in epochs
 SAVE_EVERY = 500  # updates, or the next validation after so many
 STOCK_POSITIONS = 1000  # a little under the default limit of fairseq's own models
 
 
-def paper_of(recipe: str, setup: str) -> Paper | None:
-    """Return the paper whose recipe has this name for this setup, or None for the `fast` recipe."""
-    fitting = {paper.recipe_name: paper for paper in papers() if setup in paper.setups}
-    require_choice("recipe", recipe, ["fast", *fitting])
-    return fitting.get(recipe)
-
-
 def recipe_version(recipe: str, setup: str) -> int:
     """Return the number that is raised whenever the recipe's results change."""
     paper = paper_of(recipe, setup)
     return paper.recipe_version if paper else FAST_VERSION
-
-
-def require_fit(options: TrainOptions, arch: Architecture, setup: str) -> None:
-    """Refuse options, an architecture and a setup that do not go together."""
-    arch.task_for(setup)
-    paper_of(options.recipe, setup)
-    options.require_fit(arch)
-    for name in MODEL_OPTIONS:
-        value = getattr(options, name)
-        choices = arch.flags.get(name)
-        if value is not None and choices:
-            require_choice(name, value, choices)
 
 
 def recipe_flags(arch: Architecture, options: TrainOptions, data: Manifest) -> Flags:

@@ -15,6 +15,7 @@ import hiergen
 from hiergen.cli.commands import datasets, doctor, evaluation, report, scoring, tasks, training
 from hiergen.cli.outcome import CommandFunction
 from hiergen.cli.registration import add_command
+from hiergen.cli.startup import import_nltk_alone
 from hiergen.errors import InputError, RunError
 
 EXIT_FAILURE = 1
@@ -65,7 +66,8 @@ def _program_options(
         ),
     ] = False,
 ) -> None:
-    """Declare the options that come before a command's name. Their callbacks do the work."""
+    """Declare the options that come before a command's name, and prepare for the command."""
+    import_nltk_alone()
 
 
 class _WarningPrinter(logging.Handler):

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hiergen.preprocess.manifest import FAILS_AUDIT
-
 log = logging.getLogger(__name__)
 
 Payload = dict[str, Any]  # the object that --json prints, or a part of it
@@ -29,6 +27,8 @@ def print_outcome(outcome: Outcome, as_json: bool) -> None:
     else:
         outcome.display(outcome.payload)
     for error in outcome.payload.get("audit_errors", []):
+        from hiergen.preprocess.manifest import FAILS_AUDIT
+
         log.warning("%s", FAILS_AUDIT.format(error))
     for key in ("audit_warnings", "warnings"):
         for warning in outcome.payload.get(key, []):

@@ -14,7 +14,7 @@ INCIDENTAL = Effect.INCIDENTAL
 
 CURVED = Fit(lambda _, options: options.curve_every, "{flag} needs --curve-every")
 MIXING = Fit(
-    lambda arch, options: options.precision != "bf16" or "mixed_bf16" in arch.flags,
+    lambda arch, options: options.precision != "bf16" or "mixed_bf16" in arch.options,
     "{flag} bf16 is not for {name}",
 )
 
@@ -22,7 +22,7 @@ MIXING = Fit(
 def _model_option(name: str, help: str, **bounds: Any) -> Any:
     """Declare an option that fits the architectures which have a flag of its name."""
     has_flag = Fit(
-        lambda arch, _: name in arch.flags,
+        lambda arch, _: name in arch.options,
         "{name} has no option {flag}; pass flags of its own with --fairseq-args",
     )
     return option(None, help, MODEL, has_flag, **bounds)
@@ -99,6 +99,7 @@ class TrainOptions(Options):
     threads: int = option(1, "CPU threads.", TRAINING, effect=Effect.NONE, ge=1)
 
 
+MODEL_OPTIONS = [name for name, option in TrainOptions.declared().items() if option.group == MODEL]
 # For each setting of fairseq-train that an option overrides, the name of that option.
 OPTION_OF_SETTING = {
     declared.fairseq or name: name

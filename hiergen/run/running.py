@@ -9,6 +9,7 @@ from hiergen import environment, files
 from hiergen.errors import InputError
 from hiergen.eval.predictions.reading import check_count
 from hiergen.eval.scorer import with_scores
+from hiergen.fit import require_fit
 from hiergen.grammars.catalog import TaskLike
 from hiergen.models.loading import find_model
 from hiergen.options.evaluation import EvaluationOptions
@@ -22,6 +23,7 @@ from hiergen.records import Json
 from hiergen.results.folder import ResultFolder
 from hiergen.results.result import DIVERGED, Result
 from hiergen.results.writer import ResultWriter, Stopwatch
+from hiergen.run.architecture import named_architecture
 from hiergen.run.curves import write_curve
 from hiergen.run.evaluation import Evaluation, unseen_word_warnings
 from hiergen.run.questions import score_tokens
@@ -55,11 +57,10 @@ def run(
     configured, dataset = open_subject(subject, task, data_options)
 
     environment.require_fairseq()
-    from hiergen.fairseq_plugins.training import recipes
-    from hiergen.fairseq_plugins.training.job import TrainingJob, load_architecture
+    setup = dataset.manifest.setup if dataset else configured.setup
+    require_fit(training, named_architecture(arch, training), setup)
+    from hiergen.fairseq_plugins.training.job import TrainingJob
 
-    if dataset is None:  # refuse what does not fit before the data is made
-        recipes.require_fit(training, load_architecture(arch, training), configured.setup)
     if dataset is None and not overwrite:
         dataset = Dataset.made_by(configured, folder.data)
     with files.scratch_folder() as scratch:

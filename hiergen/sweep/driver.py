@@ -44,10 +44,10 @@ def sweep(
 
     Workers are spawned, so a script that calls this needs `if __name__ == "__main__":`.
     """
-    import pandas as pd
-
     environment.require_fairseq()
     plan = read_plan(Path(file))
+    import pandas as pd
+
     if dry_run:
         rows = [r.keys | plan.labels(r) | {"if_selected": r.waits_for_grid} for r in plan.runs]
         return pd.DataFrame(rows)

@@ -14,6 +14,7 @@ from typing import Any
 
 from hiergen import files
 from hiergen.errors import InputError
+from hiergen.fit import require_fit
 from hiergen.grammars.catalog import load_task, task_names
 from hiergen.models.loading import find_model
 from hiergen.models.saved import SavedModel
@@ -26,6 +27,7 @@ from hiergen.preprocess.dataset import Dataset, is_dataset
 from hiergen.preprocess.kinds import kind_of
 from hiergen.preprocess.loading import names_a_folder, open_subject
 from hiergen.results.listed import option_text
+from hiergen.run.architecture import named_architecture
 from hiergen.sweep.experiment_file import (
     PATH_KEYS,
     Experiment,
@@ -126,9 +128,6 @@ class _Planner:
         return Plan(list(distinct.values()), self.experiment.slurm)
 
     def _trainings(self, group: Group) -> Iterator[PlannedRun]:
-        from hiergen.fairseq_plugins.training import recipes
-        from hiergen.fairseq_plugins.training.job import load_architecture
-
         axes = group.axes
         for named, arch_name, given in product(
             axes["tasks"], axes["archs"], _points(group, "archs")
@@ -136,10 +135,10 @@ class _Planner:
             source, data_options = self._source(named, given, group)
             given = {key: value for key, value in given.items() if key not in DATA_OF_A_RUN}
             options = TrainOptions.of(self._with_paths(given))
-            arch = load_architecture(arch_name, options)
+            arch = named_architecture(arch_name, options)
             fitting = self._fitting(given, options, arch)
             options = TrainOptions.of(self._with_paths(fitting))
-            recipes.require_fit(options, arch, source.setup)
+            require_fit(options, arch, source.setup)
 
             grid = tuple(key for key in group.grid if key in fitting)
             for seed in axes["seeds"]:

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from hiergen.grammars.trees import Tokens
@@ -24,6 +25,7 @@ LETTERS_OR_MARK = re.compile(r"[^\W_]+|.")
 Changes = dict[str, int]  # for each kind of respelling, the number of texts that needed it
 
 
+@lru_cache(maxsize=2**16)
 def folded(word: str) -> str:
     """Return the word in lower case and with straight apostrophes, to compare it with others."""
     return word.translate(STRAIGHT_APOSTROPHES).casefold()
@@ -103,6 +105,8 @@ class Speller(Spelling):
         self.keep_case = keep_case
         self.vocabulary: set[str] = set()
         self.spellings: dict[str, set[str]] = defaultdict(set)  # by folded word
+        # Each token's words and changes, as they are under the present vocabulary.
+        self._splits: dict[str, tuple[list[str], set[str]]] = {}
         self._add_to_vocabulary(vocabulary)
         if task_words is None:
             task_words = self.vocabulary
@@ -137,7 +141,8 @@ class Speller(Spelling):
         return words
 
     def _add_to_vocabulary(self, words: Iterable[str]) -> None:
-        for word in words:
+        for word in set(words) - self.vocabulary:
+            self._splits.clear()
             self.vocabulary.add(word)
             self.spellings[folded(word)].add(word)
 
@@ -157,7 +162,15 @@ class Speller(Spelling):
         return folded(word) in self.task_words or folded(word) in self.spellings
 
     def _split_all(self, tokens: Iterable[str], changes: set[str]) -> list[str]:
-        return [word for token in tokens for word in self._split(token, changes)]
+        words: list[str] = []
+        for token in tokens:
+            if token not in self._splits:
+                its_changes: set[str] = set()
+                self._splits[token] = self._split(token, its_changes), its_changes
+            its_words, its_changes = self._splits[token]
+            words += its_words
+            changes |= its_changes
+        return words
 
     def _split(self, token: str, changes: set[str]) -> list[str]:
         """Return the words in a token that has no spaces, such as "Swim?" or "see(leo,leo)"."""
@@ -208,13 +221,15 @@ class Speller(Spelling):
         while start < len(pieces):
             length = self._pieces_in_word(pieces, start)
             word = "".join(pieces[start : start + length])
-            words.append(self._as_in_vocabulary(word) or word)
+            words.append(word if length == 1 else self._as_in_vocabulary(word) or word)
             start += length
         return tuple(words)
 
     def _pieces_in_word(self, pieces: Tokens, start: int) -> int:
         """Return how many pieces, from `start` on, make up the longest word of the task's."""
         most = min(self.most_pieces, len(pieces) - start)
+        if most > 1 and pieces[start].isalnum() and pieces[start + 1].isalnum():
+            return 1
         for length in range(most, 1, -1):
             if self._is_one_word(pieces[start : start + length]):
                 return length

@@ -79,9 +79,7 @@ class SentenceTask(ConfiguredTask[Task]):
     def has_punctuation(self) -> bool:
         """Whether its sentences or their outputs end in a . or a ? that could be dropped."""
         for reading in self._draw_readings(TRIALS):
-            if any(
-                words != without_punctuation(words) for words in (reading.words, reading.gold)
-            ):
+            if any(words != without_punctuation(words) for words in (reading.words, reading.gold)):
                 return True
         return False
 

@@ -7,7 +7,8 @@ import torch
 from fairseq.criterions import CRITERION_REGISTRY
 from torch import nn
 
-from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions, alibi_slopes
+from hiergen.architectures import POSITIONS
+from hiergen.fairseq_plugins.architectures.positions import Positions, alibi_slopes
 from hiergen.fairseq_plugins.kernels.attention import dropout
 
 from fixtures.models import (
@@ -272,7 +273,7 @@ def test_relative_bias_depends_on_distance_alone():
     assert not torch.equal(bias, bias.mT)
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("encoding", POSITIONS)
 def test_only_a_transformer_without_positions_is_blind_to_order(encoding, data):
     _, model = build(
         data("anbn", setup="classify"),

@@ -1,0 +1,22 @@
+"""Keep the program's start short."""
+
+import importlib
+import sys
+
+# NLTK imports these if it can, for statistical tests and classifiers that no task has a use for.
+# They make up three quarters of the time that importing NLTK takes.
+OPTIONAL_FOR_NLTK = ("scipy", "sklearn")
+
+
+def import_nltk_alone() -> None:
+    """Import NLTK as if its optional packages were not installed. They can still be imported later.
+
+    Only the program does this. In a user's own Python, NLTK keeps all that it can do.
+    """
+    hidden = [name for name in OPTIONAL_FOR_NLTK if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
+    try:
+        importlib.import_module("nltk")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
