@@ -5,6 +5,7 @@ import sys
 
 from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.catalog import find_architecture
+from hiergen.options.training import MODEL_OPTIONS
 
 from fixtures.files import ROOT
 
@@ -14,6 +15,13 @@ def test_each_declaration_has_a_model():
         registered = find_architecture(name)
         assert registered.model.__module__.startswith("hiergen.")
         assert registered.title == declaration.title
+
+
+def test_each_declaration_has_the_options_of_its_model():
+    for name, declaration in BUILT_IN.items():
+        flags = find_architecture(name).flags
+        options = [option for option in ("mixed_bf16", *MODEL_OPTIONS) if option in flags]
+        assert declaration.options == {option: flags[option] for option in options}, name
 
 
 def test_each_citation_is_in_the_bibliography():
