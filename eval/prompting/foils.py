@@ -12,7 +12,7 @@ def foil_of(reading: Reading, parser: Parser) -> Tokens | None:
 
     Neither counts if it is the right output, or if the grammar has it.
     """
-    foils = list(_with_neighbours_exchanged(reading.gold, reading.tree.words))
+    foils = list(_with_neighbours_exchanged(reading.gold, reading.words))
     if reading.task.foil:
         foils.insert(0, reading.output(reading.task.foil))
     return next((foil for foil in foils if foil != reading.gold and not parser.count(foil)), None)

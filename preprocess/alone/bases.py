@@ -34,9 +34,7 @@ class BaseFinder:
         self.inserted: set[str] = set()
         for reading in examples:
             self.output_words.update(reading.gold)
-            self.inserted.update(
-                Counter(self._base_forms(reading.gold)) - Counter(reading.tree.words)
-            )
+            self.inserted.update(Counter(self._base_forms(reading.gold)) - Counter(reading.words))
 
     def row_of(self, sentence: Tokens) -> Row:
         """Return the row that has this sentence as its target.
@@ -46,15 +44,15 @@ class BaseFinder:
         """
         if self.task.identity_marker:
             for reading in self._readings(sentence):
-                return Row(reading.tree.words, sentence, transformed=False)
+                return Row(reading.words, sentence, transformed=False)
         in_base_forms = self._base_forms(sentence)
         of_wrong_rule = None
         for guess in self._guesses(in_base_forms):
             for reading in self._readings(guess):
                 if same_output(sentence, reading.gold):
-                    return Row(reading.tree.words, sentence)
+                    return Row(reading.words, sentence)
                 if guess == in_base_forms or self._some_rule_gives(sentence, reading):
-                    of_wrong_rule = of_wrong_rule or reading.tree.words
+                    of_wrong_rule = of_wrong_rule or reading.words
         return Row(of_wrong_rule or sentence, sentence)
 
     def _base_forms(self, sentence: Tokens) -> Tokens:

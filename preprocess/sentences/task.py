@@ -79,9 +79,7 @@ class SentenceTask(ConfiguredTask[Task]):
     def has_punctuation(self) -> bool:
         """Whether its sentences or their outputs end in a . or a ? that could be dropped."""
         for reading in self._draw_readings(TRIALS):
-            if any(
-                words != without_punctuation(words) for words in (reading.tree.words, reading.gold)
-            ):
+            if any(words != without_punctuation(words) for words in (reading.words, reading.gold)):
                 return True
         return False
 
@@ -174,7 +172,7 @@ class SentenceTask(ConfiguredTask[Task]):
             return False
         try:
             readings = self._draw_readings(DRAWS_IN_PLACE_OF_GEN)
-            return all(each.held_out and each.gold == each.tree.words for each in readings)
+            return all(each.held_out and each.gold == each.words for each in readings)
         except InputError:  # a fault in the task is reported where its rows are made
             return False
 
@@ -310,7 +308,7 @@ class SentenceTask(ConfiguredTask[Task]):
             reading = corpus.parser.first_reading(row)
             counts.add(row, reading, f"{corpus.file.name}:{line}: ", dose=line in dose_lines)
             if reading:
-                counts.phrasal_rules.add(reading.tree)
+                counts.phrasal_rules.add(reading)
         return counts
 
     def check_joined_rows(self, rows: list[Row]) -> JoinedRowsCheck:

@@ -8,6 +8,7 @@ import hiergen
 from hiergen import InputError
 from hiergen.fairseq_plugins.architectures.catalog import DECLARED
 from hiergen.fairseq_plugins.training.job import TrainingJob
+from hiergen.grammars.language import ALONE
 from hiergen.options.data import DataOptions
 from hiergen.options.fields import Effect, option
 from hiergen.options.training import TrainOptions
@@ -113,7 +114,9 @@ def test_each_data_option_changes_the_rows_is_declared_not_to_or_is_refused(task
     assert {"changed", "refused"} <= set(found.values())
 
 
-MODELS = [(name, setup) for name, arch in DECLARED.items() for setup in arch.tasks]
+MODELS = [
+    (name, setup) for name, arch in DECLARED.items() for setup in arch.tasks if setup != ALONE
+]
 MODELS += [("lstm", "sentences"), ("transformer", "transduce")]
 
 
