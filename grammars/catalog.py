@@ -52,6 +52,12 @@ def is_built_in(task: AnyTask) -> bool:
 
 
 @cache
+def built_in_tasks() -> list[AnyTask]:
+    """Return all of hiergen's own tasks."""
+    return [load_task(name) for name in _built_in_modules()]
+
+
+@cache
 def _built_in_modules() -> dict[str, str]:
     """Map the name of each built-in task to the full name of its module."""
     modules = {}

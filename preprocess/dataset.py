@@ -148,7 +148,8 @@ class Dataset:
             versions = f"version {self.manifest.task_version} of {name}, not {loaded.version}"
             raise InputError(f"was made for {versions}", self.folder)
 
-        rules = self.provenance.task.rules
+        # A built-in task that would give other rows has another version, whatever its hash.
+        rules = "" if task.provenance.built_in else self.provenance.task.rules
         if not self._has_grammar_of(task):
             log.warning("the grammar of %s has changed since %s was made", name, self.folder)
         elif task.name == name and rules and rules != task.provenance.rules:

@@ -11,8 +11,9 @@ from hypothesis import HealthCheck, settings
 
 import hiergen
 from hiergen.cli import main
+from hiergen.grammars.shortcuts.search import TrainingSample
 
-from fixtures import quick_hydra
+from fixtures import drawn_once, quick_hydra
 from fixtures.files import ROOT, SMALL, Done, write
 
 settings.register_profile(
@@ -29,6 +30,7 @@ def pytest_collection_finish():
     from fairseq.dataclass import utils
 
     utils.compose = quick_hydra.compose
+    TrainingSample.drawn = drawn_once.drawn
     gc.freeze()  # or every full collection walks all of torch
 
 

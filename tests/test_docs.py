@@ -24,7 +24,7 @@ from fixtures.files import ROOT, command, write
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
 OF_OTHER_PROGRAMS = (
     "--no-index --find-links --no-cache-dir --no-cache --dest --constraint --requirement --no-deps "
-    "--no-binary --rounds --against --warmup-updates --include_path"
+    "--no-binary --rounds --against --warmup-updates --include_path --apply_chat_template"
 ).split()
 
 

@@ -91,7 +91,7 @@ def _ranges(value: Any) -> Any:
 def _variant_survives_grammar(task: Any, options: "DataOptions") -> bool:
     """A variant that changes nothing but the grammar is undone by --grammar."""
     changes = task.named.variants.get(options.variant, {})
-    return not options.grammar or changes.keys() != {"grammar"}
+    return not options.grammar or changes.keys() - {"controlled_grammar"} != {"grammar"}
 
 
 SENTENCES = Fit(

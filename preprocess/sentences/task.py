@@ -8,6 +8,7 @@ from random import Random
 from typing import Any
 
 from hiergen.errors import InputError, require_choice
+from hiergen.grammars.catalog import built_in_tasks
 from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.reading import Reading
 from hiergen.grammars.shortcuts.decisions import decision_of
@@ -16,6 +17,7 @@ from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.syntax.sampler import Sampler
 from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens, without_punctuation
+from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.audit import Audit, JoinedRowsCheck
 from hiergen.preprocess.configured import ConfiguredTask
@@ -61,7 +63,7 @@ class SentenceTask(ConfiguredTask[Task]):
         """The task with its `--variant` applied."""
         variant = self.options.variant
         if variant is None:
-            return self.named
+            return _without_foreign_controls(self.named)
         require_choice(f"variant of {self.name}", variant, self.named.variants)
         return replace(self.named, **self.named.variants[variant])
 
@@ -185,13 +187,17 @@ class SentenceTask(ConfiguredTask[Task]):
         of_grammar = self.training_sample if has_scored and not has_training else None
         # Without held-out rows, all shortcuts would seem to be one.
         lacks_gen = has_training and not any(split.held_out for split in counts.values())
-        drawn = self._draw_readings(DRAWS_IN_PLACE_OF_GEN) if lacks_gen else ()
+        drawn = self._draw_readings(DRAWS_IN_PLACE_OF_GEN, deeper=True) if lacks_gen else ()
         found = find_shortcuts(self.task, choices, of_grammar, drawn)
         return SentenceAudit(self.task, splits, counts, self.missing_labels, has_mix, found)
 
-    def _draw_readings(self, count: int) -> Iterator[Reading]:
-        """Yield so many sentences of the grammar, which are the same whatever the seed."""
-        sampler = Sampler(self.grammar, self.task.max_depth)
+    def _draw_readings(self, count: int, deeper: bool = False) -> Iterator[Reading]:
+        """Yield so many sentences of the grammar, which are the same whatever the seed.
+
+        With `deeper`, they may nest one level deeper than those of training.
+        """
+        depth = min(self.task.max_depth + 1, MAX_DEPTH) if deeper else self.task.max_depth
+        sampler = Sampler(self.grammar, depth)
         rng = Random(1)
         for _ in range(count):
             yield Reading(self.task, sampler.sample(rng))
@@ -330,6 +336,16 @@ class SentenceTask(ConfiguredTask[Task]):
         else:
             target = row.source
         return target if self.options.punctuation else without_punctuation(target)
+
+
+def _without_foreign_controls(task: Task) -> Task:
+    """A task that takes one of ours and replaces its grammar must not keep our `controlled_grammar`."""
+    for ours in built_in_tasks():
+        if not isinstance(ours, Task) or ours.controlled_grammar is None:
+            continue
+        if task.controlled_grammar == ours.controlled_grammar and task.grammar != ours.grammar:
+            return replace(task, controlled_grammar=None)
+    return task
 
 
 def _example_of(reading: Reading) -> Json:

@@ -92,7 +92,7 @@ def test_a_run_and_an_evaluation_show_the_same_splits_alike(capsys):
     evaluation = run | {"model": "runs/joined", "by": "decoding"}
     shown = shown_of_splits(print_run, run)
     assert shown == shown_of_splits(print_evaluation, evaluation)
-    assert "Which rule does the model follow?" in "".join(shown)
+    assert "With which rule do the outputs agree?" in "".join(shown)
 
 
 def test_the_warnings_of_a_results_audit_are_logged_with_its_own(caplog):

@@ -30,7 +30,7 @@ from fixtures.files import lines, write
             "reinflection",
             "valid",
             "mccoy/tense.dev",
-            {"transformed": 442, "held_out": 272, "agrees.agree-recent": 442},
+            {"transformed": 442, "held_out": 0, "agrees.agree-recent": 442},
         ),
         (
             "reinflection",
@@ -67,6 +67,12 @@ def test_audit_finds_the_known_counts(task, split, file, counts, public):
     }
     assert report["ok"] and not found["unparsed"]
     assert {key: found[key] for key in counts} == counts
+
+
+def test_mccoys_modified_subjects_are_held_out_only_where_subjects_are_to_be_bare(public):
+    file = public / "mccoy/tense.dev"
+    report = hiergen.audit("reinflection", valid=file, variant="bare-subjects")
+    assert report["splits"]["valid"]["held_out"] == 272
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def test_splits_are_added_to_one_folder_and_never_replaced_unasked(folder, tmp_p
 
     printed = {split: score(split, folder / f"{split}.tgt").json for split in ("gen", "test")}
     result = json.loads((out / "result.json").read_text())
+    assert printed["test"].pop("folder_verdict") == result["verdict"]
     assert (result["splits"], result["label"], result["seed"]) == (printed, "A & B", 3)
     assert lines(out / "predictions/gen.txt") == lines(folder / "gen.tgt")
     score("gen", folder / "gen.tgt")

@@ -203,7 +203,9 @@ def test_a_sweeps_tables_keep_each_runs_verdict(sweep, tmp_path):
     sweep(f'tasks=["question"]\narchs=["hg_gru"]\nseeds=[1]\nsize="{size}"\nmax_updates=2\nwidth=8')
     (file,) = (tmp_path / "out").glob("runs/*/result.json")
     (listed,) = read_listing(tmp_path / "out")
-    assert listed.verdict.plain() == json.loads(file.read_text())["verdict"]
+    of_the_run = json.loads(file.read_text())["verdict"]
+    del of_the_run["examples"]  # the tables hold no sentences
+    assert listed.verdict.plain() == of_the_run
     assert listed.verdict.kind == "none"
 
 

@@ -104,7 +104,8 @@ def test_a_finished_sweep_is_not_done_again(removed, stored):
     assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 5
     assert training_in(stored / "sweep") == before
     for name in ("results.csv", "curves.csv"):
-        assert lines(stored / "sweep" / name) == lines(STORED / "sweep" / name)
+        now = [line for line in lines(stored / "sweep" / name) if ",agreement/" not in line]
+        assert now == lines(STORED / "sweep" / name)
 
 
 def test_a_report_is_written_over_the_old_one_with_the_same_numbers(stored):

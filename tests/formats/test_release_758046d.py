@@ -23,6 +23,7 @@ STORED = ROOT / "tests/stored/758046d"
 COMMANDS = [shlex.split(line) for line in lines(STORED / "commands.txt")]
 
 OUTDATED = "results/prompted"  # the default prompt and the search for its answers have changed
+OF_THE_OCCASION = ("seconds", "cpu_seconds", "device", "versions")
 OLD_PROMPT = "{exemplars}Q: {instruction} {source}\nA:"
 
 
@@ -38,12 +39,19 @@ def stored(tmp_path, monkeypatch):
 
 
 @commands("run", "evaluate")
-def test_a_finished_result_is_not_made_again(words, stored, cli):
+def test_a_finished_result_keeps_its_model_and_scores_and_gains_a_verdict(
+    words, stored, cli, caplog
+):
     folder = stored / words[-1]
     before = training_in(folder)
     printed = cli(*words, "--json").json
-    assert_kept(json.loads((STORED / words[-1] / "result.json").read_text()), printed)
+    then = json.loads((STORED / words[-1] / "result.json").read_text())
+    if words[0] == "evaluate":  # the model is asked again, for the verdict
+        then = {key: value for key, value in then.items() if key not in OF_THE_OCCASION}
+    assert_kept(then, printed)
+    assert printed["verdict"]["text"]
     assert training_in(folder) == before
+    assert "has changed since" not in caplog.text
 
 
 def test_an_outdated_evaluation_is_not_reused_but_its_prompt_gets_the_same_responses(stored, cli):
@@ -78,7 +86,7 @@ def test_a_dataset_is_kept_and_passes_its_audit(words, stored, cli):
 
 def test_the_former_default_of_reinflection_opens_as_its_variant(stored, cli):
     assert Dataset.open(stored / "data/tense").options.variant == "bare-subjects"
-    assert "variant" in cli(*COMMANDS[0], code=2).err
+    assert "holds a different dataset" in cli(*COMMANDS[0], code=2).err
     score = hiergen.score("reinflection", "data/tense", "data/tense/gen.tgt")
     assert score.summary["categories"]["agree-subject"] == 1
 

@@ -108,18 +108,27 @@ def test_weights_that_never_terminate_stop_at_the_depth_limit(grammar):
     assert max(depth(tree, "S") for tree in trees) == 4
 
 
-@pytest.mark.parametrize(
-    "file",
-    [f for f in sorted(ROOT.glob("grammars/*/*cfg")) if "fronted" not in f.name],
-    ids=lambda f: f.name,
-)
+ADDITIONS = {  # the files that only add rules, each with those that it adds to
+    "anaphora-strict.cfg": ["anaphora.cfg"],
+    "negation-strict.cfg": ["negation.cfg"],
+    "passive-strict.cfg": ["passive.cfg"],
+    "question-nested.cfg": ["question.cfg"],
+    "question-strict.cfg": ["question.cfg", "question-nested.cfg"],
+    "reinflection-fronted.cfg": ["reinflection.cfg"],
+    "reinflection-strict.cfg": ["reinflection.cfg"],
+}
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("grammars/*/*cfg")), ids=lambda f: f.name)
 def test_nltk_reads_our_grammars_and_parses_what_we_draw(file):
+    files = [*map(file.with_name, ADDITIONS.get(file.name, [])), file]
+    text = "\n".join(each.read_text() for each in files)
     if file.suffix == ".fcfg":
-        theirs = nltk.FeatureChartParser(nltk.grammar.FeatureGrammar.fromstring(file.read_text()))
+        theirs = nltk.FeatureChartParser(nltk.grammar.FeatureGrammar.fromstring(text))
     else:
         reader = nltk.PCFG if file.suffix == ".pcfg" else nltk.CFG
-        theirs = nltk.ChartParser(reader.fromstring(file.read_text()))
-    ours = load_grammar([file])
+        theirs = nltk.ChartParser(reader.fromstring(text))
+    ours = load_grammar(files)
     for tree in drawn(ours, 12, max_depth=2):
         assert len(list(theirs.parse(tree.words))) == len(Parser(ours).parses(tree.words)) > 0
 

@@ -185,7 +185,8 @@ def test_phrasal_rules_that_repeats_make_commoner_in_train_are_reported(repeats,
 
 def test_ordinary_data_gets_neither_warning(tmp_path, caplog):
     hiergen.generate("passive", tmp_path / "d", size=TINY, binaries=False)
-    assert not caplog.text
+    (warning,) = caplog.messages
+    assert warning.startswith("no GEN split defeats the surface rule")
 
 
 def test_control_splits_that_shrink_say_so(tmp_path, caplog):

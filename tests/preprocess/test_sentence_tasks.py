@@ -1,6 +1,7 @@
 """Generated data, held to the string-level oracles."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -89,14 +90,25 @@ def test_main_verb_agrees_with_the_subject_and_not_with_the_distractor(data):
             assert target[verb] != oracles.agree_recent(source)[verb]
 
 
-def test_only_mccoys_variant_trains_on_modified_subjects(data):
+def test_reinflection_trains_on_modified_subjects_as_mccoy_does_unless_they_are_to_be_bare(data):
     def modified(folder):
         return [s for s, _ in transformed(folder, "train") if oracles.main_verb(s) > 2]
 
-    assert not modified(data("reinflection"))
-    variant = data("reinflection", variant="mccoy")
-    assert len(modified(variant)) > 100
-    assert all(oracles.agree_recent(s) == t for s, t in transformed(variant, "train"))
+    assert not modified(data("reinflection", variant="bare-subjects"))
+    default = data("reinflection")
+    assert len(modified(default)) > 100
+    assert all(oracles.agree_recent(s) == t for s, t in transformed(default, "train"))
+
+
+def test_a_task_with_our_rules_and_its_own_grammar_draws_gen_controlled_from_that(tmp_path):
+    task = replace(hiergen.load_task("question"), grammar="question-have.cfg")
+    dataset = hiergen.generate(task, tmp_path / "d", size=SMALL, binaries=False)
+    assert {row.target[0] for row in dataset.rows("gen-controlled")} <= {
+        "has",
+        "have",
+        "hasn't",
+        "haven't",
+    }
 
 
 def test_controlled_gen_defeats_the_shortcuts(data):

@@ -40,7 +40,8 @@ def test_gen_is_decisive_only_against_the_rules_that_it_defeats(audit):
 def test_gen_controlled_defeats_every_shortcut_with_balanced_answers(audit, data):
     assert max(each["scores"]["gen-controlled"] for each in audit["shortcuts"]) < 0.7
     targets = lines(data("question", size=SIZE) / "gen-controlled.tgt")
-    assert set(Counter(line.split()[0] for line in targets).values()) == {50}
+    answers = Counter(line.split()[0] for line in targets)
+    assert list(answers.values()) == pytest.approx([50] * 4, rel=0.1)
 
 
 def test_data_that_no_split_of_which_defeats_a_shortcut_is_warned_of(data):

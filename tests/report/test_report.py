@@ -148,7 +148,7 @@ def test_findings_say_who_learned_which_rule_and_what_falls_under_control(tmp_pa
     for phrase in (
         "mine failed to learn the task (TEST 40.0%)",
         "GRU and LSTM learned the task (TEST 100.0%)",
-        "GRU follows the target rule, move-main (90.0%); LSTM leans to move-first (70.0%).",
+        "GRU matches the target rule, move-main (90.0%); LSTM matches move-first (70.0%).",
         "fall on GEN-controlled: GRU, from 90.0% to 10.0%.",
         "hold on GEN-controlled, to within 15 points: LSTM in 1 of 3 seeds.",
         "The seeds disagree on GEN move-main for LSTM (20.0–70.0%).",

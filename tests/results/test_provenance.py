@@ -263,9 +263,8 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
     monkeypatch.setattr("hiergen.preprocess.sentences.splits.DEFAULT_SIZES", small)
     hiergen.generate("question", tmp_path / "dosed", dose=5)
     hiergen.generate("question", tmp_path / "plain", marker="decoder", seed=2)
-    shutil.copy(ROOT / "grammars/natural/question.cfg", tmp_path)
-    shutil.copy(ROOT / "grammars/natural/question-have.cfg", tmp_path)
-    shutil.copy(ROOT / "grammars/natural/question.py", tmp_path)
+    for file in ROOT.glob("grammars/natural/question*"):
+        shutil.copy(file, tmp_path)
     monkeypatch.setattr(
         "hiergen.fairseq_plugins.training.recipes.FAST",
         {"optimizer": "hg_sgd", "batch_size": 50, "max_update": 1},

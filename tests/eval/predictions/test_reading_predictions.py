@@ -288,7 +288,9 @@ def test_a_diagnostic_that_cannot_be_told_from_the_target_is_shown_so(questions,
         summary, shown = cli(*words, "--json").json, cli(*words).out
         assert summary["indistinguishable"].get("move-last", 0) == alike == (split == "gen")
         assert summary["categories"]["move-last"] == 0
-        cell = next(line.split()[1] for line in shown.splitlines() if "move-last" in line)
+        cell = next(
+            line.split()[1] for line in shown.splitlines() if line.lstrip().startswith("move-last")
+        )
         assert cell == ("n/a" if alike else "0.0%")
         assert ("move-last cannot be told from move-main" in shown) == bool(alike)
 
