@@ -1,6 +1,5 @@
 """Keep the program's start short."""
 
-import importlib
 import sys
 
 # NLTK imports these if it can, for statistical tests and classifiers that no task has a use for.
@@ -16,7 +15,7 @@ def import_nltk_alone() -> None:
     hidden = [name for name in OPTIONAL_FOR_NLTK if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
     try:
-        importlib.import_module("nltk")
+        import nltk  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]

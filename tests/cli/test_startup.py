@@ -30,7 +30,7 @@ finally:
 )
 def test_neither_a_list_nor_a_refusal_needs_torch_or_scipy(arguments, message, tmp_path):
     experiment = ['tasks = ["question"]', 'archs = ["hg_transformer"]', 'positions = "rotory"']
-    write(tmp_path / "e.toml", experiment)
+    write(tmp_path / "e.toml", [*experiment, "seeds = [1]"])
     words = [sys.executable, "-c", PROGRAM, *arguments.split()]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == (2 if message else 0), done.stderr

@@ -13,13 +13,18 @@ import sys
 import pytest
 
 import hiergen
+from hiergen.files import digest
 
 from fixtures.fairseq_commands import generate, hypotheses
-from fixtures.files import ROOT, command, lines, rows
+from fixtures.files import ROOT, command, lines, rows, write
 from fixtures.stored import assert_kept, training_in
 
 STORED = ROOT / "tests/stored/5c83510"
 RUNS = [shlex.split(line) for line in lines(STORED / "commands.txt") if line.startswith("run")]
+DOSE_ROW = {
+    "src": "the queen behind the woman hears herself",
+    "tgt": "hear ( queen , queen ) & behind ( queen , woman )",
+}
 
 
 @pytest.fixture
@@ -30,7 +35,21 @@ def stored(tmp_path, monkeypatch):
 
 def test_a_users_script_sees_what_it_saw(stored):
     seen = command(sys.executable, "script.py").json
-    assert_kept(json.loads((stored / "seen.json").read_text()), seen)
+    then = json.loads((stored / "seen.json").read_text())
+    # What follows allows for the changes that CHANGELOG.md lists, and for no others.
+    for files in then["rows"].values():
+        files.pop("gen-controlled.src", None)
+        files.pop("gen-controlled.tgt", None)
+    options = {"size": "train=300,valid=10,test=10,gen=10", "seed": 2, "dose": 3, "binaries": False}
+    former = hiergen.generate("reinflection", "former", variant="bare-subjects", **options)
+    seen["rows"]["reinflection"] = former.manifest.files
+    # One row of anaphora's dose is another, since a dose avoids the rows of gen-controlled.
+    for side, old in DOSE_ROW.items():
+        file = stored / f"new/anaphora/train.{side}"
+        train = lines(file)
+        seen["rows"]["anaphora"][file.name] = digest(write(file, [*train[:75], old, *train[76:]]))
+    seen["audit of files"] = hiergen.audit("anaphora", mixed="new/anaphora/train.src")
+    assert_kept(then, seen)
 
 
 def test_every_command_keeps_every_flag(cli):
@@ -65,7 +84,11 @@ def test_a_finished_run_is_not_trained_again(words, stored, cli):
         assert "before its recipe" in cli(*words, code=2).err
     else:
         then = json.loads((folder / "result.json").read_text())
-        assert_kept(then, cli(*words, "--json").json)
+        now = cli(*words, "--json").json
+        for split, examples in then.pop("examples", {}).items():  # more may be picked
+            by_line = {example["line"]: example for example in now["examples"][split]}
+            assert_kept(examples, [by_line[example["line"]] for example in examples])
+        assert_kept(then, now)
     assert training_in(folder) == before
 
 

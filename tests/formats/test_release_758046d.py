@@ -5,6 +5,7 @@ seen.csv is what `hiergen.results` gave for them. The report's pictures are left
 """
 
 import json
+import re
 import shlex
 import shutil
 
@@ -48,6 +49,10 @@ def test_a_finished_result_keeps_its_model_and_scores_and_gains_a_verdict(
     then = json.loads((STORED / words[-1] / "result.json").read_text())
     if words[0] == "evaluate":  # the model is asked again, for the verdict
         then = {key: value for key, value in then.items() if key not in OF_THE_OCCASION}
+    if words[:2] == ["run", "anaphora"]:  # its data is made again, with today's gen-controlled
+        del then["splits"]["gen-controlled"], then["examples"]["gen-controlled"]
+        hashes = [re.search(r"\|data:\w+", each["signature"])[0] for each in (then, printed)]
+        then = json.loads(json.dumps(then).replace(*hashes))
     assert_kept(then, printed)
     assert printed["verdict"]["text"]
     assert training_in(folder) == before

@@ -89,7 +89,7 @@ def test_punctuation_and_words_beside_a_symbol_belong_to_the_frame(tmp_path):
     rules = ["S -> N 'who' Aux P | N 'that' Aux P", "N -> 'a' | 'b'", "Aux -> 'do'"]
     file = write(tmp_path / "g.cfg", [*rules, "P -> '.' | '?' | '!'"])
     task = TASKS["question"]
-    task = replace(task, target=question.move_first, rivals=[question.move_last])
+    task = replace(task, target=question.move_first, rivals=[], diagnostics=[])
     grammar = task.load_grammar(file)
     sampler, parser, rng = Sampler(grammar, 1), Parser(grammar), Random(1)
     for _ in range(100):
