@@ -32,7 +32,8 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "decoding": pipeline.decoding,
     "data": pipeline.data,
     "asking": harness.against_the_harness,
-    "pairs": pairs.against_minicons_and_the_harness,
+    "pairs": pairs.causal,
+    "masked-pairs": pairs.masked,
     "scale": pipeline.scale,
     "report": pipeline.report,
 }

@@ -17,7 +17,7 @@ from hiergen.spreadsheets import read_csv
 CAUSAL = "distilbert/distilgpt2"
 MASKED = "distilbert/distilbert-base-uncased"
 PAIRS = 1000
-MASKED_PAIRS = int(os.environ.get("HIERGEN_BENCH_MASKED_PAIRS", "200"))
+MASKED_PAIRS = int(os.environ.get("HIERGEN_BENCH_MASKED_PAIRS", "100"))
 TOLERANCE = 1e-3  # nats
 HARNESS_BATCH_SIZE = 32
 
@@ -40,25 +40,27 @@ print(json.dumps(dict(zip(sentences, figures))))
 """
 
 
-def against_minicons_and_the_harness(bench: Bench) -> Figures:
-    """Time the programs in turn, and stop if their figures differ."""
-    size = {"train": 2000, "valid": 10, "test": 10, "gen": PAIRS}
-    data = hiergen.generate("question", bench.scratch / "paired", size=size, binaries=False).folder
+def causal(bench: Bench) -> Figures:
+    """Time hiergen, minicons and the harness in turn, and stop if their figures differ."""
+    return {f"{PAIRS:,} pairs on DistilGPT2": _compare(bench, "causal", CAUSAL, PAIRS)}
+
+
+def masked(bench: Bench) -> Figures:
+    """Time hiergen and minicons in turn, and stop if their figures differ."""
     return {
-        f"{PAIRS:,} pairs on DistilGPT2": _compare(bench, data, "causal", CAUSAL, PAIRS),
-        f"{MASKED_PAIRS:,} pairs on DistilBERT": _compare(
-            bench, data, "masked", MASKED, MASKED_PAIRS
-        ),
+        f"{MASKED_PAIRS:,} pairs on DistilBERT": _compare(bench, "masked", MASKED, MASKED_PAIRS)
     }
 
 
-def _compare(
-    bench: Bench, data: Path, kind: str, model: str, count: int
-) -> dict[str, float | Spread]:
+def _compare(bench: Bench, kind: str, model: str, count: int) -> dict[str, float | Spread]:
     folder = bench.scratch / f"pairs-{kind}"
+    size = {"train": 300, "valid": 10, "test": 10, "gen": count}
+    data = hiergen.generate(
+        "question", folder / "data", size=size, binaries=False, controlled=False
+    ).folder
     pairs = folder / "pairs.jsonl"
-    hiergen.export(data, "pairs", pairs, limit=count)
-    task = hiergen.export(data, "lm-eval", folder / "task", by="acceptability", limit=count)["name"]
+    hiergen.export(data, "pairs", pairs)
+    task = hiergen.export(data, "lm-eval", folder / "task", by="acceptability")["name"]
 
     costs: dict[str, list[Cost]] = {"hiergen": [], "minicons": [], "harness": []}
     for number in range(bench.slow_rounds):
