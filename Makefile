@@ -34,8 +34,10 @@ test-install: install
 test-latex: install
 	$(BIN)/pytest -m latex $(ARGS)
 
+# datasets 5.2 with a later pyarrow cannot pickle the rows of an exported task.
 $(HARNESS): $(INSTALLED)
-	$(BIN)/pip install --quiet --constraint constraints.txt 'lm-eval==0.4.13' 'minicons==0.3.39' accelerate
+	$(BIN)/pip install --quiet --constraint constraints.txt 'lm-eval==0.4.13' 'minicons==0.3.39' \
+	  'datasets==4.0.0' 'pyarrow==20.0.0' accelerate
 	touch $@
 
 test-lm-eval: $(HARNESS)
