@@ -206,21 +206,31 @@ class _NestedSymbol:
             words.append(parts[0])
         return words if len(words) > 1 else None
 
-    def derive(self, uniform: Uniform, choices: list[int], words: list[str]) -> None:
-        """Draw a tree of this symbol, but only append its words, and the choices that fix its frame."""
-        words_before = len(words)
-        # A symbol with one right side uses up no random number.
-        choice = bisect(self.cut_points, uniform()) if self.cut_points else 0
-        choices.append(choice)
-        for part in self.choices[choice][0]:
-            if isinstance(part, str):
-                words.append(part)
-            elif part.open_words:
-                words.append(part.open_words[bisect(part.cut_points, uniform())])
-            else:
-                part.derive(uniform, choices, words)
-        if len(words) - words_before > MAX_WORDS:
-            raise self._too_long(words[words_before:])
+    @cached_property
+    def derive(self) -> Callable[[Uniform, list[int], list[str]], None]:
+        """A function that draws a tree, but only appends its frame's choices and its words to two lists.
+
+        `generate` spends more time there than anywhere else, so each part is looked into beforehand.
+        """
+        cut_points = self.cut_points
+        right_sides = [[_step_for(part) for part in parts] for parts, _ in self.choices]
+
+        def derive(uniform: Uniform, choices: list[int], words: list[str]) -> None:
+            words_before = len(words)
+            # A symbol with one right side uses up no random number.
+            choice = bisect(cut_points, uniform()) if cut_points else 0
+            choices.append(choice)
+            for phrase, open_words, their_cut_points in right_sides[choice]:
+                if their_cut_points:
+                    words.append(open_words[bisect(their_cut_points, uniform())])
+                elif phrase:
+                    phrase.derive(uniform, choices, words)
+                else:
+                    words += open_words
+            if len(words) - words_before > MAX_WORDS:
+                raise self._too_long(words[words_before:])
+
+        return derive
 
     def build(self, choices: Iterator[int], words: Iterator[str]) -> Tree:
         """Return the tree for which `derive` gave these choices and words."""
@@ -279,3 +289,12 @@ class _NestedSymbol:
 
 
 Parts = list[_NestedSymbol | str]  # a right side, with each symbol at its nesting
+
+
+def _step_for(part: _NestedSymbol | str) -> tuple[_NestedSymbol | None, list[str], list[float]]:
+    """Return a phrase to derive; or else the words to draw from, and their cut points if any."""
+    if isinstance(part, str):
+        return None, [part], []
+    if part.open_words:
+        return None, part.open_words, part.cut_points
+    return part, [], []

@@ -70,8 +70,11 @@ class SentencePool:
         """Yield random parses until each split is full or exhausted. The caller adds the rows."""
         while True:
             sizes_before = [len(split.rows) for split in splits]
+            still_open = list(splits)
             for _ in range(window):
-                if not any(split.is_open for split in splits):
+                while still_open and not still_open[0].is_open:
+                    del still_open[0]
+                if not still_open:
                     return
                 yield self.sampler.draw(rng)
             for split, size_before in zip(splits, sizes_before, strict=True):

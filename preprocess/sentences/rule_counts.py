@@ -91,6 +91,22 @@ class RuleCounts:
                 name_of(subset) for subset in self.task.subsets if reading.meets(subset)
             )
 
+    def add_sound(self, row: Row, reading: Reading) -> None:
+        """Count what `add` would for a row that was made as train needs it, without checking it again.
+
+        It is a copy, or it is not held out and the target and all rivals give its output.
+        """
+        if not row.transformed:
+            self.parsed_identity += 1
+            return
+        self.transformed += 1
+        self.parsed_transformed += 1
+        self.undecidable += bool(self.task.rivals)
+        for name, _, _ in self.rules:
+            self.agrees[name] += 1
+            self.agrees_probe[name] += 1
+        self._add_choice(reading)
+
     def _add_transformed(self, row: Row, reading: Reading, place: str, dose: bool) -> None:
         """Count a transformed row that parses."""
         held_out = reading.held_out

@@ -15,7 +15,7 @@ from hiergen.grammars.task import Task, name_of
 from hiergen.grammars.trees import Tokens, Tree
 from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
-from hiergen.preprocess.rows import Row, is_gen
+from hiergen.preprocess.rows import IN_DISTRIBUTION, Row, is_gen
 from hiergen.preprocess.sentences.assignment import Assignment, assign_by_hash, assign_by_rank
 from hiergen.preprocess.sentences.controls import ControlledRows
 from hiergen.preprocess.sentences.drawing import WINDOW, GrowingSplit, SentencePool, shuffled
@@ -220,7 +220,10 @@ class SplitSampler:
             raise blame(self.task.target, "would make a row with an empty side", source)
         row = Row(source, target, transformed)
         split.rows.append(row)
-        split.counts.add(row, reading)
+        if split.counts.split in IN_DISTRIBUTION:
+            split.counts.add_sound(row, reading)
+        else:
+            split.counts.add(row, reading)
         return row
 
     def _is_usable(self, sentence: Tokens, pool: SentencePool) -> bool:
