@@ -1,8 +1,11 @@
 """Match the words of an output with those of its source, so that a probe can find one of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from hiergen.grammars.trees import Tokens
+
+Token = TypeVar("Token", str, int)
 
 # A gap is a word that is left out or added. A substitution costs more than one gap and less than
 # two, so among alignments with equally many edits, the one with the most matches wins.
@@ -55,3 +58,13 @@ def _edit_costs(source: Tokens, output: Tokens) -> list[list[int]]:
             added = GAP_COST + row[j + 1]
             row[j] = min(paired, left_out, added)
     return costs
+
+
+def common_prefix(sequences: Iterable[Sequence[Token]]) -> list[Token]:
+    """Return the words, or the tokens, with which all the sequences start."""
+    prefix = []
+    for tokens in zip(*sequences, strict=False):
+        if len(set(tokens)) > 1:
+            break
+        prefix.append(tokens[0])
+    return prefix

@@ -3,7 +3,7 @@
 They only describe sentences. Under a grammar that lacks their nodes they are false, not an error.
 """
 
-from hiergen.grammars.trees import Tree, find_all, path
+from hiergen.grammars.trees import Tree, children, find_all, path
 
 
 def subject_rc(tree: Tree) -> bool:
@@ -40,6 +40,12 @@ def object_gap(tree: Tree) -> bool:
     """The subject's relative clause lacks its object: "the yak *that the newt does amuse*"."""
     first = first_in_subject_rc(tree, "NP", "N", "Aux", "V")
     return first is not None and first.category in ("NP", "N")
+
+
+def subject_noun(tree: Tree) -> Tree | None:
+    """Return the noun that stands directly under the subject, if there is one."""
+    nouns = children(_main_clause_phrase(tree, "NP"), "N")
+    return nouns[0] if nouns else None
 
 
 def first_in_subject_rc(tree: Tree, *categories: str) -> Tree | None:

@@ -29,6 +29,7 @@ _HOMES = {
     "load": "models.loading",
     "predict": "models.loading",
     "attention": "inside.attention",
+    "inspect": "inside.inspection",
     "new_model": "models.scaffold",
     "doctor": "doctor",
     "sweep": "sweep.driver",

@@ -1,7 +1,11 @@
-"""What any model shows of its work on one sentence."""
+"""What any model shows of its work on one sentence, and of the parts that do it."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+# The names of the stacks. A language model has only a decoder.
+ENCODER = "encoder"
+DECODER = "decoder"
 
 
 class States(NamedTuple):
@@ -20,3 +24,13 @@ class AttentionMap:
     queries: tuple[str, ...]
     keys: tuple[str, ...]
     weights: Any  # a numpy array (head, query, key)
+
+
+class MultiHead(NamedTuple):
+    """The heads of one attention in one layer."""
+
+    stack: str
+    kind: str  # "self", or "cross" from a decoder to its source
+    layer: int  # counted from 1
+    heads: int
+    output_weight: Any  # a tensor (width, heads · head width) that joins their outputs

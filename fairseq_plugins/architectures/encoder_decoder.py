@@ -11,8 +11,10 @@ import torch
 from fairseq.models import FairseqEncoder, FairseqIncrementalDecoder
 from torch import Tensor
 
+from hiergen.activations import MultiHead
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack
 
 State = dict[str, Tensor]
 # For each attention, its kind ("source", "self" or "cross") and weights (batch, head, query, key).
@@ -222,6 +224,21 @@ class EncoderDecoder(Model):
         source = self.encoder(src_tokens, maps=maps)
         self.decoder.advance(self.decoder.input_tokens(prev_output_tokens), source, None, maps)
         return maps
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the modules at which `hiergen inspect` reads and patches. By default there are none."""
+        return {}
+
+    def multi_heads(self) -> list[MultiHead]:
+        """Return each attention that has heads."""
+        return []
+
+    def position_of_step(self, step: int, source_length: int) -> int:
+        """Return the position in the decoder's stack whose vector predicts this token of the target.
+
+        Both count from 0. In a language model, the source's tokens come first.
+        """
+        return step
 
     def max_positions(self) -> tuple[int, int]:
         """Return the most tokens in a source and in an output."""

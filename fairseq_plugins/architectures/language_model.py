@@ -9,6 +9,7 @@ import torch
 from fairseq.data import Dictionary
 from torch import Tensor, nn
 
+from hiergen.activations import DECODER
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
@@ -18,6 +19,7 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     State,
 )
 from hiergen.fairseq_plugins.architectures.padding import move_padding_first
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack
 
 
 class Reader(nn.Module):
@@ -30,6 +32,10 @@ class Reader(nn.Module):
 
         Any padding comes first.
         """
+        raise NotImplementedError
+
+    def taps(self) -> list[nn.Module]:
+        """Return the modules that give the embeddings, and then each layer's output."""
         raise NotImplementedError
 
 
@@ -106,6 +112,16 @@ class LanguageModel(EncoderDecoder):
         encoder = LanguageModelEncoder(task.source_dictionary, reader)
         decoder = LanguageModelDecoder(task.target_dictionary, reader, config.width)
         self.attach(encoder, decoder)
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the reader's taps."""
+        return {DECODER: self.encoder.reader.taps()}
+
+    def position_of_step(self, step: int, source_length: int) -> int:
+        """Return the position in the line whose vector predicts this token of the target."""
+        if self.config.marker_first:
+            return source_length + step
+        return source_length - 1 + step
 
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
         """Return the target's logits, which in training follow those of the source's words."""

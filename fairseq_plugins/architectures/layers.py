@@ -7,10 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hiergen.activations import MultiHead
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import Maps, State
 from hiergen.fairseq_plugins.architectures.model import ModelConfig, flag
 from hiergen.fairseq_plugins.architectures.positions import ENCODINGS, Positions
+from hiergen.fairseq_plugins.architectures.taps import Tap
 from hiergen.fairseq_plugins.kernels import layer_native
 from hiergen.fairseq_plugins.kernels.attention import Mask, dropout
 from hiergen.fairseq_plugins.kernels.layer import LayerSettings, run_layer
@@ -123,6 +125,7 @@ class Layer(nn.Module):
         self.contract = xavier_linear(ffn_width, width)
         sublayers = 3 if attends_to_source else 2
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(sublayers))
+        self.tap = Tap()
         if config.murty_defaults:
             for projections in attention_projections:
                 initialise_as_murty(projections)
@@ -150,9 +153,6 @@ class Stack(nn.Module):
     Its `State` has "padding" (batch, time) and, for layer N, "kvN" (batch, time, 2 · width).
     """
 
-    # While this is a list, each call adds to it the embeddings and then each layer's output.
-    recorded_states: list[Tensor] | None = None
-
     def __init__(
         self,
         config: StackConfig,
@@ -165,6 +165,7 @@ class Stack(nn.Module):
         self.config = config
         self.embedding = embedding
         self.positions = positions
+        self.embedding_tap = Tap()
         self.dropout_rate = dropout_rate
         self.pad = int(embedding.padding_idx or 0)
         self.embedding_scale = 1.0 if config.torch_defaults else config.width**0.5
@@ -175,6 +176,20 @@ class Stack(nn.Module):
             if config.torch_defaults:
                 raise InputError("--murty-defaults and --torch-defaults exclude each other")
             nn.init.xavier_uniform_(embedding.weight)
+
+    def taps(self) -> list[nn.Module]:
+        """Return the taps of the embeddings, and then of each layer."""
+        return [self.embedding_tap, *(layer.tap for layer in self.layers)]
+
+    def multi_heads(self, stack: str) -> list[MultiHead]:
+        """Return each layer's attentions, under this name for the stack."""
+        found = []
+        heads = self.config.heads
+        for number, layer in enumerate(self.layers, 1):
+            found.append(MultiHead(stack, "self", number, heads, layer.self_out.weight))
+            if hasattr(layer, "cross_out"):
+                found.append(MultiHead(stack, "cross", number, heads, layer.cross_out.weight))
+        return found
 
     def initialise_as_torch(self, cross_keys_and_values: Any = None) -> None:
         """Draw the weights again as torch does, with every layer a copy of the first.
@@ -209,7 +224,7 @@ class Stack(nn.Module):
         key_positions = _count_positions(is_padding, skip_padding=hide_padding)
         positions = key_positions[:, -tokens.size(1) :]
 
-        x = self._embed(tokens, positions, keys)  # (batch, time, width)
+        x = self.embedding_tap(self._embed(tokens, positions, keys))  # (batch, time, width)
 
         bias = self.positions.bias(positions, key_positions)
         if bias is not None:
@@ -261,11 +276,8 @@ class Stack(nn.Module):
         is_native = layer_native.fits(x, keys, self.config.ffn_width, settings)
         run = layer_native.run_layer if is_native else run_layer
         keys_and_values = {}
-        states = [x]
         for depth, layer in enumerate(self.layers):
             name = f"kv{depth}"
             x, keys_and_values[name] = run(layer, x, past.get(name), source.get(name), settings)
-            states.append(x)
-        if self.recorded_states is not None:
-            self.recorded_states += states
+            x = layer.tap(x)
         return x, keys_and_values

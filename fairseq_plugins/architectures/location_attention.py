@@ -11,6 +11,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.activations import DECODER, ENCODER
 from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
@@ -23,7 +24,13 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.padding import last_states, move_padding_last
-from hiergen.fairseq_plugins.architectures.recurrent import Cell, RecurrentConfig, run_recurrence
+from hiergen.fairseq_plugins.architectures.recurrent import (
+    Cell,
+    RecurrentConfig,
+    run_recurrence,
+    taps_of,
+)
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack, Tap
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,8 @@ class LocationEncoder(Encoder):
                 f"only {self.locations} (--locations)"
             )
         tokens, is_padding, columns = move_padding_last(src_tokens, self.dictionary.pad())
-        states, _memory = run_recurrence(self.cell.over_words(tokens, rectified=False), self.plain)
+        recurrence = self.cell.over_words(tokens, rectified=False)
+        states, _memory = run_recurrence(recurrence, self.plain, self.cell.tap)
         states = states.transpose(0, 1)  # (batch, time, width)
         values = states.masked_fill(is_padding.unsqueeze(2), 0)
         return {"hidden": last_states(states, is_padding), "values": values, "columns": columns}
@@ -80,12 +88,15 @@ class LocationDecoder(Decoder):
         self.combine = nn.Linear(2 * width, width)  # W′ and b′
         self.cell = nn.GRUCell(width, width)
         self.output = nn.Linear(width, len(dictionary))
+        self.embedding_tap = Tap()
+        self.tap = Tap()
 
     def advance(
         self, tokens: Tensor, source: State, state: State | None, maps: Maps | None = None
     ) -> tuple[Tensor, State]:
         """Return the logits after each token, and the state after the last."""
-        x = self.dropout(self.embedding(tokens.T))  # (time, batch, width)
+        embedded = self.embedding_tap(self.embedding(tokens.T).transpose(0, 1))
+        x = self.dropout(embedded.transpose(0, 1))  # (time, batch, width)
         hidden = (state or source)["hidden"]  # (batch, width)
         locate_by_word, locate_by_state = self.locate.weight.split(self.width, 1)
         combine_word, combine_context = self.combine.weight.split(self.width, 1)
@@ -103,6 +114,8 @@ class LocationDecoder(Decoder):
             alpha = scores.softmax(1)[:, None, : values.size(1)]  # (batch, 1, source)
             cell_input = torch.baddbmm(word_input, alpha, values).squeeze(1).relu()
             hidden = self.cell(cell_input, hidden)
+            if self.tap.is_hooked:
+                hidden = self.tap.step(hidden)
             states.append(hidden)
             weights.append(alpha)
         if maps is not None:
@@ -128,6 +141,13 @@ class LocationAttention(EncoderDecoder):
         encoder = LocationEncoder(config, task.source_dictionary)
         decoder = LocationDecoder(config, task.target_dictionary)
         self.attach(encoder, decoder)
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the taps of the encoder, and of the decoder."""
+        return {
+            ENCODER: taps_of(self.encoder.cell),
+            DECODER: [self.decoder.embedding_tap, self.decoder.tap],
+        }
 
 
 preset(LocationAttention, BUILT_IN["hg_gru_location"])

@@ -152,6 +152,10 @@ class MambaReader(Reader):
             new_state[f"state{depth}"] = h
         return self.norm(x), new_state
 
+    def taps(self) -> list[nn.Module]:
+        """Return the embedding and the blocks, which are plain modules and so need no `Tap`."""
+        return [self.embedding, *self.blocks]
+
 
 @register_model("hg_mamba_model")
 class Mamba(LanguageModel):

@@ -1,7 +1,7 @@
 """Make a fairseq architecture of a user's plain torch module. docs/models.md has the contract."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import make_dataclass
 from typing import Any
 
@@ -9,7 +9,9 @@ import torch
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.activations import DECODER, ENCODER, MultiHead
 from hiergen.architectures import RECOGNITION_TASKS, TRANSLATION_TASKS, Architecture
+from hiergen.errors import InputError, did_you_mean
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
     Encoder,
@@ -21,6 +23,10 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
 from hiergen.fairseq_plugins.architectures.encoder_only import EncoderOnly
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag, preset
 from hiergen.fairseq_plugins.architectures.padding import move_padding_last
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack
+
+# The kinds of the attentions in torch's Transformer layers. Any other goes by its own name.
+KINDS_OF_ATTENTION = {"self_attn": "self", "multihead_attn": "cross", "": "attention"}
 
 
 def architecture(name: str, fast: Mapping[str, Any] | None = None) -> Callable[[type], type]:
@@ -121,6 +127,50 @@ class _UserEncoderDecoder(EncoderDecoder):
     def attention_maps(self, src_tokens: Tensor, prev_output_tokens: Tensor) -> Maps:
         """Return no maps: the network has no way to show its attention."""
         return []
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the modules that the network names in its attribute `inspected_layers`."""
+        network = self.encoder.network
+        names = getattr(network, "inspected_layers", {})
+        if not names:
+            return {}
+        if not _names_both_stacks(names):
+            raise InputError(
+                "inspected_layers must list the names of modules for both stacks, as in "
+                f'{{"{ENCODER}": ["embedding", "layers"], "{DECODER}": ["embedding", "cell"]}}'
+            )
+        return {stack: _modules_named(network, names[stack]) for stack in (ENCODER, DECODER)}
+
+    def multi_heads(self) -> list[MultiHead]:
+        """Return each `nn.MultiheadAttention` within the named layers."""
+        found = []
+        for stack, layers in self.layers_by_stack().items():
+            for number, layer in enumerate(layers):
+                for name, module in layer.named_modules():
+                    if isinstance(module, nn.MultiheadAttention):
+                        kind = KINDS_OF_ATTENTION.get(name, name)
+                        weight = module.out_proj.weight
+                        found.append(MultiHead(stack, kind, number, module.num_heads, weight))
+        return found
+
+
+def _names_both_stacks(names: Any) -> bool:
+    if not isinstance(names, Mapping) or set(names) != {ENCODER, DECODER}:
+        return False
+    return all(isinstance(of_stack, list | tuple) and of_stack for of_stack in names.values())
+
+
+def _modules_named(network: nn.Module, names: Sequence[str]) -> list[nn.Module]:
+    """Return the network's modules of these names. A list of modules stands for its members."""
+    known = dict(network.named_modules(remove_duplicate=False))
+    modules: list[nn.Module] = []
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(str(name), known)
+            raise InputError(f'inspected_layers names "{name}", which is no module of it{hint}')
+        module = known[name]
+        modules += list(module) if isinstance(module, nn.ModuleList) else [module]
+    return modules
 
 
 class _UserEncoderOnly(EncoderOnly):

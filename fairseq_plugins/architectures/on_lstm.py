@@ -11,6 +11,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.activations import DECODER, ENCODER
 from hiergen.architectures import BUILT_IN
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
@@ -22,6 +23,7 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.padding import last_states, move_padding_last
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack, Tap
 
 
 @dataclass(frozen=True)
@@ -47,27 +49,38 @@ class OrderedCell(nn.Module):
         self.input = nn.Linear(width, 6 * width)
         self.recurrent = nn.Linear(width, 6 * width, bias=False)
         self.input.bias.data[2 * width : 3 * width] += config.memory_bias  # the forget gate's
+        self.embedding_tap = Tap()
+        self.tap = Tap()
 
     def forward(self, tokens: Tensor, state: State | None) -> tuple[Tensor, Tensor]:
         """Return the hidden states and the cell states, each (batch, time, width)."""
-        # A batch has few distinct words, so each is multiplied by the input weights only once.
-        distinct_words, table_rows = tokens.T.unique(return_inverse=True)
-        embedded = self.embedding(distinct_words)
-        table = self.input(embedded.relu() if self.rectified else embedded)
-        inputs = nn.functional.embedding(table_rows, table)  # (time, batch, 6 · width)
+        inputs = self._inputs(tokens)
         if state:
             hidden = state["hidden"]
             memory = state["memory"]
         else:
-            hidden = embedded.new_zeros(len(tokens), self.width)
+            hidden = self.embedding.weight.new_zeros(len(tokens), self.width)
             memory = torch.zeros_like(hidden)
         hidden_states = []
         memories = []
         for step_input in inputs:
             hidden, memory = self._step(step_input, hidden, memory)
+            if self.tap.is_hooked:
+                hidden, memory = self.tap.step_with_memory(hidden, memory)
             hidden_states.append(hidden)
             memories.append(memory)
         return torch.stack(hidden_states, 1), torch.stack(memories, 1)
+
+    def _inputs(self, tokens: Tensor) -> Tensor:
+        """Return each token's share of the gates (time, batch, 6 · width)."""
+        if self.embedding_tap.is_hooked:
+            embedded = self.embedding_tap(self.embedding(tokens)).transpose(0, 1)
+            return self.input(embedded.relu() if self.rectified else embedded)
+        # A batch has few distinct words, so each is multiplied by the input weights only once.
+        distinct_words, table_rows = tokens.T.unique(return_inverse=True)
+        embedded = self.embedding(distinct_words)
+        table = self.input(embedded.relu() if self.rectified else embedded)
+        return nn.functional.embedding(table_rows, table)
 
     def _step(self, step_input: Tensor, hidden: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Return the next hidden state and cell state, each (batch, width)."""
@@ -130,6 +143,11 @@ class OrderedNeurons(EncoderDecoder):
         encoder = OrderedEncoder(config, task.source_dictionary)
         decoder = OrderedDecoder(config, task.target_dictionary)
         self.attach(encoder, decoder)
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the taps of the encoder's cell, and of the decoder's."""
+        cells = {ENCODER: self.encoder.cell, DECODER: self.decoder.cell}
+        return {stack: [cell.embedding_tap, cell.tap] for stack, cell in cells.items()}
 
 
 preset(OrderedNeurons, BUILT_IN["hg_on_lstm"])

@@ -12,6 +12,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.activations import DECODER, ENCODER
 from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
@@ -24,6 +25,7 @@ from hiergen.fairseq_plugins.architectures.encoder_decoder import (
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.padding import move_padding_first
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack, Tap
 from hiergen.fairseq_plugins.kernels import recurrence_native
 from hiergen.fairseq_plugins.kernels.linear import linear
 from hiergen.fairseq_plugins.kernels.recurrence import Recurrence, run_plainly
@@ -78,6 +80,8 @@ class Cell(nn.Module):
 
         if vocabulary_size:
             self.embedding = nn.Embedding(vocabulary_size, width)
+            self.embedding_tap = Tap()
+        self.tap = Tap()
         self.input = uniform(gate_units, width)
         self.bias = uniform(gate_units)
         self.recurrent = uniform(gate_units, width)
@@ -92,6 +96,9 @@ class Cell(nn.Module):
 
     def over_words(self, tokens: Tensor, rectified: bool) -> Recurrence:
         """Set the layer to read `tokens` (batch, time), through a ReLU if they are `rectified`."""
+        if self.embedding_tap.is_hooked:
+            embedded = self.embedding_tap(self.embedding(tokens)).transpose(0, 1)
+            return self.over_vectors(embedded.relu() if rectified else embedded)
         # A batch has few distinct words, so each is multiplied by the input weights only once.
         distinct_words, table_rows = tokens.T.unique(return_inverse=True)
         embedded = self.embedding(distinct_words)  # (distinct words, width)
@@ -124,10 +131,18 @@ class Cell(nn.Module):
         )
 
 
-def run_recurrence(recurrence: Recurrence, plain: bool) -> tuple[Tensor, Tensor]:
-    """Return the hidden states (time, batch, width) and the last memory, by the fastest kernel."""
-    if plain:
-        states, memory, _ = run_plainly(recurrence)
+def taps_of(first: Cell, *upper: Cell) -> list[nn.Module]:
+    """Return the taps of a stack of cells: that of the embeddings, and then each layer's."""
+    return [first.embedding_tap, first.tap, *(cell.tap for cell in upper)]
+
+
+def run_recurrence(recurrence: Recurrence, plain: bool, tap: Tap) -> tuple[Tensor, Tensor]:
+    """Return the hidden states (time, batch, width) and the last memory, by the fastest kernel.
+
+    Only the plain kernel can pass each step's state through the layer's `tap`.
+    """
+    if plain or tap.is_hooked:
+        states, memory, _ = run_plainly(recurrence, tap if tap.is_hooked else None)
         return states, memory
     if recurrence_native.fits(recurrence):
         return recurrence_native.run_natively(recurrence)
@@ -217,11 +232,12 @@ class RecurrentEncoder(Encoder):
             src_tokens, is_padding, source["columns"] = move_padding_first(src_tokens, pad)
             real = real_steps(is_padding, self.cell.bias.dtype)
         recurrence = self.cell.over_words(src_tokens, rectified=False)._replace(real=real)
-        states, memory = run_recurrence(recurrence, self.plain)  # (time, batch, width)
+        # The states are (time, batch, width).
+        states, memory = run_recurrence(recurrence, self.plain, self.cell.tap)
         source |= layer_state(0, states, memory)
         for depth, cell in enumerate(self.upper, 1):
             recurrence = cell.over_vectors(states)._replace(real=real)
-            states, memory = run_recurrence(recurrence, self.plain)
+            states, memory = run_recurrence(recurrence, self.plain, cell.tap)
             source |= layer_state(depth, states, memory)
         if self.attention is not None:
             source |= self.attention(states.transpose(0, 1).contiguous(), is_padding)
@@ -256,11 +272,11 @@ class RecurrentDecoder(Decoder):
         if maps is not None and self.attends:
             states, memory = self._run_with_map(recurrence, source, maps)
         else:
-            states, memory = run_recurrence(recurrence, self.plain)  # (time, batch, width)
-        new_state = layer_state(0, states, memory)
+            states, memory = run_recurrence(recurrence, self.plain, self.cell.tap)
+        new_state = layer_state(0, states, memory)  # the states are (time, batch, width)
         for depth, cell in enumerate(self.upper, 1):
             recurrence = starting_from(cell.over_vectors(states), previous, depth)
-            states, memory = run_recurrence(recurrence, self.plain)
+            states, memory = run_recurrence(recurrence, self.plain, cell.tap)
             new_state |= layer_state(depth, states, memory)
         states = nn.functional.dropout(states, self.cell.dropout_rate, self.training)
         return self.output(states.transpose(0, 1)), new_state
@@ -312,6 +328,13 @@ class Recurrent(EncoderDecoder):
         encoder = RecurrentEncoder(config, task.source_dictionary)
         decoder = RecurrentDecoder(config, task.target_dictionary, encoder.attention)
         self.attach(encoder, decoder)
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the taps of the encoder's cells, and of the decoder's."""
+        return {
+            ENCODER: taps_of(self.encoder.cell, *self.encoder.upper),
+            DECODER: taps_of(self.decoder.cell, *self.decoder.upper),
+        }
 
 
 preset(Recurrent, BUILT_IN["hg_gru"], cell="gru", attention="none")

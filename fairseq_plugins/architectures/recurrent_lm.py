@@ -18,6 +18,7 @@ from hiergen.fairseq_plugins.architectures.recurrent import (
     real_steps,
     run_recurrence,
     starting_from,
+    taps_of,
 )
 
 
@@ -58,10 +59,14 @@ class RecurrentReader(Reader):
                 recurrence = cell.over_vectors(states)
             if state:
                 recurrence = starting_from(recurrence, state, depth)
-            states, memory = run_recurrence(recurrence._replace(real=real), self.plain)
+            states, memory = run_recurrence(recurrence._replace(real=real), self.plain, cell.tap)
             new_state |= layer_state(depth, states, memory)
         states = nn.functional.dropout(states, self.dropout_rate, self.training)
         return states.transpose(0, 1), new_state
+
+    def taps(self) -> list[nn.Module]:
+        """Return the taps of the embeddings, and then of each layer."""
+        return taps_of(*self.cells)
 
 
 @register_model("hg_recurrent_lm")

@@ -12,6 +12,7 @@ from fairseq.data import Dictionary
 from fairseq.models import register_model
 from torch import Tensor, nn
 
+from hiergen.activations import DECODER, ENCODER, MultiHead
 from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
@@ -31,6 +32,7 @@ from hiergen.fairseq_plugins.architectures.layers import (
 )
 from hiergen.fairseq_plugins.architectures.model import flag, preset
 from hiergen.fairseq_plugins.architectures.positions import Positions
+from hiergen.fairseq_plugins.architectures.taps import LayersByStack
 from hiergen.fairseq_plugins.kernels.linear import linear
 
 SEQ2SEQ = "seq2seq"
@@ -222,6 +224,28 @@ class Transformer(EncoderDecoder):
             for (_, of_source), (_, of_target) in zip(source_maps, target_maps, strict=True):
                 of_target[:, :, 0, : of_source.size(3)] = of_source[:, :, -1]
         return maps
+
+    def _stacks(self) -> dict[str, Any]:
+        if self.config.decoder_only:
+            return {DECODER: self.decoder.stack}
+        return {ENCODER: self.encoder.stack, DECODER: self.decoder.stack}
+
+    def layers_by_stack(self) -> LayersByStack:
+        """Return the taps of each stack."""
+        return {name: stack.taps() for name, stack in self._stacks().items()}
+
+    def multi_heads(self) -> list[MultiHead]:
+        """Return every attention: the encoder's, and then the decoder's."""
+        return [each for name, stack in self._stacks().items() for each in stack.multi_heads(name)]
+
+    def position_of_step(self, step: int, source_length: int) -> int:
+        """Return the position in the decoder's stack whose vector predicts this token of the target."""
+        config = self.config
+        if not config.decoder_only:
+            return step
+        if step == 0 and config.start_token and not config.marker_first:
+            return source_length - 1  # the source's last word predicts the target's first
+        return source_length + step
 
     def _logits(self, tokens: Tensor, source: State) -> Tensor:
         """Return the target's logits, after the source's if a language model is being trained."""

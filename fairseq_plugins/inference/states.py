@@ -54,11 +54,14 @@ def _first_module(network: nn.Module, kind: type) -> Any:
 def _stack_states(encoder: nn.Module, stack: Stack, tokens: Tensor) -> list[Tensor]:
     """Return the embeddings and each layer's output (1, time, width) in one of our Transformers."""
     states: list[Tensor] = []
-    stack.recorded_states = states
-    try:
+
+    def record(tap: nn.Module, inputs: Any, output: Tensor) -> None:
+        states.append(output)
+
+    with ExitStack() as hooks:
+        for tap in stack.taps():
+            hooks.enter_context(tap.register_forward_hook(record))
         encoder(src_tokens=tokens)
-    finally:
-        stack.recorded_states = None
     return states
 
 

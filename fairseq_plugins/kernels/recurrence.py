@@ -4,7 +4,7 @@ recurrence_native.py and recurrence_tuned.py compute the same with hand-written 
 Shapes: T steps, B sentences, S source words, H units, G gates (3 or 4).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -34,8 +34,11 @@ class Recurrence(NamedTuple):
     vector: Tensor | None = None  # (H); None for multiplicative attention
 
 
-def run_plainly(recurrence: Recurrence) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Return the hidden states (T, B, H), the last cell state, and any attention weights (T, B, S)."""
+def run_plainly(recurrence: Recurrence, tap: Any = None) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Return the hidden states (T, B, H), the last cell state, and any attention weights (T, B, S).
+
+    If there is a `tap`, the state passes through it after each step.
+    """
     batch = recurrence.words.size(1)
     width = recurrence.recurrent.size(1)
     zeros = recurrence.recurrent.new_zeros(batch, width)
@@ -60,6 +63,10 @@ def run_plainly(recurrence: Recurrence) -> tuple[Tensor, Tensor, Tensor | None]:
         if recurrence.real is not None:
             hidden = hidden * recurrence.real[step]
             memory = memory * recurrence.real[step]
+        if tap is not None and recurrence.cell == "lstm":
+            hidden, memory = tap.step_with_memory(hidden, memory)
+        elif tap is not None:
+            hidden = tap.step(hidden)
         states.append(hidden)
     stacked_weights = torch.stack(all_weights) if all_weights else None
     return torch.stack(states), memory, stacked_weights

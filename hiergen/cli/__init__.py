@@ -12,7 +12,16 @@ from typing import Annotated
 import typer
 
 import hiergen
-from hiergen.cli.commands import datasets, doctor, evaluation, report, scoring, tasks, training
+from hiergen.cli.commands import (
+    datasets,
+    doctor,
+    evaluation,
+    inspection,
+    report,
+    scoring,
+    tasks,
+    training,
+)
 from hiergen.cli.outcome import CommandFunction
 from hiergen.cli.registration import add_command
 from hiergen.errors import InputError, RunError
@@ -34,6 +43,7 @@ COMMANDS: dict[str, CommandFunction] = {  # in the order of --help
     "export": evaluation.export,
     "predict": evaluation.predict,
     "attention": evaluation.attention,
+    "inspect": inspection.inspect,
     "sweep": training.sweep,
     "report": report.report,
     "doctor": doctor.doctor,

@@ -1,7 +1,7 @@
 """Make flags of the options that hiergen/options declares, so that each is declared only once."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from hiergen.cli.outcome import CommandFunction
-from hiergen.options import data, evaluation, training
+from hiergen.options import data, evaluation, inspection, training
 from hiergen.options.fields import Option, Options, flag_of
 
 HEADINGS = {  # under which --help lists each group of options
@@ -25,6 +25,7 @@ HEADINGS = {  # under which --help lists each group of options
     evaluation.ANSWERING: "How to ask",
     evaluation.PROMPTING: "The prompt",
     evaluation.LOADING: "Running the model",
+    inspection.INSPECTING: "What to inspect",
     evaluation.NAMING: "For a report",
 }
 
@@ -101,18 +102,19 @@ class Flag:
 
 
 def takes(
-    options: type[Options], *groups: str, **renamed: str
+    options: type[Options], *groups: str, without: Collection[str] = (), **renamed: str
 ) -> Callable[[CommandFunction], CommandFunction]:
     """Decorate a command's function with a flag for each option in these groups.
 
     The flags that the user gives reach the function as `**options`. `renamed` gives an option
-    another name in this command, as in `seed="data_seed"`. An option without help gets no flag.
+    another name in this command, as in `seed="data_seed"`. An option without help gets no flag,
+    and nor does one that `without` names.
     """
     defaults = options()
     flags = []
     for field in fields(options):
         option = field.metadata["option"]
-        if option.group in groups and option.help:
+        if option.group in groups and option.help and field.name not in without:
             keyword = renamed.get(field.name, field.name)
             flags.append(Flag(keyword, option, field.type, getattr(defaults, field.name)))
 

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hiergen.grammars.alignment import common_prefix
 from hiergen.huggingface.batches import IGNORED, Ids, batches, label_log_probabilities, padded
 from hiergen.huggingface.generation import end_tokens
 from hiergen.huggingface.loading import Release
@@ -45,16 +46,6 @@ def _can_copy_rows(cache: Any) -> bool:
     if not hasattr(cache, "layers"):
         return False
     return all(type(layer).__name__ in COPYABLE_CACHE_LAYERS for layer in cache.layers)
-
-
-def common_prefix(sequences: Sequence[Ids]) -> Ids:
-    """Return the tokens with which all the sequences start."""
-    prefix = []
-    for tokens in zip(*sequences, strict=False):
-        if len(set(tokens)) > 1:
-            break
-        prefix.append(tokens[0])
-    return prefix
 
 
 class Causal:
@@ -140,6 +131,10 @@ class Causal:
                     past.keep_rows(unfinished)
                 rows = [rows[place] for place in unfinished]
         return outputs
+
+    def forget_openings(self) -> None:
+        """Drop what was computed once and kept, because the weights have changed."""
+        self._past_of_opening.clear()
 
     def _read_contexts(self, contexts: Sequence[Ids], opening: Ids) -> Past:
         """Read as many tokens of each context as the shortest has, less one."""

@@ -34,7 +34,7 @@ def draw_heat_maps(maps: Sequence[AttentionMap], out: Path) -> None:
     for panels, attention in zip(rows_of_panels, maps, strict=True):
         images = [_draw_head(panel, attention, head) for head, panel in enumerate(panels)]
         figure.colorbar(images[-1], ax=panels, shrink=0.7, label="weight")
-    _save(figure, out)
+    save_figure(figure, out, dpi=130)
 
 
 def _drawing_order(attention: AttentionMap) -> tuple[int, int]:
@@ -66,10 +66,10 @@ def _label_axis(axis: Axis, name: str, words: Sequence[str], rotation: int) -> N
     axis.set_label_text(name, fontsize=9)
 
 
-def _save(figure: Figure, out: Path) -> None:
+def save_figure(figure: Figure, out: Path, dpi: int) -> None:
     """Write the figure whole or not at all."""
     # Drawn in memory, because matplotlib's PDF writer hides a failed write behind another error.
     picture = BytesIO()
-    figure.savefig(picture, format=out.suffix.removeprefix(".").lower(), dpi=130)
+    figure.savefig(picture, format=out.suffix.removeprefix(".").lower(), dpi=dpi)
     with whole_file(out) as scratch:
         scratch.write_bytes(picture.getvalue())

@@ -12,6 +12,7 @@ from hiergen.fairseq_plugins.inference.trained import Pair, Trained
 from hiergen.grammars.language import SENTENCES
 from hiergen.grammars.trees import Tokens, without_punctuation
 from hiergen.limits import MAX_WORDS
+from hiergen.models.internals_fairseq import FairseqInternals
 from hiergen.models.model import Model, Response
 from hiergen.options.evaluation import EvaluationOptions
 from hiergen.preprocess.configured import ConfiguredTask
@@ -171,6 +172,9 @@ class FairseqModel(Model):
 
     def attention_maps(self, row: Row) -> list[AttentionMap]:
         return self.trained.attention(self._pair(row))
+
+    def internals(self) -> FairseqInternals:
+        return FairseqInternals(self.name, self.trained, self._pair, self.options.batch_size)
 
     def facts(self) -> Json:
         return {

@@ -8,13 +8,15 @@ from hiergen import devices
 from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError
 from hiergen.eval.prompting.prompts import Prompts
+from hiergen.grammars.alignment import common_prefix
 from hiergen.grammars.trees import Tokens
 from hiergen.huggingface import activations
 from hiergen.huggingface.batches import Ids
-from hiergen.huggingface.causal import Causal, common_prefix
+from hiergen.huggingface.causal import Causal
 from hiergen.huggingface.chat import Chat
 from hiergen.huggingface.encoder_decoder import EncoderDecoder
 from hiergen.huggingface.loading import Release
+from hiergen.models.internals_hugging_face import HuggingFaceInternals, Wording
 from hiergen.models.model import Model, Response
 from hiergen.options.evaluation import CHOICE, EvaluationOptions
 from hiergen.preprocess.readers.markers import marker_meaning, split_edge
@@ -154,6 +156,12 @@ class HuggingFaceModel(Model):
         network = self._runner.network
         network.set_attn_implementation("eager")  # the other implementations keep no weights
         return activations.attention_maps(network, self.release.tokenizer, context, written)
+
+    def internals(self) -> HuggingFaceInternals:
+        if not (self.release.causal and isinstance(self._runner, Causal)):
+            raise InputError("is no causal language model, so it cannot be inspected", self.name)
+        wording = Wording(self._before_answer, self._text, self._encode_prompt)
+        return HuggingFaceInternals(self.name, self._runner, self.release, wording)
 
     def facts(self) -> Json:
         return {

@@ -5,13 +5,16 @@ A model works on rows. It knows nothing of folders or corpora: `saved.py` finds 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hiergen.activations import AttentionMap, States
 from hiergen.errors import InputError
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.rows import Row
 from hiergen.records import Json
+
+if TYPE_CHECKING:
+    from hiergen.models.internals import Internals
 
 Texts = str | Sequence[str]
 
@@ -82,6 +85,10 @@ class Model(ABC):
     def prompt(self, row: Row) -> str | None:
         """Return the text that the model is shown for a row, if it takes prompts."""
         return None
+
+    def internals(self) -> "Internals":
+        """Return the way to the model's layers and heads, or refuse if there is none."""
+        raise InputError("is of a kind whose layers hiergen cannot reach", self.name)
 
     @abstractmethod
     def read_source(self, sentence: str) -> Row:

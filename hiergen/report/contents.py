@@ -13,6 +13,7 @@ import jinja2
 from hiergen.papers.paper import papers
 from hiergen.report import appendix, figures, inference, latex, tables, verdicts
 from hiergen.report.findings import findings
+from hiergen.report.inspections import Inspected
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.methods import Methods, methods
 from hiergen.report.names import listed, split_name
@@ -106,12 +107,21 @@ class ReportFiles:
         png = BytesIO()
         plot.figure.savefig(png, format="png", dpi=DPI)
 
-        stem = self._new_stem("figures", f"{plot.name}-column" if columns == 1 else plot.name)
-        self.contents[f"{stem}.pdf"] = pdf.getvalue()
-        self.contents[f"{stem}.png"] = png.getvalue()
-        source = latex.figure(f"{stem}.pdf", plot.caption, Path(stem).name, wide=columns == 2)
+        name = f"{plot.name}-column" if columns == 1 else plot.name
+        return self._add_figure(name, plot.caption, pdf.getvalue(), png.getvalue(), columns)
+
+    def add_inspection(self, inspected: Inspected) -> Image:
+        """Add the figure that `inspect` drew, and return it for the HTML page."""
+        caption = f"{inspected.title}. {inspected.record.caption}"
+        return self._add_figure(inspected.title, caption, inspected.pdf, inspected.png, columns=2)
+
+    def _add_figure(self, name: str, caption: str, pdf: bytes, png: bytes, columns: int) -> Image:
+        stem = self._new_stem("figures", name)
+        self.contents[f"{stem}.pdf"] = pdf
+        self.contents[f"{stem}.png"] = png
+        source = latex.figure(f"{stem}.pdf", caption, Path(stem).name, wide=columns == 2)
         self.add_text(f"{stem}.tex", source)
-        return Image(plot.caption, base64.b64encode(png.getvalue()).decode())
+        return Image(caption, base64.b64encode(png).decode())
 
     def add_section(self, study: Study, by_length: bool) -> Section:
         """Add a study's figures and tables, and return its section of the HTML page."""
@@ -205,6 +215,7 @@ def render_report(results: Results) -> tuple[dict[str, bytes], list[Section]]:
     whole_studies = [study for study in results.studies if not study.subset]
     files = ReportFiles()
     sections = [files.add_section(study, results.by_length) for study in results.studies]
+    inspections = [(each, files.add_inspection(each)) for each in results.found.inspections]
     all_tasks_tables = files.add_tables(_all_tasks_tables(whole_studies))
     paper_tables = files.add_tables(_paper_tables(whole_studies))
     appendix_tables = files.add_tables(appendix.all_tables(runs, whole_studies))
@@ -222,6 +233,7 @@ def render_report(results: Results) -> tuple[dict[str, bytes], list[Section]]:
         problems=results.found.problems,
         fast=any(study.recipe == "fast" for study in whole_studies),
         sections=sections,
+        inspections=inspections,
         all_tasks=all_tasks_tables,
         papers=paper_tables,
         appendix=appendix_tables,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hiergen.errors import InputError
 from hiergen.formats import KnownFacts
+from hiergen.report.inspections import Inspected
 from hiergen.results.folder import ResultFolder
 from hiergen.results.listed import FAILED, MISSING, ListedRun
 from hiergen.results.listing import read_listing
@@ -21,7 +22,8 @@ class FoundRuns:
     """The runs in the folders that the user named, and what was wrong with those folders."""
 
     runs: list[ListedRun] = field(default_factory=list)
-    folders: list[Path] = field(default_factory=list)  # of those named, the ones that had runs
+    inspections: list[Inspected] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)  # of those named, the ones that had either
     problems: list[str] = field(default_factory=list)
 
     def add_folder(self, folder: Path) -> None:
@@ -44,7 +46,11 @@ class FoundRuns:
             self._read_subfolders(folder)
 
     def _read_result(self, folder: Path) -> None:
-        run = ListedRun.of(Result.read(folder / "result.json"), ResultFolder(folder))
+        result = Result.read(folder / "result.json")
+        if result.inspection:
+            self.inspections.append(Inspected.read(result, ResultFolder(folder)))
+            return
+        run = ListedRun.of(result, ResultFolder(folder))
         self.runs.append(run)
         if not run.scores:
             self.problems.append(f"{folder}: has no scores: its status is {run.status}")
@@ -98,15 +104,16 @@ def read_folders(folders: Sequence[str | Path]) -> FoundRuns:
         raise InputError("name at least one sweep folder or result folder")
     found = FoundRuns()
     for folder in map(Path, folders):
-        runs_before = len(found.runs)
+        count_before = len(found.runs) + len(found.inspections)
         found.add_folder(folder)
-        if len(found.runs) > runs_before:
+        if len(found.runs) + len(found.inspections) > count_before:
             found.folders.append(folder)
-    if not found.runs:
+    if not found.folders:
         raise InputError("\n".join(found.problems))
     facts = KnownFacts(run.provenance for run in found.runs)
     runs = [run.replace(provenance=facts.complete(run.provenance)) for run in found.runs]
     found.runs = _without_repeats(runs, found.problems)
+    found.inspections = list({each.identity: each for each in found.inspections}.values())
     return found
 
 

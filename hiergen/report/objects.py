@@ -28,6 +28,8 @@ def _read_studies(
     read = Results.of(folders, by, names)
     for problem in read.found.problems:
         log.warning("%s", problem)
+    for inspected in read.found.inspections:
+        log.warning("%s has no scores; its table and figure lie in it", inspected.folder.path)
     return read.studies
 
 

@@ -61,6 +61,7 @@ def write_report(
     contents, sections = render_report(results)
     _replace_files(out, contents)
     findings = {section.study.title: section.opening + section.further for section in sections}
+    findings |= {each.title: each.record.findings for each in results.found.inspections}
     return Report(out / "index.html", findings, results.found.problems)
 
 

@@ -11,6 +11,7 @@ from hiergen.options.evaluation import DECODING
 from hiergen.options.fields import Values
 from hiergen.report.conditions import Condition
 from hiergen.report.folders import FoundRuns, merge_records, read_folders
+from hiergen.report.inspections import Inspected, titled
 from hiergen.report.runs import fixed_options
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun
@@ -45,7 +46,8 @@ class Results:
         names = names or {}
         found = read_folders(folders)
         studies = _studies(found.runs, names, found.problems)
-        _check_names(names, studies)
+        _check_names(names, studies, found.inspections)
+        found.inspections = titled(found.inspections, names)
         breakdowns = _split_at_commas(by)
         _check_breakdowns(breakdowns, studies)
         studies = _with_subset_studies(studies, breakdowns, found.problems)
@@ -58,9 +60,11 @@ def _split_at_commas(texts: str | Iterable[str]) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",")]
 
 
-def _check_names(names: Iterable[str], studies: Sequence[Study]) -> None:
+def _check_names(
+    names: Iterable[str], studies: Sequence[Study], inspections: Sequence[Inspected]
+) -> None:
     """Refuse to rename something that is not in the results."""
-    keys = []
+    keys = [inspected.key for inspected in inspections]
     for study in studies:
         for condition in study.conditions:
             keys += [condition.key, *condition.key_parts]

@@ -26,6 +26,7 @@ OUR_FILES = re.compile(
     r"|vocabulary/(dict\.(src|tgt)\.txt|dataset\.json|grammar[.\w]*)"
     r"|kept/checkpoint_\d+\.pt|curve/\d+/[\w-]+\.log-odds|curve/[\w-]+\.rivals"
     r"|log-probabilities/[\w-]+\.csv|(responses|rows)/[\w-]+\.jsonl|asking/\w+\.json"
+    r"|(patching|heads|probe)\.(csv|png|pdf)"
     # A run that was stopped may leave these folders empty.
     r"|(predictions|curve(/\d+)?|trees|training|vocabulary|kept|log-probabilities|responses|rows|asking)/"
 )
@@ -115,6 +116,10 @@ class ResultFolder:
     def log_probabilities(self, split: str) -> Path:
         """The file of the figures that a model gave to a split's candidates."""
         return self.path / "log-probabilities" / f"{split}.csv"
+
+    def inspection(self, by: str, suffix: str) -> Path:
+        """The table of an analysis by `inspect`, as "csv", or its figure, as "png" or "pdf"."""
+        return self.path / f"{by}.{suffix}"
 
     def predicted_splits(self) -> list[str]:
         """List the splits that have a file of predictions here."""

@@ -11,6 +11,7 @@ from hiergen.options.fields import Values
 from hiergen.preprocess.configured import ConfiguredTask
 from hiergen.provenance import Provenance
 from hiergen.records import Json, Record, StoredRecord
+from hiergen.results.inspection import Inspection
 from hiergen.results.summary import Summary
 from hiergen.results.verdict import Verdict
 
@@ -66,6 +67,7 @@ class Result(StoredRecord):
     model: str = ""
     by: str = ""
     prompt: str | None = None
+    inspection: Inspection | None = None  # which has no scores
 
     # Of training.
     command: str = ""

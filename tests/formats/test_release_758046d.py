@@ -87,7 +87,9 @@ def test_stored_runs_on_the_former_default_of_reinflection_are_not_pooled_with_m
     results = ROOT / "experiments/results"
     variants = [
         {run.provenance.data.options.get("variant") for run in runs if run.task == "reinflection"}
-        for runs in map(read_listing, [results / "petty-frank-2021", results / "reinflection-mccoy"])
+        for runs in map(
+            read_listing, [results / "petty-frank-2021", results / "reinflection-mccoy"]
+        )
     ]
     assert variants == [{"bare-subjects"}, {None}]
 

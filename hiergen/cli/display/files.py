@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from pathlib import Path
 
 from hiergen.cli.outcome import Payload
 from hiergen.options.evaluation import CHOICE
@@ -42,7 +43,19 @@ def _task_named_in(signature: str) -> str:
 def print_report(report: Payload) -> None:
     """Print a report's findings, each as a paragraph under its title, and name its page."""
     for title, sentences in report["findings"].items():
-        print(title)
-        for line in textwrap.wrap(" ".join(sentences), LINE_WIDTH, break_on_hyphens=False):
-            print(f"  {line}")
+        _print_findings(title, sentences)
     print_written_file(report)
+
+
+def print_inspection(result: Payload, folder: Path) -> None:
+    """Print what an analysis found, and name its table and its figure."""
+    by, inspection = result["by"], result["inspection"]
+    title = f"{result['model']} on {inspection['n']:,} rows of {inspection['split']}, by {by}"
+    _print_findings(title, inspection["findings"])
+    print(f"Wrote {folder / by}.csv and {folder / by}.png")
+
+
+def _print_findings(title: str, sentences: list[str]) -> None:
+    print(title)
+    for line in textwrap.wrap(" ".join(sentences), LINE_WIDTH, break_on_hyphens=False):
+        print(f"  {line}")
