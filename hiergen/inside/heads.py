@@ -104,7 +104,8 @@ def heads(subject: Subject) -> Analysis:
 
 def _trial(subject: Subject) -> Trial:
     corpus = subject.corpus
-    rows, outputs = [], []
+    rows = []
+    outputs: list[Sequence[Tokens]] = []
     for index, candidates in enumerate(candidates_of(corpus)):
         if candidates.rival:
             rows.append(corpus.rows[index])
@@ -113,7 +114,7 @@ def _trial(subject: Subject) -> Trial:
             )
     if not rows:
         raise InputError("has no row on which the rules part", corpus.file)
-    return Trial(rows, list(outputs), subject.corpora["test"].rows)
+    return Trial(rows, outputs, subject.corpora["test"].rows)
 
 
 def _cells(head: Head | None, scores: Scores) -> Cells:
@@ -166,7 +167,7 @@ def _findings(
 
     def outcome(head: Head) -> str:
         return (
-            f"without {head.name} they are {nats(testing[head].log_odds.mean())}, and the loss on "
+            f"without {head.name} the log odds are {nats(testing[head].log_odds.mean())}, and the loss on "
             f"TEST goes from {whole_testing.test_loss.mean():.2f} to "
             f"{testing[head].test_loss.mean():.2f}"
         )
@@ -176,8 +177,8 @@ def _findings(
         return [measured, f"One head carries {rule}: {outcome(harmless[0])}."]
     return [
         measured,
-        f"No single head is shown to carry {rule}, by turning them while TEST stands.",
-        f"The head that matters most does not: {outcome(ranked[0])}.",
+        f"No head is shown to carry {rule}, for none turns the log odds while TEST stands.",
+        f"The strongest is this: {outcome(ranked[0])}.",
     ]
 
 

@@ -10,6 +10,7 @@ from hiergen import environment
 from hiergen.errors import InputError, require_choice
 from hiergen.eval.prompting.candidates import candidates_to_ask
 from hiergen.grammars.catalog import TaskLike
+from hiergen.grammars.trees import FINAL_PUNCTUATION
 from hiergen.inside.heat_maps import save_figure
 from hiergen.models.loading import find_model
 from hiergen.models.model import Model
@@ -26,6 +27,7 @@ from hiergen.results.folder import ResultFolder
 from hiergen.results.result import Result
 from hiergen.results.writer import ResultWriter, Stopwatch
 from hiergen.run.evaluation import unseen_word_warnings
+from hiergen.run.questions import Decoding
 from hiergen.run.seen_rows import SeenRows
 from hiergen.spreadsheets import write_csv
 
@@ -71,12 +73,10 @@ def inspect(
 
     progress("loading the model", 0, None)
     loaded = saved.load_for(list(corpora.values()), asking)
+    warnings = saved.warnings(corpus.task) + seen.warnings + _row_warnings(loaded, corpora)
     corpora = {split: _for_model(loaded, split, each, seen) for split, each in corpora.items()}
     analysis = _analyse(loaded, corpora, inspecting, asking, wanted.model.seed, progress)
 
-    warnings = saved.warnings(corpus.task) + seen.warnings
-    if loaded.seen_words is not None:
-        warnings += unseen_word_warnings(corpora, loaded.seen_words)
     datasets = [each for each in (corpus.dataset, saved.training_data) if each]
     audit_errors = [error for dataset in datasets for error in dataset.manifest.audit_errors]
     result = Result.begin(corpus.task, wanted).replace(
@@ -150,10 +150,24 @@ def _for_model(model: Model, split: str, corpus: SentenceCorpus, seen: SeenRows)
     askable = [index for index, row in enumerate(corpus.rows) if model.can_be_asked(row)]
     corpus = corpus.part([index for index in askable if index not in trained_on])
     if not corpus.rows:
-        raise InputError("has only identity rows, which need an {instruction}", corpus.file)
+        raise InputError(f"has no row to ask: {Decoding.why_unasked}", corpus.file)
     if model.has_punctuation:
         return corpus
     return replace(corpus, rows=[row.without_punctuation() for row in corpus.rows])
+
+
+def _row_warnings(model: Model, corpora: Corpora) -> list[str]:
+    """Say which rows the model cannot be asked, and which words it has never seen."""
+    warnings = []
+    for split, corpus in corpora.items():
+        unasked = sum(not model.can_be_asked(row) for row in corpus.rows)
+        if unasked:
+            warnings.append(f"{split}: {unasked:,} rows are left out, since {Decoding.why_unasked}")
+    if model.seen_words is None:
+        return warnings
+    if not model.has_punctuation:
+        return warnings + unseen_word_warnings(corpora, {*model.seen_words, *FINAL_PUNCTUATION})
+    return warnings + unseen_word_warnings(corpora, model.seen_words)
 
 
 def _analyse(

@@ -236,8 +236,8 @@ def _warnings(
     for rule, of_rule in swaps.items():
         if len(of_rule) < rows:
             warnings.append(
-                f"{rows - len(of_rule):,} of {rows:,} rows give no pair for {rule}, since no swap "
-                "of its word changes the output where the rules part"
+                f"{rows - len(of_rule):,} of {rows:,} rows give no pair for {rule}. A pair needs "
+                "a row on which the rules part, and a swap that changes the output there"
             )
     misaligned = sum(of_rule.misaligned for of_rule in effects.values())
     if misaligned:

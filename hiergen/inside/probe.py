@@ -196,7 +196,7 @@ def _word_vectors(
     for split, of_split in sentences.items():
         lines = [internals.line(sentence.row) for sentence in of_split]
         layers = [layer for layer in internals.layers if layer.stack == lines[0].words[0].stack]
-        of_line = {}
+        of_line: dict[int, dict[Layer, Tensor]] = {}
         for batch in internals.batches(lines):
             progress(f"reading {split} with {whose}", len(of_line), len(lines))
             vectors = internals.vectors([lines[number] for number in batch])
@@ -303,4 +303,6 @@ def _finding(label: Label, accuracies: Accuracies, is_choosing: np.ndarray) -> s
     )
     if all(interval(model - baseline)[0] > 0 for baseline in (untrained, position_only, chance)):
         return f"{label.subject} can be read off {layer.name} beyond the baselines: {figures}."
-    return f"{label.subject} is not shown beyond the baselines: {layer.name} gives {figures}."
+    return (
+        f"{label.subject} is not shown beyond the baselines. At best, in {layer.name}: {figures}."
+    )
