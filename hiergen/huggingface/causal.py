@@ -132,6 +132,20 @@ class Causal:
                 rows = [rows[place] for place in unfinished]
         return outputs
 
+    @torch.no_grad()
+    def keeps(self, opening: Ids) -> bool:
+        """Read an opening. Return whether the model keeps a cache of it, and so need not read it again."""
+        return self._read_opening(opening).cache is not None
+
+    @torch.no_grad()
+    def last_logits(self, opening: Ids, rows: Sequence[Ids]) -> Tensor:
+        """Return the logits (batch, vocabulary) after each row, which follows the opening."""
+        past = self._read_opening(opening)
+        past.keep_rows([0] * len(rows))
+        longest = max(map(len, rows))
+        from_the_end = [len(row) - 1 - longest for row in rows]
+        return self._read(past, rows, -min(from_the_end))[range(len(rows)), from_the_end]
+
     def forget_openings(self) -> None:
         """Drop what was computed once and kept, because the weights have changed."""
         self._past_of_opening.clear()

@@ -99,6 +99,7 @@ def inspect(
         write_csv(folder.inspection(inspecting.by, "csv"), list(table[0]), rows)
         for suffix in PICTURES:
             save_figure(analysis.figure, folder.inspection(inspecting.by, suffix), dpi=200)
+            analysis.figure.set_layout_engine("none")  # laying it out is most of the work
         return writer.finish(result).plain()
 
 

@@ -8,6 +8,7 @@ swapped sentence's.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from statistics import fmean
 
@@ -20,6 +21,7 @@ from hiergen.inside.choices import Chooser, hidden_rule_warnings
 from hiergen.inside.figures import Grid, draw_grids
 from hiergen.inside.swaps import Swap, swaps_by_rule
 from hiergen.models.internals import Internals, Layer, Line, Patch, Span
+from hiergen.models.model import Model
 from hiergen.progress import Progress
 from hiergen.report.names import listed
 from hiergen.results.inspection import Cells, Inspection
@@ -53,7 +55,7 @@ def patching(subject: Subject) -> Analysis:
     sentences = [each for each in parsed if each and each.positions and each.reading.decisive]
     if not sentences:
         raise InputError("has no row on which the rules choose different words", corpus.file)
-    found = swaps_by_rule(chooser, sentences)
+    found = swaps_by_rule(chooser, sentences, partial(_can_take, subject.model))
     swaps = {rule: of_rule for rule, of_rule in found.items() if of_rule}
     if not swaps:
         raise InputError(
@@ -61,12 +63,10 @@ def patching(subject: Subject) -> Analysis:
             "place of a word that a rule chooses, and change that rule's output"
         )
 
-    effects = {}
-    for rule, of_rule in swaps.items():
-        for swap in of_rule:
-            subject.model.check(swap.swapped, swap.outputs_after(swap.swapped))
-        effects[rule] = measure(subject.internals, of_rule, subject.progress, rule)
-
+    effects = {
+        rule: measure(subject.internals, of_rule, subject.progress, rule)
+        for rule, of_rule in swaps.items()
+    }
     sites = _site_order([swap for of_rule in swaps.values() for swap in of_rule], effects)
     layers = subject.internals.layers
     record = Inspection(
@@ -80,6 +80,16 @@ def patching(subject: Subject) -> Analysis:
     warnings = hidden_rule_warnings([sentence.reading for sentence in sentences])
     warnings += _warnings(found, effects, len(corpus.rows))
     return Analysis(record, draw_grids(grids, shared_scale="effect (nats)"), warnings)
+
+
+def _can_take(model: Model, swap: Swap) -> bool:
+    """Whether the model can read both rows, and write what either would go on with."""
+    try:
+        for row in (swap.base, swap.swapped):
+            model.check(row, swap.outputs_after(row))
+    except InputError:
+        return False
+    return True
 
 
 def measure(internals: Internals, swaps: Sequence[Swap], progress: Progress, rule: str) -> Effects:

@@ -1,6 +1,6 @@
 """Pairs of sentences for patching, which differ in the word that one rule chooses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hiergen.grammars.alignment import common_prefix
@@ -30,8 +30,10 @@ class Swap:
         return so_far + self.base.target[self.step :], so_far + self.swapped.target[self.step :]
 
 
-def swaps_by_rule(chooser: Chooser, sentences: Sequence[Sentence]) -> dict[str, list[Swap]]:
-    """Return the swaps of the target's word and of each rival's, at most one for each sentence.
+def swaps_by_rule(
+    chooser: Chooser, sentences: Sequence[Sentence], is_usable: Callable[[Swap], bool]
+) -> dict[str, list[Swap]]:
+    """Return usable swaps of the target's word and of each rival's, at most one for each sentence.
 
     If any of a rule's swaps are at the choice, only those are kept.
     """
@@ -42,7 +44,7 @@ def swaps_by_rule(chooser: Chooser, sentences: Sequence[Sentence]) -> dict[str, 
         candidates = {rule: chooser.chosen_by(rule, sentence) for rule in rules}
         chosen = {rule: each for rule, each in candidates.items() if each is not None}
         for rule in chosen:
-            swap = _best_swap(chooser, sentence, rule, chosen)
+            swap = _best(filter(is_usable, _swaps(chooser, sentence, rule, chosen)))
             if swap:
                 found[name_of(rule)].append(swap)
     return {
@@ -51,30 +53,35 @@ def swaps_by_rule(chooser: Chooser, sentences: Sequence[Sentence]) -> dict[str, 
     }
 
 
-def _best_swap(
+def _best(swaps: Iterable[Swap]) -> Swap | None:
+    """Return the first swap that is at the choice, or failing that, the first of any."""
+    first = None
+    for swap in swaps:
+        if swap.is_at_the_choice:
+            return swap
+        first = first or swap
+    return first
+
+
+def _swaps(
     chooser: Chooser, sentence: Sentence, rule: Rule, chosen: Mapping[Rule, int]
-) -> Swap | None:
-    """Return a swap that changes the rule's output at the choice, or failing that, after it."""
+) -> Iterator[Swap]:
+    """Yield the swaps of the rule's word that change its output where the rules part, or later."""
     candidate = chosen[rule]
     output = sentence.output(candidate)
     parting = _where_rules_part(sentence, candidate, chosen)
-    later = None
     for swapped in chooser.swaps(sentence, candidate):
         changed = swapped.output(candidate)
         step = parting + len(common_prefix([output[parting:], changed[parting:]]))
         if step >= min(len(output), len(changed)) or not swapped.fits(candidate, rule):
             continue
-        swap = Swap(
+        yield Swap(
             base=sentence.row._replace(target=output),
             swapped=swapped.row._replace(target=changed),
             step=step,
             is_at_the_choice=step == parting,
             roles=_roles(sentence, chosen),
         )
-        if swap.is_at_the_choice:
-            return swap
-        later = later or swap
-    return later
 
 
 def _where_rules_part(sentence: Sentence, candidate: int, chosen: Mapping[Rule, int]) -> int:

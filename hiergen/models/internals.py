@@ -144,10 +144,12 @@ class Internals(ABC):
                 raise self._no_vectors(layer)
 
     def vectors(self, lines: Sequence[Line]) -> dict[Layer, Tensor]:
-        """Return each layer's vectors (batch, time, width)."""
-        parts = defaultdict(list)
+        """Return each layer's vectors (batch, time, width). Those before the source may be zeros."""
+        parts: dict[Layer, list[Tensor]] = defaultdict(list)
 
         def record(layer: Layer, vectors: Tensor, start: int) -> Tensor:
+            if layer not in parts:
+                parts[layer].append(vectors.new_zeros(len(lines), start, vectors.size(2)))
             parts[layer].append(vectors.clone())  # the model may go on to change them in place
             return vectors
 
@@ -200,12 +202,12 @@ class Internals(ABC):
             torch.backends.mha.set_fastpath_enabled(had_fast_path)
 
     @contextmanager
-    def _visiting(self, stack: str, visitor: Visitor) -> Iterator[None]:
-        """Show the visitor the output of each of a stack's layers.
+    def _visiting(self, stack: str, visitor: Visitor, start: int = 0) -> Iterator[None]:
+        """Show the visitor the output of each of a stack's layers, which read from position `start` on.
 
         A layer may read its line in parts, as a language model does the source and the output.
         """
-        positions_read: dict[Layer, int] = defaultdict(int)
+        positions_read = dict.fromkeys(self.layers, start)
 
         def visit(layer: Layer, vectors: Tensor) -> Tensor:
             vectors = visitor(layer, vectors, positions_read[layer])

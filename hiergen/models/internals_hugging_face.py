@@ -1,6 +1,5 @@
 """The layers and heads of a causal Hugging Face model, which reads each row in its prompt."""
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -15,7 +14,7 @@ from hiergen.activations import DECODER, MultiHead
 from hiergen.errors import InputError
 from hiergen.grammars.alignment import common_prefix
 from hiergen.grammars.trees import Tokens
-from hiergen.huggingface.batches import Ids, padded
+from hiergen.huggingface.batches import Ids
 from hiergen.huggingface.causal import Causal
 from hiergen.huggingface.loading import Release
 from hiergen.models.internals import Head, Internals, Line, Span, Visitor
@@ -97,15 +96,13 @@ class HuggingFaceInternals(Internals):
         )
 
     def _decision_logits(self, lines: Sequence[Line], visitor: Visitor) -> Tensor:
-        network = self.runner.network
-        tokens = padded([line.fed for line in lines], 0, self.device)  # the padding comes last
-        from_the_end = [len(line.fed) - 1 - tokens.size(1) for line in lines]
-        inputs: dict[str, Any] = {"attention_mask": tokens.new_ones(tokens.shape)}
-        if "logits_to_keep" in inspect.signature(network.forward).parameters:
-            inputs["logits_to_keep"] = -min(from_the_end)
-        with self._visiting(DECODER, visitor):
-            logits = network(input_ids=tokens, use_cache=False, **inputs).logits
-        return logits[range(len(lines)), from_the_end]
+        """The exemplars and the instruction, which all lines open with, are read only once."""
+        before_source = min(line.words[0].positions[0] for line in lines)
+        opening = common_prefix(line.fed[:before_source] for line in lines)
+        if not self.runner.keeps(opening):
+            opening = []
+        with self._visiting(DECODER, visitor, start=len(opening)):
+            return self.runner.last_logits(opening, [line.fed[len(opening) :] for line in lines])
 
 
 def _blocks(network: Any) -> list[nn.Module]:

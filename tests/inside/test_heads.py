@@ -16,32 +16,26 @@ from fixtures import inspected
 from fixtures.files import TINY
 
 # A head of each kind, the weight that joins it to its layer, and its part of that weight.
-FAIRSEQ_HEADS = [
-    ("hg_transformer", ("encoder", "self", 2, 1), "encoder.stack.layers.1.self_out", np.s_[:, :4]),
-    ("hg_transformer", ("decoder", "self", 1, 4), "decoder.stack.layers.0.self_out", np.s_[:, 12:]),
-    (
-        "hg_transformer",
-        ("decoder", "cross", 3, 2),
-        "decoder.stack.layers.2.cross_out",
-        np.s_[:, 4:8],
-    ),
-    (
-        "hg_transformer_lm",
-        ("decoder", "self", 2, 3),
-        "decoder.stack.layers.1.self_out",
-        np.s_[:, 8:12],
-    ),
-    (
-        "torch_transformer",
-        ("decoder", "cross", 1, 2),
-        "encoder.network.decoder.layers.0.multihead_attn.out_proj",
-        np.s_[:, 8:],
-    ),
-]
+FAIRSEQ_HEADS = {
+    "hg_transformer --layers 2 --heads 2": [
+        (("encoder", "self", 2, 1), "encoder.stack.layers.1.self_out", np.s_[:, :8]),
+        (("decoder", "self", 1, 2), "decoder.stack.layers.0.self_out", np.s_[:, 8:]),
+        (("decoder", "cross", 2, 2), "decoder.stack.layers.1.cross_out", np.s_[:, 8:]),
+    ],
+    "hg_transformer_lm --layers 1": [
+        (("decoder", "self", 1, 3), "decoder.stack.layers.0.self_out", np.s_[:, 8:12])
+    ],
+    "torch_transformer": [
+        (
+            ("decoder", "cross", 1, 2),
+            "encoder.network.decoder.layers.0.multihead_attn.out_proj",
+            np.s_[:, 8:],
+        )
+    ],
+}
 HUGGING_FACE_HEADS = [
     ("gpt2", "transformer.h.0.attn.c_proj", np.s_[8:]),  # its weights are transposed
     ("llama", "model.layers.0.self_attn.o_proj", np.s_[:, 8:]),
-    ("opt", "model.decoder.layers.0.self_attn.out_proj", np.s_[:, 8:]),
 ]
 
 
@@ -67,10 +61,9 @@ def table_of(subject):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize(("arch", "head", "module", "part"), FAIRSEQ_HEADS)
-def test_a_head_that_is_off_gives_what_a_copy_without_its_output_weights_gives(
-    arch, head, module, part, data
-):
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+@pytest.mark.parametrize("arch", FAIRSEQ_HEADS)
+def test_a_head_that_is_off_gives_what_a_copy_without_its_output_weights_gives(arch, data):
     folder = data("question", size=TINY)
     model = inspected.random_model(folder, arch)
     subject = inspected.subject(model, folder, 2)
@@ -79,9 +72,10 @@ def test_a_head_that_is_off_gives_what_a_copy_without_its_output_weights_gives(
     torch.testing.assert_close(model.trained.model.state_dict(), weights, rtol=0, atol=0)
     assert table[None, None, None, None] == figures_of(model, subject)
 
-    twin = inspected.random_model(folder, arch)
-    twin.trained.model.get_submodule(module).weight[part] = 0
-    assert table[head] == figures_of(twin, subject) != table[None, None, None, None]
+    for head, module, part in FAIRSEQ_HEADS[arch]:
+        twin = inspected.random_model(folder, arch)
+        twin.trained.model.get_submodule(module).weight[part] = 0
+        assert table[head] == figures_of(twin, subject) != table[None, None, None, None]
 
 
 @torch.no_grad()

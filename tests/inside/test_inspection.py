@@ -7,6 +7,8 @@ import pytest
 
 import hiergen
 from hiergen import InputError
+from hiergen.fairseq_plugins.architectures.user_dir import import_user_dir
+from hiergen.inside.patching import patching
 
 from fixtures import inspected
 from fixtures.files import ROOT, TINY, rows, write
@@ -44,48 +46,58 @@ def run(data, tmp_path_factory):
     return folder, dataset
 
 
-def test_each_analysis_writes_its_table_and_figure_and_the_report_shows_them(run, cli, tmp_path):
-    model, dataset = run
-    for by, columns in COLUMNS.items():
-        words = ["--data", dataset, "--by", by, "--limit", 4, "--out", tmp_path / "all" / by]
-        done = cli("inspect", model, *words, "--label", "<b>mine</b>", "--json")
-        result = json.loads((tmp_path / "all" / by / "result.json").read_text())
-        assert done.json == result and result["provenance"]["asking"]["by"] == by
-        table = rows(tmp_path / "all" / by / f"{by}.csv")
-        assert columns <= set(table[0]) and len(table) == len(result["inspection"]["table"])
-        assert (tmp_path / "all" / by / f"{by}.png").read_bytes().startswith(b"\x89PNG")
-        assert f"{by}.csv" in cli("inspect", model, *words).out
+@pytest.fixture(scope="module")
+def folders(run, tmp_path_factory):
+    """A folder of the three analyses' folders. Tests must not change those."""
+    parent = tmp_path_factory.mktemp("analyses")
+    for by in COLUMNS:
+        hiergen.inspect(*run, parent / by, by=by, limit=2, label="<b>mine</b>")
+    return parent
 
-    whole, *others = rows(tmp_path / "all/heads/heads.csv")
-    asked = hiergen.evaluate(model, dataset, tmp_path / "asked", by="choice", split="gen", limit=4)
+
+@pytest.mark.parametrize("by", COLUMNS)
+def test_each_analysis_has_a_table_a_figure_and_a_provenance_and_is_reused(by, run, folders, cli):
+    result = json.loads((folders / by / "result.json").read_text())
+    assert result["provenance"]["asking"]["by"] == by
+    table = rows(folders / by / f"{by}.csv")
+    assert COLUMNS[by] <= set(table[0]) and len(table) == len(result["inspection"]["table"])
+    assert (folders / by / f"{by}.png").read_bytes().startswith(b"\x89PNG")
+
+    words = ["inspect", run[0], "--data", run[1], "--by", by, "--limit", 2, "--out", folders / by]
+    assert cli(*words, "--json").json == result  # with the very seconds that it took
+    assert result["inspection"]["findings"][0][:30] in cli(*words).out
+
+
+def test_the_whole_models_log_odds_are_those_of_evaluate(run, folders, tmp_path):
+    """The evaluation takes the place of a copy of the inspection, and leaves nothing of it."""
+    whole, *others = rows(folders / "heads/heads.csv")
+    out = shutil.copytree(folders / "heads", tmp_path / "out")
+    asked = hiergen.evaluate(*run, out, by="choice", split="gen", limit=2, overwrite=True)
     assert float(whole["log_odds"]) == pytest.approx(asked["splits"]["gen"]["log_odds"], abs=1e-4)
-    assert (whole["head"], len(others)) == ("", 3 * 2)
+    assert (whole["head"], len(others), list(out.glob("heads.*"))) == ("", 3 * 2, [])
 
-    report = cli("report", tmp_path / "all", tmp_path / "all/probe", "--json").json
+
+def test_the_report_shows_each_analysis_once(folders, cli, tmp_path):
+    report = cli("report", folders, folders / "probe", "--out", tmp_path, "--json").json
     assert len(report["findings"]) == 3 and not report["warnings"]
-    page = (tmp_path / "all/report/index.html").read_text()
+    page = (tmp_path / "index.html").read_text()
     assert page.count("<figure>") == 3 and "<b>mine" not in page and "&lt;b&gt;mine" in page
-    assert len(list(tmp_path.glob("all/report/figures/*.pdf"))) == 3
+    assert len(list(tmp_path.glob("figures/*.pdf"))) == 3
 
 
-def test_a_folder_is_reused_mended_and_replaced_only_if_asked(run, tmp_path):
-    model, dataset = run
-    first = hiergen.inspect(model, dataset, tmp_path, by="heads", limit=2)
-    assert hiergen.inspect(model, dataset, tmp_path, by="heads", limit=2) == first
+def test_a_folder_is_mended_but_not_replaced_unasked(run, folders, tmp_path):
+    out = shutil.copytree(folders / "heads", tmp_path / "out")
     for options, cause in [({"by": "probe", "limit": 2}, "by"), ({"by": "heads"}, "limit")]:
         with pytest.raises(InputError, match=rf"other settings \({cause}\)"):
-            hiergen.inspect(model, dataset, tmp_path, **options)
+            hiergen.inspect(*run, out, **options)
     with pytest.raises(InputError, match="holds a trained run"):
-        hiergen.inspect(model, dataset, model, overwrite=True)
+        hiergen.inspect(*run, run[0], overwrite=True)
 
-    (tmp_path / "heads.png").unlink()
+    (out / "heads.png").unlink()
     with pytest.raises(InputError, match=r"heads\.png: is missing"):
-        hiergen.report(tmp_path)
-    again = hiergen.inspect(model, dataset, tmp_path, by="heads", limit=2)
-    assert again["inspection"] == first["inspection"] and (tmp_path / "heads.png").exists()
-
-    hiergen.evaluate(model, dataset, tmp_path, by="choice", split="gen", limit=1, overwrite=True)
-    assert not list(tmp_path.glob("heads.*"))
+        hiergen.report(out)
+    hiergen.inspect(*run, out, by="heads", limit=2)
+    assert (out / "heads.png").read_bytes() == (folders / "heads/heads.png").read_bytes()
 
 
 def test_a_stored_inspection_opens_in_a_report_under_a_new_name(cli, tmp_path):
@@ -127,14 +139,14 @@ def test_a_grammar_without_a_word_to_swap_is_refused(tmp_path):
 def test_the_scaffold_names_its_layers_and_faults_in_that_line_are_explained(data, tmp_path):
     folder = data("question", size=TINY)
     module = hiergen.new_model("looked_into", tmp_path / "looked_into_models")
-    own = {"user_dir": module.parents[1]}
-    hiergen.run(folder, "looked_into", tmp_path / "run", width=8, max_updates=1, **own)
-    result = hiergen.inspect(tmp_path / "run", folder, tmp_path / "out", limit=3, **own)
-    for row in result["inspection"]["table"]:
-        if (row["stack"], row["layer"], row["site"]) == ("encoder", 0, f"{row['changed']}'s word"):
-            assert row["effect"] == pytest.approx(row["whole_effect"], abs=1e-6) != 0
+    import_user_dir(module.parents[1])
+    model = inspected.random_model(folder, "looked_into")
+    table = patching(inspected.subject(model, folder, 3)).record.table
+    embedded = [row for row in table if (row["stack"], row["layer"]) == ("encoder", 0)]
+    of_main, of_first = (row for row in embedded if row["site"] == f"{row['changed']}'s word")
+    for row in (of_main, of_first):
+        assert row["effect"] == pytest.approx(row["whole_effect"], abs=1e-6) != 0
 
-    model = hiergen.load(tmp_path / "run", **own)
     for layers, message in [
         ({}, "names no layers"),
         ({"encoder": "encoder"}, "must list the names of modules for both stacks"),

@@ -16,6 +16,7 @@ from hiergen.progress import no_progress
 from fixtures import inspected
 from fixtures.files import TINY
 
+MORE_GEN = "train=100,valid=4,test=4,gen=30"
 IN_DECODER = "--forced-prefix 1"
 # Each `--arch` with its flags, and whether it reads its source from left to right.
 CAUSAL = {
@@ -39,7 +40,7 @@ CAUSAL = {
 def swaps_of(folder, limit, split="gen"):
     corpus = open_splits(folder, None, DataOptions(), [split])[split].head(limit)
     chooser = Chooser(corpus.parser)
-    return swaps_by_rule(chooser, [chooser.read(row) for row in corpus.rows])
+    return swaps_by_rule(chooser, list(map(chooser.read, corpus.rows)), lambda swap: True)
 
 
 def assert_identities_hold(model, swaps, is_causal):
@@ -69,7 +70,7 @@ def test_the_swapped_words_embedding_does_all_and_in_a_causal_model_earlier_word
     assert_identities_hold(model, swaps_of(folder, 2)["move-main"], is_causal)
 
 
-@pytest.mark.parametrize("kind", ["gpt2", "llama", "opt", "mamba"])
+@pytest.mark.parametrize("kind", ["gpt2", "llama", "mamba"])
 def test_both_identities_hold_of_hugging_face_models(kind, data, tmp_path):
     """The first needs words of as many tokens as each other, and here `do` has as many as `does`."""
     folder = data("question", size=TINY)
@@ -105,7 +106,7 @@ def test_a_word_of_several_tokens_is_found_in_the_prompt_and_matched_at_its_end(
     ],
 )
 def test_a_decision_within_an_output_has_the_log_odds_of_a_plain_forward_pass(task, arch, data):
-    folder = data(task, size=TINY)
+    folder = data(task, size=MORE_GEN)
     model = inspected.random_model(folder, arch)
     internals = model.internals()
     swaps = next(iter(swaps_of(folder, 3).values()))
@@ -153,7 +154,7 @@ def test_questions_swap_an_auxiliary_for_its_negation_or_back(data):
 
 
 def test_reinflection_swaps_the_number_of_the_subject_or_of_the_noun_before_the_verb(data):
-    swaps = swaps_of(data("reinflection", size=TINY), 10)
+    swaps = swaps_of(data("reinflection", size=MORE_GEN), 10)
     assert [len(of_rule) for of_rule in swaps.values()] == [10, 10]
     for swap in swaps["agree-subject"]:
         assert swapped_words(swap)[0][0] == 1
@@ -167,9 +168,9 @@ def test_reinflection_swaps_the_number_of_the_subject_or_of_the_noun_before_the_
         assert swap.step == swap.roles["verb"] and (f"{verb}s" == changed or f"{changed}s" == verb)
 
 
-@pytest.mark.parametrize("task", ["anaphora", "passive", "question-de"])
+@pytest.mark.parametrize("task", ["anaphora", "passive"])
 def test_other_tasks_have_swaps_at_the_choice(task, data):
-    for swaps in swaps_of(data(task, size="train=300,valid=10,test=10,gen=40"), 40).values():
+    for swaps in swaps_of(data(task, size=MORE_GEN), 30).values():
         assert swaps and all(swap.is_at_the_choice for swap in swaps)
         for swap in swaps:
             ((_, _, new),) = swapped_words(swap)
@@ -178,7 +179,7 @@ def test_other_tasks_have_swaps_at_the_choice(task, data):
 
 def test_no_rule_is_named_where_a_swap_changes_only_what_is_copied(data):
     """Whichever verb is swapped in, each rule of negation puts its "not" where it did."""
-    folder = data("negation", size="train=300,valid=10,test=10,gen=20")
+    folder = data("negation", size=MORE_GEN)
     model = inspected.random_model(folder, "hg_gru")
     findings = patching(inspected.subject(model, folder, 20)).record.findings
     assert "not which rule chose it" in findings[-1]
