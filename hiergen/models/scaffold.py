@@ -20,12 +20,6 @@ from hiergen.fairseq_plugins import architecture
 
 @architecture("NAME", fast={"lr": 0.003})  # `fast` has what this model changes in that recipe
 class Network(nn.Module):
-    # For `hiergen inspect`: the modules that give each stack's embeddings, and then its layers.
-    inspected_layers = {
-        "encoder": ["source_embedding", "encoder"],
-        "decoder": ["target_embedding", "decoder"],
-    }
-
     # Each keyword becomes a flag, of fairseq-train too: --width 64.
     def __init__(
         self, source_words: int, target_words: int, width: int = 128, dropout: float = 0.0
@@ -64,6 +58,12 @@ class Network(nn.Module):
         weights = scores.masked_fill(encoded["padding"].unsqueeze(1), -torch.inf).softmax(2)
         context = weights @ encoded["states"]  # (batch, time, width)
         return self.output(torch.cat([states, context], dim=2))
+
+    # For `hiergen inspect`: the modules that give each stack's embeddings, and then its layers.
+    inspected_layers = {
+        "encoder": ["source_embedding", "encoder"],
+        "decoder": ["target_embedding", "decoder"],
+    }
 '''
 
 

@@ -102,7 +102,7 @@ def test_a_word_of_several_tokens_is_found_in_the_prompt_and_matched_at_its_end(
     [
         ("reinflection", "hg_transformer"),
         ("anaphora", "hg_transformer_lm --start-token"),
-        ("negation", "hg_lstm_lm"),
+        ("anaphora", "hg_lstm_lm"),
     ],
 )
 def test_a_decision_within_an_output_has_the_log_odds_of_a_plain_forward_pass(task, arch, data):
