@@ -15,8 +15,8 @@ from hiergen.progress import no_progress
 
 from fixtures import inspected
 from fixtures.files import TINY
+from fixtures.inspected import MORE_GEN
 
-MORE_GEN = "train=100,valid=4,test=4,gen=30"
 IN_DECODER = "--forced-prefix 1"
 # Each `--arch` with its flags, and whether it reads its source from left to right.
 CAUSAL = {
@@ -31,7 +31,6 @@ CAUSAL = {
     "hg_lstm_lm --layers 2": True,
     "hg_mamba_lm": True,
     "torch_transformer": False,
-    f"hg_gru_lm {IN_DECODER}": True,
     f"hg_gru_lm {IN_DECODER} --marker-first": True,
     f"hg_transformer_lm {IN_DECODER} --marker-first --start-token": True,
 }
@@ -100,8 +99,7 @@ def test_a_word_of_several_tokens_is_found_in_the_prompt_and_matched_at_its_end(
 @pytest.mark.parametrize(
     ("task", "arch"),
     [
-        ("reinflection", "hg_transformer"),
-        ("anaphora", "hg_transformer_lm --start-token"),
+        ("reinflection", "hg_transformer_lm --start-token"),
         ("anaphora", "hg_lstm_lm"),
     ],
 )

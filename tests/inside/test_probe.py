@@ -27,7 +27,7 @@ def classes_in(folder, label, text):
 
 
 def test_the_labels_come_from_the_tree(data):
-    questions, verbs = data("question", size=TINY), data("reinflection", size=TINY)
+    questions, verbs = data("question", size=TINY), data("reinflection", size=inspected.MORE_GEN)
     sentence = "the yak that does swim does eat ."
     assert classes_in(questions, probe.Target(), sentence) == {3: 0, 5: 1}
     assert classes_in(questions, probe.Target(), "the yak does eat .") == {}
