@@ -13,7 +13,7 @@ from fairseq.models import register_model
 from torch import Tensor, nn
 
 from hiergen.activations import DECODER, ENCODER, MultiHead
-from hiergen.architectures import BUILT_IN
+from hiergen.architectures import BUILT_IN, OBJECTIVES
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.encoder_decoder import (
     Decoder,
@@ -35,10 +35,7 @@ from hiergen.fairseq_plugins.architectures.positions import Positions
 from hiergen.fairseq_plugins.architectures.taps import LayersByStack
 from hiergen.fairseq_plugins.kernels.linear import linear
 
-SEQ2SEQ = "seq2seq"
-LM = "lm"
-PREFIX_LM = "prefix-lm"
-OBJECTIVES = (SEQ2SEQ, LM, PREFIX_LM)
+SEQ2SEQ, LM, PREFIX_LM = OBJECTIVES
 
 
 @dataclass(frozen=True)
