@@ -58,6 +58,12 @@ class Network(nn.Module):
         weights = scores.masked_fill(encoded["padding"].unsqueeze(1), -torch.inf).softmax(2)
         context = weights @ encoded["states"]  # (batch, time, width)
         return self.output(torch.cat([states, context], dim=2))
+
+    # For `hiergen inspect`: the modules that give each stack's embeddings, and then its layers.
+    inspected_layers = {
+        "encoder": ["source_embedding", "encoder"],
+        "decoder": ["target_embedding", "decoder"],
+    }
 '''
 
 
