@@ -16,8 +16,15 @@ def test_docs_show_the_committed_results_and_hold_no_figure_besides():
     for page in PAGES:
         text = updated(page, lambda _, file: drawn.add(file))
         assert text == page.read_text(encoding="utf-8"), f"{page.name}: run `make results`"
-    kept = {file for file in ROOT.glob("docs/figures/*") if "attention" not in file.name}
-    assert drawn == kept
+    of_commands = (
+        "attention",
+        "inside-",
+        "surprisal",
+    )  # these are drawn from a model, not from results
+    figures = set(ROOT.glob("docs/figures/*"))
+    assert drawn == {file for file in figures if not any(name in file.name for name in of_commands)}
+    shown = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [file.name for file in figures if f"figures/{file.name}" not in shown] == []
 
 
 def test_a_claims_row_gives_its_verdict_its_seeds_and_our_figure():
