@@ -8,7 +8,14 @@ inherits no claim that has become false. A test holds each entry to what it give
 """
 
 from hiergen.grammars import constructions
-from hiergen.grammars.natural import negation, passive, question, question_de, reinflection
+from hiergen.grammars.natural import (
+    anaphora,
+    negation,
+    passive,
+    question,
+    question_de,
+    reinflection,
+)
 from hiergen.grammars.task import first_word, whole_output
 
 RULES = (
@@ -41,10 +48,14 @@ CONDITIONS = (
     negation.adverbial_first,
     negation.adverbial_last,
     negation.object_rc,
+    anaphora.reflexive,
+    anaphora.reflexive_with_modified_subject,
+    anaphora.same_gender,
+    anaphora.different_gender,
     passive.subject_is_modified,
 )
 OUTPUTS_OF_CHOICES = (question.ask, negation.negate, passive.move_phrase_of)
-ANCHORS = (reinflection.main_verb,)
+ANCHORS = (reinflection.main_verb, anaphora.reflexive_object)
 PROBES = (first_word, whole_output)  # they look at the words of an output, but not of its source
 
 # A user's function may be an object that cannot be hashed, so these are known by identity.

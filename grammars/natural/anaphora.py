@@ -13,11 +13,12 @@ def head(phrase: Tree) -> Tree:
     """Return the noun that heads a phrase: its first that is not in a possessor or a modifier."""
     if phrase.category == "N":
         return phrase
-    parts = [child for child in phrase if not isinstance(child, str)]
-    for part in parts:
-        if part.category not in ("Possessor", "PP") and (
-            part.category == "N" or find_all(part, "N")
-        ):
+    for part in phrase:
+        if isinstance(part, str) or part.category in ("Possessor", "PP"):
+            continue
+        if part.category == "N":
+            return part
+        if not part.holds_only_words and find_all(part, "N"):
             return head(part)
     raise LookupError(f'"{phrase.text}" has no head noun')
 
