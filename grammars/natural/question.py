@@ -14,6 +14,7 @@ from hiergen.grammars import (
     first_word,
     front,
     path,
+    position,
     substitute,
 )
 from hiergen.grammars.constructions import (
@@ -93,10 +94,14 @@ def just_two_auxiliaries_of_one_number(tree: Tree) -> bool:
 
 def deleted_and_fronted(tree: Tree, output: Tokens) -> tuple[str, str]:
     """McCoy's analysis of whole outputs: which auxiliary left its place, and which is in front."""
-    first = move_first(tree).words
-    main = move_main(tree).words
-    rests = {first[1:-1]: "first", main[1:-1]: "main", end_with(tree).words: "none"}
-    fronts = {first[:1]: "first", main[:1]: "main"}
+    words = end_with(tree).words
+    rests = {words: "none"}
+    fronts = {}
+    for name, auxiliary in (("first", find_all(tree, "Aux")[0]), ("main", main_auxiliary(tree))):
+        start = position(tree, auxiliary)
+        question = auxiliary.words + words[:start] + words[start + len(auxiliary.words) :]
+        fronts[question[:1]] = name
+        rests[question[1:]] = name
     return rests.get(output[1:], "other"), fronts.get(output[:1], "other")
 
 

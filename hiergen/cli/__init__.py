@@ -24,7 +24,7 @@ from hiergen.cli.commands import (
 )
 from hiergen.cli.outcome import CommandFunction
 from hiergen.cli.registration import add_command
-from hiergen.cli.startup import import_nltk_alone
+from hiergen.cli.startup import collect_cycles_seldom, import_nltk_alone
 from hiergen.errors import InputError, RunError
 
 EXIT_FAILURE = 1
@@ -77,6 +77,7 @@ def _program_options(
     ] = False,
 ) -> None:
     """Declare the options that come before a command's name, and prepare for the command."""
+    collect_cycles_seldom()
     import_nltk_alone()
 
 

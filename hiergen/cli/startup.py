@@ -1,10 +1,17 @@
 """Keep the program's start short."""
 
+import gc
 import sys
 
 # NLTK imports these if it can, for statistical tests and classifiers that no task has a use for.
 # They make up three quarters of the time that importing NLTK takes.
 OPTIONAL_FOR_NLTK = ("scipy", "sklearn")
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
+
+def collect_cycles_seldom() -> None:
+    """Search for reference cycles less often than Python would, which slows every large import."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def import_nltk_alone() -> None:
