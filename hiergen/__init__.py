@@ -30,6 +30,7 @@ _HOMES = {
     "predict": "models.loading",
     "surprisal": "surprisal.words",
     "attention": "inside.attention",
+    "inspect": "inside.inspection",
     "new_model": "models.scaffold",
     "doctor": "doctor",
     "sweep": "sweep.driver",

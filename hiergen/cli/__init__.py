@@ -16,6 +16,7 @@ from hiergen.cli.commands import (
     datasets,
     doctor,
     evaluation,
+    inspection,
     report,
     scoring,
     surprisal,
@@ -24,7 +25,7 @@ from hiergen.cli.commands import (
 )
 from hiergen.cli.outcome import CommandFunction
 from hiergen.cli.registration import add_command
-from hiergen.cli.startup import import_nltk_alone
+from hiergen.cli.startup import collect_cycles_seldom, import_nltk_alone
 from hiergen.errors import InputError, RunError
 
 EXIT_FAILURE = 1
@@ -45,6 +46,7 @@ COMMANDS: dict[str, CommandFunction] = {  # in the order of --help
     "predict": evaluation.predict,
     "surprisal": surprisal.surprisal,
     "attention": evaluation.attention,
+    "inspect": inspection.inspect,
     "sweep": training.sweep,
     "report": report.report,
     "doctor": doctor.doctor,
@@ -77,6 +79,7 @@ def _program_options(
     ] = False,
 ) -> None:
     """Declare the options that come before a command's name, and prepare for the command."""
+    collect_cycles_seldom()
     import_nltk_alone()
 
 

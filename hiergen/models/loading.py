@@ -12,6 +12,7 @@ from hiergen.models.saved import SavedModel
 from hiergen.options.evaluation import (
     HUB,
     LOADING,
+    MASKING,
     PROMPTING,
     RESPONDING,
     EvaluationOptions,
@@ -58,9 +59,9 @@ def load(
     "the yak does swim ." becomes "The yak does swim.". Without one, it gets each text as it is.
     """
     asked = EvaluationOptions.of(options | {"user_dir": user_dir})
-    asked.require_groups([LOADING, RESPONDING, PROMPTING], "is for evaluate")
+    asked.require_groups([LOADING, MASKING, RESPONDING, PROMPTING], "is for evaluate")
     if task is None:
-        asked.require_groups([LOADING, RESPONDING], "needs a task")
+        asked.require_groups([LOADING, MASKING, RESPONDING], "needs a task")
     return find_model(model, asked).load(asked, task)
 
 

@@ -13,10 +13,11 @@ CHOOSING = "choosing"  # whether the model writes or chooses, and among what
 PROMPTING = "prompting"  # what a pre-trained model is shown
 ANSWERING = "answering"  # how its figures become an answer
 RESPONDING = "responding"  # how it writes a response
+MASKING = "masking"  # how a masked model is scored
 LOADING = "loading"  # where and how the model runs
 PAIRING = "pairing"  # how a file of minimal pairs is read
 NAMING = "naming"
-GROUPS = (ROWS, PAIRING, CHOOSING, PROMPTING, ANSWERING, RESPONDING, LOADING, NAMING)
+GROUPS = (ROWS, PAIRING, CHOOSING, PROMPTING, ANSWERING, RESPONDING, MASKING, LOADING, NAMING)
 
 # The three ways to ask.
 DECODING: Final = "decoding"
@@ -131,7 +132,7 @@ class EvaluationOptions(Options):
     masking: Literal["within-word", "token"] = option(
         WITHIN_WORD,
         "For a masked model: within-word also masks a word's later tokens; token masks one alone.",
-        LOADING,
+        MASKING,
         OF_THE_HUB,
     )
     precision: Literal["auto", "fp32", "bf16"] = option(

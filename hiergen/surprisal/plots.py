@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from io import BytesIO
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hiergen.errors import InputError
-from hiergen.files import whole_file
+from hiergen.inside.heat_maps import save_figure
 from hiergen.models.model import WordFigures
 
-FORMATS = (".png", ".svg", ".pdf")
 MOST_SENTENCES = 40
 STYLES = (("#0072b2", "o", "-"), ("#d55e00", "s", "--"))  # the colour, marker and dashes of each
 SHADE = "#eeeeee"
@@ -46,11 +44,7 @@ def draw_surprisals(sentences: Sequence[WordFigures], out: Path) -> None:
     panels = figure.subplots(len(pairs), sharey=True, squeeze=False)[:, 0]
     for panel, pair in zip(panels, pairs, strict=True):
         _draw_pair(panel, pair)
-    # Drawn in memory, because matplotlib's PDF writer hides a failed write behind another error.
-    picture = BytesIO()
-    figure.savefig(picture, format=out.suffix.removeprefix(".").lower(), dpi=130)
-    with whole_file(out) as scratch:
-        scratch.write_bytes(picture.getvalue())
+    save_figure(figure, out, dpi=130)
 
 
 def _draw_pair(panel: Axes, pair: Sequence[WordFigures]) -> None:

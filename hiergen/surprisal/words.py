@@ -10,12 +10,13 @@ import pandas as pd
 
 from hiergen.errors import InputError
 from hiergen.files import refuse_existing
+from hiergen.inside.heat_maps import FORMATS
 from hiergen.models.loading import find_model
 from hiergen.models.model import Texts, no_language_model
-from hiergen.options.evaluation import ACCEPTABILITY, LOADING, EvaluationOptions
+from hiergen.options.evaluation import ACCEPTABILITY, LOADING, MASKING, EvaluationOptions
 from hiergen.preprocess.readers.sentence_files import Sentence, read_sentence_file
 from hiergen.spreadsheets import write_csv
-from hiergen.surprisal.plots import FORMATS, draw_surprisals, require_room
+from hiergen.surprisal.plots import draw_surprisals, require_room
 
 log = logging.getLogger(__name__)
 COLUMNS = ["sentence", "position", "word", "surprisal"]
@@ -36,7 +37,7 @@ def surprisal(
     options are those of `evaluate` for the machine, such as `device` and `batch_size`.
     """
     asked = EvaluationOptions.of(options)
-    asked.require_groups([LOADING], "is for evaluate")
+    asked.require_groups([LOADING, MASKING], "is for evaluate")
     asked = EvaluationOptions.of(options | {"by": ACCEPTABILITY})
     given = _sentences_given(sentences, file)
     if out is not None:

@@ -119,4 +119,6 @@ def test_what_needs_a_source_is_refused(run, folder, data, tmp_path):
         hiergen.evaluate(run, data("question", size=TINY), out)
     with pytest.raises(InputError, match="trained on sentences alone"):
         hiergen.predict(run, SENTENCE)
+    with pytest.raises(InputError, match="no model or data of sentences alone"):
+        hiergen.inspect(run, folder, out, by="patching")
     assert not out.exists()

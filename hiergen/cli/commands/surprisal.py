@@ -11,10 +11,10 @@ from hiergen.cli.commands.evaluation import ModelArgument
 from hiergen.cli.display.surprisal import print_surprisals
 from hiergen.cli.options import takes
 from hiergen.cli.outcome import Outcome
-from hiergen.options.evaluation import LOADING, EvaluationOptions
+from hiergen.options.evaluation import LOADING, MASKING, EvaluationOptions
 
 
-@takes(EvaluationOptions, LOADING)
+@takes(EvaluationOptions, MASKING, LOADING)
 def surprisal(
     model: ModelArgument,
     sentences: Annotated[
