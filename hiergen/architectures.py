@@ -172,6 +172,14 @@ _TRANSFORMERS = [
         fast={"dropout": 0.0},
         gains_by_bf16=True,
     ),
+    Architecture(
+        name="hg_stack_attention_lm",
+        title="Stack-attention language model",
+        tasks=LANGUAGE_MODEL_TASKS,
+        options=_options(*_SIZES, "teacher_forcing"),
+        citations=("vaswani2017attention", "dusell2025bearing"),
+        fast={"dropout": 0.0, "lr": 3e-3},
+    ),
 ]
 
 _RECURRENT_LANGUAGE_MODELS = [

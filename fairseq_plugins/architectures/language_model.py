@@ -1,4 +1,4 @@
-"""The frame of our recurrent language models, whose line is `<s> source target </s>`.
+"""The frame of language models that carry a state along the line `<s> source target </s>`.
 
 The state after the source is the encoder's output, so fairseq's generators work unchanged.
 """

@@ -25,6 +25,10 @@ FAIRSEQ_HEADS = {
     "hg_transformer_lm --layers 1": [
         (("decoder", "self", 1, 3), "decoder.stack.layers.0.self_out", np.s_[:, 8:12])
     ],
+    "hg_stack_attention_lm --layers 2": [
+        (("decoder", "self", 1, 3), "encoder.reader.layers.0.attention.output", np.s_[:, 8:12]),
+        (("decoder", "self", 2, 1), "encoder.reader.layers.1.attention.output", np.s_[:]),
+    ],
     "torch_transformer": [
         (
             ("decoder", "cross", 1, 2),

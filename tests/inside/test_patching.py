@@ -30,6 +30,7 @@ CAUSAL = {
     "hg_on_lstm": True,
     "hg_lstm_lm --layers 2": True,
     "hg_mamba_lm": True,
+    "hg_stack_attention_lm": True,
     "torch_transformer": False,
     f"hg_gru_lm {IN_DECODER} --marker-first": True,
     f"hg_transformer_lm {IN_DECODER} --marker-first --start-token": True,

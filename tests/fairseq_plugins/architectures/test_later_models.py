@@ -9,6 +9,7 @@ from torch.nn.functional import silu, softplus
 
 import hiergen
 from hiergen import InputError
+from hiergen.fairseq_plugins.architectures.stack_attention import StackAttentionConfig, run_stack
 from hiergen.fairseq_plugins.training import trainer
 
 from fixtures.fairseq_commands import QUICK, generate, hypotheses, train
@@ -171,9 +172,87 @@ def test_mamba_starts_as_its_paper_says(data):
     assert quartiles.tolist() == pytest.approx([-3, -2.5, -2, -1.5, -1], abs=0.12)
 
 
+def stack_tops(attention, xs):
+    """The superposition stack, one cell at a time. Cell -1 is the vector that is pushed."""
+    stack, tops = [torch.zeros(50)] * (len(xs) + 1), []
+    for x in xs:
+        push, pop, keep = (attention.actions.weight @ x).softmax(0)
+        cells = dict(enumerate([*stack, torch.zeros(50)])) | {-1: attention.values.weight @ x}
+        stack = [
+            push * cells[i - 1] + keep * cells[i] + pop * cells[i + 1] for i in range(len(stack))
+        ]
+        tops.append(stack[0])
+    return torch.stack(tops)
+
+
+def torchs_pre_norm_layer(layer, x):
+    attention, (norm, expand, _, contract) = layer.attention, layer.feed_forward
+    weights = {}
+    for part in ("weight", "bias"):
+        projections = [getattr(p, part) for p in (attention.queries, attention.keys_and_values)]
+        weights[f"self_attn.in_proj_{part}"] = torch.cat(projections)
+        modules = {"self_attn.out_proj": attention.output, "linear1": expand, "linear2": contract}
+        for name, module in (modules | {"norm1": layer.norm, "norm2": norm}).items():
+            weights[f"{name}.{part}"] = getattr(module, part)
+    theirs = nn.TransformerEncoderLayer(16, 4, 32, dropout=0, norm_first=True)
+    mask = nn.Transformer.generate_square_subsequent_mask(len(x))
+    return torch.func.functional_call(theirs, weights, (x, mask), strict=True)
+
+
+def test_stack_attention_is_its_equations_in_the_third_of_five_of_torchs_layers(data):
+    task, model = shaken(data, "hg_stack_attention_lm")
+    reader = model.encoder.reader
+    first, second, third, fourth, fifth = reader.layers
+
+    def oracle(source, previous, _):
+        line = line_of(task, source, previous)
+        waves = [
+            [(math.sin, math.cos)[i % 2](p / 10000 ** (i // 2 * 2 / 16)) for i in range(16)]
+            for p in range(len(line))
+        ]
+        x = 4 * reader.embedding.weight[line] + torch.tensor(waves)
+        x = torchs_pre_norm_layer(second, torchs_pre_norm_layer(first, x))
+        x = x + stack_tops(third.attention, third.norm(x)) @ third.attention.output.weight.T
+        x = x + third.feed_forward(x)
+        x = torchs_pre_norm_layer(fifth, torchs_pre_norm_layer(fourth, x))
+        return model.decoder.output(reader.norm(x)[-len(previous) :])
+
+    assert_follows(task, model, oracle)
+
+
+def test_with_sure_actions_the_superposition_is_a_plain_stack():
+    push, pop, keep = torch.eye(3)
+    actions = torch.stack([push, push, keep, push, pop, pop, push, pop, pop, pop])[None]
+    values = torch.arange(1.0, 11)[None, :, None]
+    tops, _ = run_stack(actions, values, values[:, :0])
+    assert tops.flatten().tolist() == [1, 2, 2, 4, 2, 1, 7, 1, 0, 0]
+
+
+def test_stack_attention_has_its_papers_size(data):
+    _, model = build(
+        data("question"), f"hg_stack_attention_lm --width {StackAttentionConfig.width}"
+    )
+    assert sum(weight.numel() for weight in model.parameters()) == pytest.approx(200_000, rel=0.05)
+
+
+def test_the_stacks_attention_map_weighs_the_values_that_make_its_top(data):
+    task, model = shaken(data, "hg_stack_attention_lm --layers 1")
+    inputs = batch(task, [0])["net_input"]
+    source, previous = inputs["src_tokens"], inputs["prev_output_tokens"]
+    (layer,), normed = model.encoder.reader.layers, []
+    layer.norm.register_forward_hook(lambda _, __, output: normed.append(output[0]))
+    (_, of_source), (_, of_target) = model.attention_maps(source, previous)
+
+    values, tops = layer.attention.values(normed[0]), stack_tops(layer.attention, normed[0])
+    length = source.size(1)
+    torch.testing.assert_close(of_source[0, 0] @ values[:length], tops[:length])
+    with_start_token = torch.cat([values[:length], torch.ones(1, 50), values[length:]])
+    torch.testing.assert_close(of_target[0, 0] @ with_start_token, tops[length - 1 :])
+
+
 @pytest.mark.parametrize("arch", LANGUAGE_MODELS)
 def test_a_language_model_is_trained_on_every_next_word_of_its_line(arch, data):
-    task, model = shaken(data, arch)
+    task, model = shaken(data, f"{arch} --dropout 0" if "stack" in arch else arch)
     pairs, sample = task.dataset("valid"), batch(task)
     output = model.train()(**sample["net_input"])
     for n, targets in enumerate(model.get_targets(sample, output)):

@@ -78,7 +78,7 @@ def test_long_strings_taken_in_groups_give_the_loss_and_gradients_of_one_batch(a
 
 @pytest.mark.parametrize("arch", SEVEN + LATER)
 def test_bf16_training_is_close_to_fp32(arch, data):
-    drops = arch in ("hg_transformer", "hg_gru_location")
+    drops = arch in ("hg_transformer", "hg_gru_location", "hg_stack_attention_lm")
     task, model = build(data("question"), arch + " --dropout 0" * drops)
     inputs = batch(task)["net_input"]
     exact, exact_gradients = outputs_and_gradients(model.train(), inputs)
