@@ -15,6 +15,7 @@ import pytest
 import hiergen
 from hiergen.preprocess.dataset import Dataset
 from hiergen.results.listing import read_listing
+from hiergen.spreadsheets import read_csv
 
 from fixtures.files import ROOT, lines, write
 from fixtures.stored import assert_kept, training_in
@@ -116,6 +117,15 @@ def test_outside_scores_take_a_further_split_and_keep_their_own(stored):
     assert_kept(then, now)
 
 
+def values_in(sweep):
+    """Each row's value, by its other cells. Log odds vary in their last digit with the processor."""
+    rows = read_csv(sweep / "results.csv", ["value"])
+    return {
+        ",".join(cell for column, cell in row.items() if column != "value"): float(row["value"])
+        for row in rows
+    }
+
+
 @pytest.mark.parametrize("removed", [(), ("runs",)], ids=["whole", "CSV files alone"])
 def test_a_finished_sweep_is_not_done_again(removed, stored):
     for name in removed:
@@ -123,7 +133,7 @@ def test_a_finished_sweep_is_not_done_again(removed, stored):
     before = training_in(stored / "sweep")
     assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 3
     assert training_in(stored / "sweep") == before
-    assert set(lines(STORED / "sweep/results.csv")) <= set(lines(stored / "sweep/results.csv"))
+    assert_kept(values_in(STORED / "sweep"), values_in(stored / "sweep"))
 
 
 def test_all_its_results_read_as_they_did(stored):
