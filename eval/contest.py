@@ -90,15 +90,23 @@ class Contest:
         return tied
 
     def nearest(self) -> Contender:
-        """Return the simplest rule that is within two held-out rows of the best fit."""
-        contenders = [self.target, *self.others]
-        hits = [each.followed[self.evidence.held_out].sum() for each in contenders]
+        """Return the simplest rule that is within two rows of accounting for the most.
+
+        Rules that fit clearly more than half of the held-out rows come first. All rows count in
+        the choice among them, so that a rule which the model's own TEST outputs refute loses.
+        """
+        everyone = [self.target, *self.others]
+        contenders = [each for each in everyone if self._is_clearly_most(self.raw_fit(each))]
+        contenders = contenders or everyone
+        hits = [each.followed.sum() for each in contenders]
         return next(each for each, n in zip(contenders, hits, strict=True) if n >= max(hits) - 2)
 
     def is_above_half(self, contender: Contender) -> bool:
         """Whether the rule fits clearly more than half of the held-out rows, as chance would not."""
-        hits = round(self.fit(contender) * self.rows)
-        return wilson(hits, self.rows, Z_OF_SIDING)[0] > 0.5
+        return self._is_clearly_most(self.fit(contender))
+
+    def _is_clearly_most(self, fit: float) -> bool:
+        return wilson(round(fit * self.rows), self.rows, Z_OF_SIDING)[0] > 0.5
 
     def beats_target(self, other: Contender) -> bool:
         """Whether the rule fits, and has the model on its side where it and the target part."""
@@ -130,7 +138,7 @@ class Contest:
             is_followed = _wins(best, self.target) >= FEWEST_WINS
             if is_followed and best not in standing and not self.is_excluded(best):
                 standing.append(best)
-        return standing
+        return _distinct(standing)
 
 
 def _wins(first: Contender, second: Contender) -> int:

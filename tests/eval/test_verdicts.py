@@ -4,6 +4,7 @@ The models here are written by hand over strings of words, without hiergen's sea
 """
 
 import json
+from itertools import cycle
 from random import Random
 
 import pytest
@@ -142,6 +143,32 @@ def test_test_refutes_the_last_auxiliary(data, tmp_path):
     folder = data("question", size=SIZE, controlled=False)
     verdict = verdict_on(move_last, "question", folder, tmp_path / "o")
     assert (verdict["kind"], verdict["rule"]) == ("rival", "move-last")
+
+
+def test_the_nearest_rule_is_not_one_that_the_models_test_outputs_refute(data, tmp_path):
+    rng = Random(1)
+
+    def often_the_second_on_gen(words, gold):
+        if oracles.move_first(words) == gold or rng.random() < 0.15:
+            return oracles.move_first(words)
+        second = fronting(words, oracles.places(words, AUXILIARIES)[1])
+        return second if rng.random() < 0.6 else one_bit_question(words)
+
+    folder = data("question", size=SIZE)
+    verdict = verdict_on(often_the_second_on_gen, "question", folder, tmp_path / "o")
+    assert verdict["kind"] == "none"
+    assert verdict["rule"].endswith("with no relativiser since the previous auxiliary")
+
+
+def test_a_rule_that_is_not_excluded_is_listed_once(data, tmp_path):
+    turns = cycle([one_bit_question, None, one_bit_question, None, oracles.move_first])
+
+    def wavering(words, gold):
+        rule = next(turns) if one_bit_question(words) != gold else None
+        return rule(words) if rule else gold
+
+    verdict = verdict_on(wavering, "question", data("question", size=SIZE), tmp_path / "o")
+    assert len(verdict["not_excluded"]) == len(set(verdict["not_excluded"])) > 0
 
 
 def test_the_right_first_word_is_not_called_following_the_rule(data, tmp_path):
