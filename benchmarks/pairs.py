@@ -31,6 +31,7 @@ pairs = [json.loads(line) for line in open(file)]
 sentences = sorted({pair[key] for pair in pairs for key in ("sentence_good", "sentence_bad")}, key=len)
 if kind == "masked":
     model, size, method = scorer.MaskedLMScorer(name, "cpu"), 8, {"PLL_metric": "within_word_l2r"}
+    model.tokenizer.batch_encode_plus = model.tokenizer  # minicons calls it, and transformers 5 lacks it
 else:
     model, size, method = scorer.IncrementalLMScorer(name, "cpu"), 32, {"bos_token": True}
 figures = []

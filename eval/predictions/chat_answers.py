@@ -18,6 +18,7 @@ from hiergen.preprocess.readers.spelling import folded
 from hiergen.preprocess.rows import Row
 
 ORDINARY_WORD = re.compile("[a-z][a-z']*")
+LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 MARKS = re.compile(r"[^\w\s]+")
 SYMBOL = re.compile("<[^<>]+>")  # such as <unk>
 MOST_SLIPS = 1  # with more words that the task lacks, a passage is only talk about the sentence
@@ -75,10 +76,12 @@ class AnswerFinder:
             return self.task_words.issuperset(folded(word).split("/"))
         return word in self.task_words or folded(word) in self.task_words
 
+    def _is_unknown(self, word: str) -> bool:
+        """Whether it is an ordinary word that the task lacks. A mark or a symbol is not."""
+        return bool(ORDINARY_WORD.fullmatch(folded(word))) and not self._is_task_word(word)
+
     def _unknown_words(self, words: Tokens) -> list[str]:
-        """Return the ordinary words that the task lacks. Marks and symbols are not among them."""
-        ordinary = [word for word in words if ORDINARY_WORD.fullmatch(folded(word))]
-        return [word for word in ordinary if not self._is_task_word(word)]
+        return list(filter(self._is_unknown, words))
 
     def _is_talk(self, words: Tokens, source: Tokens) -> bool:
         """Whether the words speak about the source, as "Don't say ..." and "Do you mean ..." do."""
@@ -120,8 +123,9 @@ class AnswerFinder:
         attempts = []
         copies = []
         for passage in passages:
-            if _content(passage.words) != source:
-                if self._is_made_of(source, passage.words):
+            content = _content(passage.words)
+            if content != source:
+                if self._is_made_of(source, passage.words if self.is_formal_language else content):
                     attempts.append(passage)
             elif not row.transformed or firmness(text, passage) > Firmness.UNSTATED:
                 attempts.append(passage)
@@ -133,7 +137,7 @@ class AnswerFinder:
         """Whether the words use half of the source's or more, and do not merely quote a phrase."""
         if self.is_formal_language:
             return all(map(self._is_task_word, words))
-        related = [word for word in _content(words) if word in source or word in self.added_words]
+        related = [word for word in words if word in source or word in self.added_words]
         if 2 * len(set(related)) < len(set(source)):
             return False
         is_quotation = f" {' '.join(related)} " in f" {' '.join(source)} "
@@ -145,9 +149,10 @@ class AnswerFinder:
         remarks = []
         position = 0
         for passage in passages:
-            unknown = self._unknown_words(passage.words)
-            is_example = len(passage.words) >= SHORTEST_EXAMPLE and not unknown
+            words = passage.words
+            is_example = len(words) >= SHORTEST_EXAMPLE and not any(map(self._is_unknown, words))
             if passage.start in attempt_starts or is_example:
+                unknown = self._unknown_words(words)
                 marks = MARKS.findall(text, passage.start, passage.end)
                 remarks.append(text[position : passage.start])
                 remarks.append(" ".join([OUTPUT, *unknown, *marks, OUTPUT]))
@@ -158,7 +163,7 @@ class AnswerFinder:
 
 def _content(words: Tokens) -> Tokens:
     """Return the folded words without punctuation, unless they are a string of brackets."""
-    content = tuple(folded(word) for word in words if any(map(str.isalnum, word)))
+    content = tuple(folded(word) for word in words if LETTER_OR_DIGIT.search(word))
     if not content and len(words) > 1:
         return words
     return content

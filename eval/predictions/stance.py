@@ -20,17 +20,20 @@ _DENIALS = r"no|nope|not|never|cannot|neither|nor|avoid|reject\w*|ignore|disrega
 _TURNS = r"or|but|however|though|although|instead|rather|actually|wait|hmm+|oops|sorry"
 _HEDGES = r"maybe|perhaps|might|could|suppose|unless|naive\w*|tempt\w+|linear\w*"
 _FAULTS = (
-    r"wrong\w*|incorrect\w*|invalid|ungrammatical|ill-formed|unacceptable|bad|false"
+    r"wrong\w*|incorrect\w*|invalid|ungrammatical|unacceptable|bad|false"
     r"|fail\w*|mistak\w+|error\w*|erroneous\w*|nonsens\w+"
 )
 _HYPOTHESES = r"if (?:i|we|one|you (?:move|front)\w*)|would (?:give|get|yield|produce|say|write)"
-_DOUBTS = [
-    rf"\b(?:{_DENIALS}|{_TURNS}|{_HEDGES}|{_FAULTS}|{_HYPOTHESES})\b",
-    r"(?<![^\s*_(\"“])[a-z]+n['’]t(?![^\s.,:;!?*])",  # "isn't" and the like, as a whole word
-    r"~~|[❌✗✘🚫👎]",
-    rf"(?<![^\s:\"“])\*(?={OUTPUT}[^*\n]*+$)",  # the linguist's star, which italics would close
+WORD = re.compile(r"\w+")
+WORD_OF_DOUBT = re.compile(f"{_DENIALS}|{_TURNS}|{_HEDGES}|{_FAULTS}")
+# These and the words are sought in lower case.
+SIGNS_OF_DOUBT = [
+    re.compile(rf"\b(?:ill-formed|{_HYPOTHESES})\b"),
+    re.compile(r"(?<![^\s*_(\"“])[a-z]++(?<=[a-z]n)['’]t(?![^\s.,:;!?*])"),  # such as "isn't"
+    re.compile(r"~~|[❌✗✘🚫👎]"),
+    # The linguist's star, which italics would close.
+    re.compile(rf"\*(?<![^\s:\"“]\*)(?={OUTPUT}[^*\n]*+$)", re.MULTILINE),
 ]
-DOUBT = re.compile("|".join(_DOUBTS), re.IGNORECASE | re.MULTILINE)
 YES_OR_NO = re.compile(r"\byes(?:[-/]|[- ]or[- ])no\b", re.IGNORECASE)
 QUOTED_WORD = re.compile(r"[\"“`'‘]([\w'’]{1,30}?)[\"”`'’](?!\w)")
 
@@ -71,5 +74,7 @@ def expresses_doubt(remarks: str, task_words: Container[str] = ()) -> bool:
     def unless_task_word(quoted: re.Match[str]) -> str:
         return "" if folded(quoted[1]) in task_words else quoted[0]
 
-    remarks = QUOTED_WORD.sub(unless_task_word, YES_OR_NO.sub("", remarks))
-    return bool(DOUBT.search(remarks))
+    remarks = QUOTED_WORD.sub(unless_task_word, YES_OR_NO.sub("", remarks)).lower()
+    if any(map(WORD_OF_DOUBT.fullmatch, set(WORD.findall(remarks)))):
+        return True
+    return any(sign.search(remarks) for sign in SIGNS_OF_DOUBT)

@@ -28,7 +28,8 @@ from hiergen.results.listed import Measure
 from hiergen.results.summary import COUNTING, LEARNED, TRANSFORMED, UNDER_MIX
 from hiergen.results.verdict import Verdict
 
-MAJORITY = 0.5  # a rule is named only if more than this share of the outputs match it
+MAJORITY = 0.5
+CLEAR_MAJORITY = 2 / 3  # of the outputs must match a rule that is named, since chance may give half
 GAP = 0.15  # two scores of one model that are this far apart are worth a sentence
 LEAST_ROWS = 10  # a subset with fewer is not compared with others
 
@@ -227,7 +228,7 @@ def _rule_statement(study: Study, condition: Condition, split: str) -> Statement
         )
 
     rule = max(shares, key=lambda category: shares[category])
-    if shares[rule] <= MAJORITY:
+    if shares[rule] < CLEAR_MAJORITY:
         predicate = Predicate("matches", "match", f"no one rule ({study.target} {SCORES})")
         return Statement(condition, predicate, shares[study.target])
     if rule == OTHER:
