@@ -57,7 +57,7 @@ TRAINING = {
     "keep_every": 7,
     "init_from": ROOT / "tests/stored/5c83510/runs/lm",
     "label": "mine",
-    "layers": 5,
+    "layers": 7,
     "heads": 2,
     "width": 24,
     "ffn_width": 24,
