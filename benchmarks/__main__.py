@@ -12,7 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-from benchmarks import commands, commits, harness, pairs, pipeline, training
+from benchmarks import commands, commits, harness, pairs, pipeline, suite, training
 from benchmarks.bench import Bench, Figures
 from benchmarks.timing import Spread
 from hiergen import environment, files
@@ -29,6 +29,7 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
     "start-up": commands.start_up,
     "short-run": commands.short_run,
     "ten-seeds": commands.ten_seeds,
+    "tests": suite.shared_tests,
     "decoding": pipeline.decoding,
     "data": pipeline.data,
     "asking": harness.against_the_harness,
