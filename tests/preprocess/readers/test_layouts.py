@@ -107,5 +107,9 @@ def test_pandas_tables_keep_their_order_and_their_text(orient, tmp_path):
 def test_an_ordinary_file_is_scored_without_pandas(tmp_path):
     row = {"translation": {"src": f"{SOURCE} QUEST", "tgt": TARGET, "pred": TARGET}}
     file = write(tmp_path / "f", json.dumps(row))
-    script = "import sys, hiergen; hiergen.score('question', sys.argv[1]); print(*sys.modules)"
+    # NLTK imports scikit-learn where that is installed, and scikit-learn imports pandas.
+    script = (
+        "import sys; sys.modules['sklearn'] = None;"
+        "import hiergen; hiergen.score('question', sys.argv[1]); print(*sys.modules)"
+    )
     assert "pandas" not in command(sys.executable, "-c", script, file).out.split()
