@@ -258,7 +258,9 @@ def test_truncated_checkpoints_are_refused_and_trained_again(finished, tmp_path,
     torch.testing.assert_close(weights(out), weights(finished), atol=0, rtol=0)
 
 
-def test_a_disk_that_fills_during_training_leaves_no_result(data, tmp_path):
+def test_a_disk_that_fills_during_training_leaves_no_result(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # or a module could be cached cut short
+
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
