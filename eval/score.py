@@ -61,7 +61,8 @@ def score(
             seed=DataOptions.of({"seed": seed}).seed,
             options={},
         )
-        result = _add_to_folder(ResultFolder(Path(out)), model, split, corpus, scored, overwrite)
+        folder = ResultFolder(Path(out))
+        result = _add_to_folder(folder, model, split, corpus, scored, overwrite, seed is not None)
         if len(result.splits) > 1 and result.verdict:
             scored = scored.with_fields(folder_verdict=result.verdict)
     errors = corpus.dataset.manifest.audit_errors if corpus.dataset else []
@@ -91,6 +92,7 @@ def _add_to_folder(
     corpus: Corpus,
     scored: Score,
     overwrite: bool,
+    has_seed: bool,
 ) -> Result:
     """Keep one split's score beside those that the folder has. `overwrite` replaces only that split."""
     folder.require_no_model()
@@ -117,7 +119,7 @@ def _add_to_folder(
         warnings = [f"the verdict leaves out {name}, whose rows are not here" for name in lost]
 
         result = Result.begin(corpus.task, wanted)
-        result = result.replace(label=model.arch, options={"seed": model.seed})
+        result = result.replace(label=model.arch, has_seed=has_seed, options={"seed": model.seed})
         result = with_scores(result, scores | {split: scored}, corpus.dataset, warnings, kept)
         if corpus.dataset is None:
             result = result.under(corpus.task, _with_hash_of_files(result))

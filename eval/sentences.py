@@ -176,6 +176,7 @@ def measures(task: Task, scored: Sequence[ScoredRow], categorise: bool) -> Json:
         "first_word": right_first_words / len(transformed) if transformed else None,
         "categories": categories,
         "unparsed": sum(not item.parsed for item in scored),
+        "decidable": len(decidable),
         "indistinguishable": _indistinguishable_shares(task, decidable),
         "intervals": intervals,
         **_tables(task, decidable),

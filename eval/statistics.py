@@ -33,37 +33,8 @@ def wilson(hits: int, rows: int, z: float = Z_95) -> list[float]:
     return [low if hits > 0 else 0.0, high if hits < rows else 1.0]
 
 
-@dataclass(frozen=True)
-class Spread:
-    """The descriptive statistics of one score over seeds."""
-
-    seeds: int
-    median: float
-    min: float
-    max: float
-    mean: float
-    sigma: float  # of the population, as in Wang (2021)
-    interval: tuple[float, float] | None  # a bootstrap of the mean; None for one seed
-
-
-def spread(values: Sequence[float]) -> Spread:
-    """Describe a score, given its value for each seed."""
-    import numpy as np
-
-    ordered = np.sort(values)
-    return Spread(
-        seeds=len(values),
-        median=float(np.median(ordered)),
-        min=float(ordered[0]),
-        max=float(ordered[-1]),
-        mean=float(ordered.mean()),
-        sigma=float(ordered.std()),
-        interval=_bootstrap_mean(values) if len(values) > 1 else None,
-    )
-
-
-def _bootstrap_mean(values: Sequence[float]) -> tuple[float, float]:
-    """Return the 95% percentile interval, which is too narrow with few seeds to test anything."""
+def bootstrap_mean(values: Sequence[float]) -> tuple[float, float]:
+    """Return the 95% percentile interval of a mean over rows. Seeds are too few for it."""
     import numpy as np
     from scipy import stats
 

@@ -34,7 +34,7 @@ _HOMES = {
     "new_model": "models.scaffold",
     "doctor": "doctor",
     "sweep": "sweep.driver",
-    "report": "report.page",
+    "report": "report.writing",
     "results": "report.objects",
     "figures": "report.objects",
 }

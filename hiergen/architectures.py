@@ -30,7 +30,7 @@ class Architecture:
     """One value of `--arch`: what it is called, what it can be trained on, and how."""
 
     name: str
-    title: str  # what a report calls it; anything after a comma qualifies the first part
+    title: str  # what a report calls it
     citations: tuple[str, ...] = ()  # keys in report/references.bib
     options: Options = field(default_factory=dict)  # those of the model's flags that `run` sets
     tasks: Mapping[str, str] = field(default_factory=lambda: TRANSLATION_TASKS)  # by setup
@@ -87,6 +87,7 @@ _RECURRENT = [
         name="hg_gru",
         title="GRU",
         options=_RECURRENT_OPTIONS,
+        citations=("cho2014learning",),
         fast={"lr": 2e-3, **_WITHOUT_ATTENTION},
         gains_by_bf16=True,
     ),
@@ -94,7 +95,7 @@ _RECURRENT = [
         name="hg_gru_additive",
         title="GRU, additive attention",
         options=_RECURRENT_OPTIONS,
-        citations=("bahdanau2016neural",),
+        citations=("cho2014learning", "bahdanau2016neural"),
         fast={"lr": 3e-3},
         gains_by_bf16=True,
     ),
@@ -102,7 +103,7 @@ _RECURRENT = [
         name="hg_gru_multiplicative",
         title="GRU, multiplicative attention",
         options=_RECURRENT_OPTIONS,
-        citations=("luong2015effective",),
+        citations=("cho2014learning", "luong2015effective"),
         fast={"lr": 8e-4},  # unscaled scores saturate at higher rates
         gains_by_bf16=True,
     ),
@@ -110,7 +111,7 @@ _RECURRENT = [
         name="hg_gru_location",
         title="GRU, location attention",
         options=_options("teacher_forcing", "width", "dropout"),
-        citations=("mccoy2020syntax",),
+        citations=("cho2014learning", "mccoy2020syntax"),
         fast={"lr": 3e-3},
     ),
     Architecture(
@@ -188,6 +189,7 @@ _RECURRENT_LANGUAGE_MODELS = [
         title="GRU language model",
         tasks=LANGUAGE_MODEL_TASKS,
         options=_RECURRENT_OPTIONS,
+        citations=("cho2014learning",),
         fast={"lr": 3e-3, **_WITHOUT_ATTENTION},
         gains_by_bf16=True,
     ),
@@ -205,6 +207,7 @@ _RECURRENT_LANGUAGE_MODELS = [
         title="Mamba language model",
         tasks=LANGUAGE_MODEL_TASKS,
         options=_options("teacher_forcing", "layers", "width"),
+        citations=("gu2024mamba",),
         fast={"lr": 1e-2},
     ),
 ]

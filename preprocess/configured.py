@@ -13,6 +13,7 @@ from hiergen.grammars.syntax.grammar import Grammar
 from hiergen.grammars.trees import Tokens
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.audit import Audit, JoinedRowsCheck
+from hiergen.preprocess.outline import Outline
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.readers.spelling import Spelling
 from hiergen.preprocess.rows import Row, Splits
@@ -111,6 +112,10 @@ class ConfiguredTask(ABC, Generic[Kind]):
     @abstractmethod
     def show(self) -> Json:
         """Return what this kind of task adds to the object of `hiergen show --json`."""
+
+    @abstractmethod
+    def outline(self) -> Outline:
+        """Return the task in words, with one example, as a report introduces it."""
 
     @abstractmethod
     def corpus(self, rows: list[Row], **fields: Any) -> "Corpus":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from hiergen.eval.statistics import spread
+from hiergen.eval.statistics import bootstrap_mean
 from hiergen.models.internals import Internals
 from hiergen.models.model import Model
 from hiergen.preprocess.rows import Row, stable_share
@@ -59,9 +59,7 @@ def has_rows_for_a_claim(is_choosing: np.ndarray) -> bool:
 
 def interval(values: np.ndarray) -> tuple[float, float]:
     """Return the 95% bootstrap interval of the mean of some rows, of which there are at least two."""
-    limits = spread(values.tolist()).interval
-    assert limits
-    return limits
+    return bootstrap_mean(values.tolist())
 
 
 def nats(value: float) -> str:

@@ -1,13 +1,15 @@
 """Tables about the runs themselves: what made them, what a grid chose, and what went wrong."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from hiergen.report.markup import TextTable
-from hiergen.report.names import model_name, option_name
+from hiergen.report.conditions import Condition
+from hiergen.report.markup import NO_SCORE, TextTable
+from hiergen.report.names import count_range, listed, model_name, option_name, without_paths
 from hiergen.report.runs import fixed_options
 from hiergen.report.studies import Study
-from hiergen.results.listed import ListedRun
+from hiergen.results.listed import FAILED, ListedRun
+from hiergen.results.result import DIVERGED
 
 
 def all_tables(runs: Sequence[ListedRun], studies: Sequence[Study]) -> list[TextTable]:
@@ -18,6 +20,30 @@ def all_tables(runs: Sequence[ListedRun], studies: Sequence[Study]) -> list[Text
 def cpu_minutes(runs: Sequence[ListedRun]) -> float:
     """Return the processor time that the runs took together."""
     return sum(run.cpu_seconds or 0 for run in runs) / 60
+
+
+def models(study: Study) -> TextTable:
+    """Tabulate all that was set for each of a study's models, since a name gives only a part."""
+    rows = []
+    for condition in study.scored_conditions:
+        parameters = [run.parameters for run in condition.scored if run.parameters]
+        rows.append(
+            [
+                condition.name,
+                _all_options(condition) or "none",
+                listed(dict.fromkeys(run.folder.resolve().name for run in condition.scored)),
+                condition.scored[0].signature or NO_SCORE,
+                count_range(parameters, "–") if parameters else NO_SCORE,
+            ]
+        )
+    caption = f"{study.title}: each model's options, its folder, and the signature of its data"
+    header = ["model", "options", "folder", "signature", "parameters"]
+    return TextTable(f"{study.name}-models", caption, header, rows, text_columns=4)
+
+
+def _all_options(condition: Condition) -> str:
+    options = condition.provenance.options | condition.setting
+    return "; ".join(option_name(name, value) for name, value in options.items())
 
 
 def provenance(runs: Sequence[ListedRun]) -> TextTable:
@@ -35,21 +61,15 @@ def provenance(runs: Sequence[ListedRun]) -> TextTable:
     return TextTable("provenance", caption, header, rows, text_columns=4)
 
 
-def _model_with_options(run: ListedRun, options: Iterable[str] = ()) -> str:
-    """Return the name of a run's model, followed by its values of these options."""
-    phrases = [option_name(option, run.options[option]) for option in options]
-    return ", ".join([*model_name(run.arch), *phrases])
-
-
 def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
     """Tabulate the settings that each grid search selected."""
     rows = []
     for run in runs:
         if not (run.grid and run.selected):
             continue
-        options = [option for option in fixed_options(run) if option in run.options]
-        selected = ", ".join(f"{option}={run.options[option]}" for option in run.grid.split())
-        row = [run.task, _model_with_options(run, options), selected]
+        fixed = {name: value for name, value in fixed_options(run).items() if name in run.options}
+        selected = ", ".join(option_name(name, run.options[name]) for name in run.grid.split())
+        row = [run.task, model_name(run.arch, fixed), selected]
         if row not in rows:
             rows.append(row)
     caption = "The settings with the least valid loss on the first seed"
@@ -62,24 +82,21 @@ def warnings(studies: Sequence[Study]) -> TextTable:
     for study in studies:
         for condition in study.conditions:
             for run in condition.runs:
-                rows += [(study.task, condition.name, warning) for warning in run.all_warnings]
-    unique_rows = list(dict.fromkeys(rows))
+                for warning in run.all_warnings:
+                    rows.append((study.task, condition.name, without_paths(warning, [run.folder])))
+    caption = "What the audit, the runs and the scorer warned of"
     header = ["task", "model", "warning"]
-    return TextTable(
-        "warnings",
-        "What the audit, the runs and the scorer warned of",
-        header,
-        unique_rows,
-        text_columns=3,
-    )
+    return TextTable("warnings", caption, header, list(dict.fromkeys(rows)), text_columns=3)
 
 
 def unfinished(runs: Sequence[ListedRun]) -> TextTable:
     """Tabulate the runs that failed or diverged, with their errors."""
     rows = []
     for run in runs:
-        if run.status in ("failed", "diverged"):
-            model = _model_with_options(run)
-            rows.append([run.task, model, run.recipe, str(run.seed), run.status, run.error])
-    header = ["task", "arch", "recipe", "seed", "status", "error"]
+        if run.status in (FAILED, DIVERGED):
+            varied = {name: value for name, value in run.options.items() if name in run.labels}
+            model = model_name(run.arch, varied)
+            error = without_paths(run.error, [run.folder])
+            rows.append([run.task, model, run.recipe, str(run.seed), run.status, error])
+    header = ["task", "model", "recipe", "seed", "status", "error"]
     return TextTable("unfinished", "Runs that failed or diverged", header, rows, text_columns=6)

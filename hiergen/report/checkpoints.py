@@ -1,16 +1,16 @@
 """Evaluations of one model at several points of its training: a run's kept checkpoints, or revisions."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from hiergen import files
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import Cell, Percents, TextTable
+from hiergen.report.markup import NO_SCORE, Cell, Percents, TextTable
 from hiergen.report.names import measure_name
+from hiergen.report.runs import score_in
 from hiergen.report.studies import Study
-from hiergen.results.listed import ListedRun, Measure, Scores
+from hiergen.results.listed import ListedRun
 
 # Pythia's "step1000", BabyLM's "chck_10M", and OLMo's "stage1-step1000-tokens5B".
 STEP = re.compile(r"(?:^|[^a-z])step[-_]?(\d+)()", re.IGNORECASE)
@@ -22,10 +22,10 @@ POINT_OPTIONS = ("revision", "updates", "model", "run", "folder")  # they tell t
 
 @dataclass(frozen=True)
 class Series:
-    """One model's scores along its training, for each seed."""
+    """One model's evaluations along its training."""
 
     name: str
-    seeds: dict[int, dict[int, Scores]]  # by seed, and then by point
+    evaluations: list[tuple[int, ListedRun]]  # each with its point, in order of seed and point
 
 
 def point_of(run: ListedRun) -> int | None:
@@ -52,12 +52,13 @@ def series_of(study: Study) -> list[Series]:
                 by_model[_model_key(run)].append((condition, run, point))
 
     series = []
-    for points in by_model.values():
-        seeds: dict[int, dict[int, Scores]] = defaultdict(dict)
-        for _, run, point in points:
-            seeds[run.seed][point] = run.scores
-        if any(len(curve) > 1 for curve in seeds.values()):
-            series.append(Series(_name_of(points[0][0]), dict(seeds)))
+    for found in by_model.values():
+        points_of_seeds = Counter(run.seed for _, run, _ in found)
+        if max(points_of_seeds.values()) > 1:
+            first_condition, _, _ = found[0]
+            evaluations = [(point, run) for _, run, point in found]
+            evaluations.sort(key=lambda each: (each[1].seed, each[0]))
+            series.append(Series(first_condition.without(*POINT_OPTIONS).name, evaluations))
     return series
 
 
@@ -70,12 +71,6 @@ def _model_key(run: ListedRun) -> str:
     return files.fingerprint([run.label, at_any_point.condition_key])
 
 
-def _name_of(condition: Condition) -> str:
-    for option in POINT_OPTIONS:
-        condition = condition.without(option)
-    return condition.name
-
-
 def x_label(study: Study) -> str:
     """Say what the points count."""
     is_run = {
@@ -86,16 +81,15 @@ def x_label(study: Study) -> str:
     return "revision" if is_run == {False} else "updates or revision"
 
 
-def table(study: Study, measures: Sequence[Measure]) -> TextTable:
+def table(study: Study) -> TextTable:
     """Tabulate each series, with a row for each seed and point."""
+    measures = study.overview_measures
     rows: list[list[Cell]] = []
     for series in series_of(study):
-        for seed, curve in sorted(series.seeds.items()):
-            for point, scores in sorted(curve.items()):
-                shares = [
-                    Percents("{}", [scores[each]]) if each in scores else "–" for each in measures
-                ]
-                rows.append([series.name, str(seed), str(point), *shares])
+        for point, run in series.evaluations:
+            shares = [score_in(run.scores, measure) for measure in measures]
+            cells = [NO_SCORE if share is None else Percents("{}", [share]) for share in shares]
+            rows.append([series.name, str(run.seed), str(point), *cells])
     caption = f"{study.title}: scores along training, in per cent"
     header = ["model", "seed", x_label(study), *map(measure_name, measures)]
     return TextTable(f"{study.name}-checkpoints", caption, header, rows)

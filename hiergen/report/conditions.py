@@ -1,6 +1,9 @@
-"""A condition is one of the things that a study compares. Its runs differ in their seed alone."""
+"""A condition is one of the things that a study compares. Its runs differ in their seed alone.
 
-from collections.abc import Mapping
+A program knows it by its `key`, and a reader by its `name`. `naming.py` makes both unique.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
@@ -8,7 +11,7 @@ from statistics import median
 from hiergen.options.fields import Values
 from hiergen.papers.paper import Paper, Published, papers
 from hiergen.provenance import Provenance
-from hiergen.report.names import model_name, option_name, with_details
+from hiergen.report.runs import score_in
 from hiergen.results.listed import ListedRun, Measure
 
 
@@ -16,10 +19,28 @@ from hiergen.results.listed import ListedRun, Measure
 class Condition:
     """The seeds of one model with one set of options."""
 
-    setting: Values  # the options that tell it from the study's other conditions
     runs: list[ListedRun]
-    titles: list[str]  # its user's label, its architecture, or both
-    names: Mapping[str, str] = field(default_factory=dict)  # the user's names, in place of ours
+    model: list[str]  # its user's label, its architecture, or both
+    setting: Values  # the options that tell it from the study's other conditions
+    title: str = ""  # `model` in words
+    details: Mapping[str, str] = field(default_factory=dict)  # the options in its name, in words
+
+    @property
+    def key(self) -> str:
+        """What identifies it within its study, such as "hg_gru_additive, dose=200"."""
+        options = [f"{option}={value}" for option, value in self.setting.items()]
+        return ", ".join([*self.model, *options])
+
+    @property
+    def name(self) -> str:
+        """What a table, a figure or a sentence calls it: "GRU, additive attention, dose 200"."""
+        return ", ".join([self.title, *self.details.values()])
+
+    def without(self, *options: str) -> "Condition":
+        """Return the same runs, with these options left out of their key and name."""
+        setting = {name: value for name, value in self.setting.items() if name not in options}
+        details = {name: words for name, words in self.details.items() if name not in options}
+        return replace(self, setting=setting, details=details)
 
     @property
     def arch(self) -> str:
@@ -27,7 +48,7 @@ class Condition:
         return self.runs[0].arch
 
     @property
-    def user_label(self) -> str:
+    def label(self) -> str:
         """What the user called its runs with `--label`, if anything."""
         return self.runs[0].label
 
@@ -36,83 +57,42 @@ class Condition:
         """The provenance of its first run, which the others share but for the seed."""
         return self.runs[0].provenance
 
-    @property
-    def is_a_training(self) -> bool:
-        """Whether its runs trained a model, rather than evaluating one or scoring predictions."""
-        return self.runs[0].trained and not self.provenance.asking
-
     @cached_property
     def scored(self) -> list[ListedRun]:
         """The runs that have scores, unlike those that are missing, failed or diverged."""
         return [run for run in self.runs if run.scores]
 
-    @property
-    def key_parts(self) -> list[str]:
-        """Its titles and options as hiergen spells them. The user can rename each of them."""
-        return [*self.titles, *(f"{option}={value}" for option, value in self.setting.items())]
-
-    @property
-    def key(self) -> str:
-        """What identifies it within its study, such as "hg_gru, dose=200"."""
-        return ", ".join(self.key_parts)
+    @cached_property
+    def learners(self) -> list[ListedRun]:
+        """The runs that have scores, and no TEST score that shows a failure to learn the task."""
+        return [run for run in self.scored if run.learned]
 
     @cached_property
-    def name_parts(self) -> list[str]:
-        """Its readable name, followed by the phrases that qualify that."""
-        if self.key in self.names:
-            return [self.names[self.key]]
-        parts = []
-        for title in self.titles:
-            if title in self.names:
-                parts.append(self.names[title])
-            elif title == self.user_label:
-                parts.append(title)
-            else:
-                parts += model_name(title)
-        for option, value in self._named_options().items():
-            parts.append(self.names.get(f"{option}={value}", option_name(option, value)))
-        return parts
-
-    def _named_options(self) -> Values:
-        """Return the options in its name. A pre-trained model is named even if all conditions share it."""
-        pretrained = self.provenance.options.get("pretrained")
-        if pretrained and self.arch in self.titles and self.arch not in self.names:
-            return {"pretrained": str(pretrained)} | self.setting
-        return self.setting
-
-    @property
-    def name(self) -> str:
-        """Its name in a table or figure, such as "GRU, additive attention"."""
-        return ", ".join(self.name_parts)
-
-    @property
-    def in_prose(self) -> str:
-        """Its name in a sentence, such as "GRU (additive attention)"."""
-        name, *details = self.name_parts
-        return with_details(name, details)
-
-    def without(self, option: str) -> "Condition":
-        """Return the same runs, with this option left out of their key and name."""
-        setting = {name: value for name, value in self.setting.items() if name != option}
-        return replace(self, setting=setting)
+    def measures(self) -> set[Measure]:
+        """Every split and metric for which some seed was scored."""
+        return {measure for run in self.runs for measure in run.scores}
 
     def values(self, measure: Measure) -> list[float]:
-        """Return the score of each seed that has this measure."""
-        return [run.scores[measure] for run in self.runs if measure in run.scores]
+        """Return the scores of the seeds that learned the task. Medians and tests use only these."""
+        return _scores_of(self.learners, measure)
+
+    def values_of_all_seeds(self, measure: Measure) -> list[float]:
+        """Return the scores of all seeds, whether or not they learned the task."""
+        return _scores_of(self.scored, measure)
 
     def median(self, measure: Measure) -> float:
-        """Return the median of a measure over the seeds."""
+        """Return the median of a measure over the seeds that learned the task."""
         return median(self.values(measure))
 
     def is_indistinguishable(self, measure: Measure) -> bool:
         """Return whether the measure is a diagnostic that the split's rows cannot tell from the target."""
         split, rule = measure
-        on_every_row = 1 in self.values((split, f"indistinguishable/{rule}"))
-        return on_every_row and not any(self.values(measure))
+        on_every_row = 1 in self.values_of_all_seeds((split, f"indistinguishable/{rule}"))
+        return on_every_row and not any(self.values_of_all_seeds(measure))
 
     @cached_property
     def _all_published(self) -> list[tuple[Paper, Published]]:
-        if not self.is_a_training:
+        if not self.provenance.is_training:
             return []
         found = []
         for paper in papers():
@@ -134,4 +114,9 @@ class Condition:
 
     def follows(self, paper: Paper) -> bool:
         """Return whether its runs have the paper's recipe and data."""
-        return self.is_a_training and paper.is_followed_by(self.provenance)
+        return self.provenance.is_training and paper.is_followed_by(self.provenance)
+
+
+def _scores_of(runs: Iterable[ListedRun], measure: Measure) -> list[float]:
+    scores = (score_in(run.scores, measure) for run in runs)
+    return [score for score in scores if score is not None]

@@ -1,10 +1,12 @@
 """Draw a figure with a panel for each measure, a row for each condition, and a dot for each seed."""
 
+import re
 from collections.abc import Sequence
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -20,51 +22,80 @@ from hiergen.report.drawing import (
     text_width,
     wrap,
 )
-from hiergen.report.names import metric_name, split_name
-from hiergen.report.runs import interval_over_rows
+from hiergen.report.names import measure_name, metric_name, split_name
+from hiergen.report.runs import interval_over_rows, score_in
 from hiergen.report.studies import Study
 from hiergen.results.listed import Measure
 
-NAME_WIDTHS = {1: 1.17, 2: 2.0}  # the inches for a condition's name, by the figure's columns
+# All lengths are in inches.
+NAME_WIDTHS = {1: 0.95, 2: 1.9}  # for a condition's name, by the figure's columns
+MARGINS = 0.12  # at the two sides together
+GAP = 0.09  # between two panels
+NARROWEST_PANEL = 0.53  # that has room for its three ticks
+MOST_HEIGHT = 6.0  # of the rows together, which leaves a page room for titles, legend and caption
+
 STAR: dict[str, Any] = {"marker": "*", "color": INK, "markersize": 8, "linestyle": "none"}
+HOLLOW: dict[str, Any] = {"marker": "o", "color": INK, "markersize": 4, "markerfacecolor": "white"}
+# A row with nothing to draw is shaded from end to end, since a mark would stand at some score.
+NO_SCORE: dict[str, Any] = {"facecolor": "#e8e8e8", "linewidth": 0}
+NOT_TOLD_APART: dict[str, Any] = {
+    "fill": False,
+    "hatch": "////",
+    "color": "#aaaaaa",
+    "linewidth": 0,
+}
+
+Legend = dict[str, Artist]
 
 
-class Dot(NamedTuple):
-    """One seed's score. The dot is hollow unless that seed learned the task."""
-
-    x: float
-    y: float
-    learned: bool
+def _names(conditions: Sequence[Condition], columns: int) -> list[list[str]]:
+    """Return the lines of each condition's name, as it stands beside its row."""
+    return [wrap(condition.name, NAME_WIDTHS[columns]) for condition in conditions]
 
 
-def name_lines(condition: Condition, columns: int) -> list[str]:
-    """Return the lines of a condition's name, as it stands beside its row."""
-    return wrap(condition.name, NAME_WIDTHS[columns], most_lines=5)
+def _row_height(conditions: Sequence[Condition], columns: int) -> float:
+    return max(0.24, 0.06 + LINE_HEIGHT * max(map(len, _names(conditions, columns))))
+
+
+def _width_of_panels(conditions: Sequence[Condition], columns: int) -> float:
+    names_width = max(text_width(line) for name in _names(conditions, columns) for line in name)
+    return WIDTHS[columns] - MARGINS - names_width
+
+
+def most_rows(conditions: Sequence[Condition], columns: int) -> int:
+    """Return how many of these conditions fit in one figure."""
+    return max(1, int(MOST_HEIGHT / _row_height(conditions, columns)))
+
+
+def most_panels(conditions: Sequence[Condition], measures: Sequence[Measure], columns: int) -> int:
+    """Return how many of these measures fit side by side, with no word of a title cut in two."""
+    words = [word for each in measures for word in re.split(r"(?<=-)| ", measure_name(each))]
+    panel_width = max(NARROWEST_PANEL, *map(text_width, words))
+    return max(1, int(_width_of_panels(conditions, columns) / (panel_width + GAP)))
 
 
 def dot_plot(
     study: Study, conditions: Sequence[Condition], measures: Sequence[Measure], columns: int
 ) -> Figure:
     """Draw the conditions' scores on the measures, in a figure as wide as so many columns."""
-    names = [name_lines(condition, columns) for condition in conditions]
-    names_width = max(text_width(line) for name in names for line in name)
-    panel_width = (WIDTHS[columns] - names_width) / len(measures) - 0.06
+    panel_width = _width_of_panels(conditions, columns) / len(measures) - GAP
     titles = []
     for split, metric in measures:
         titles.append(wrap(split_name(split), panel_width) + wrap(metric_name(metric), panel_width))
-    row_height = max(0.24, 0.03 + LINE_HEIGHT * max(map(len, names)))
-    height = 0.42 + LINE_HEIGHT * max(map(len, titles)) + row_height * len(conditions)
+    rows_height = _row_height(conditions, columns) * len(conditions)
+    height = 0.48 + LINE_HEIGHT * max(map(len, titles)) + rows_height
 
     figure = PaperFigure(figsize=(WIDTHS[columns], height), layout="constrained")
     panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
-    legend: dict[str, Line2D] = {}
+    legend: Legend = {}
     for panel, measure, title in zip(panels, measures, titles, strict=True):
         legend |= _draw_panel(panel, conditions, measure, COLOURS[study.role(measure)])
-        panel.set(xlim=(-8, 108), xticks=[0, 50, 100])
+        panel.set(xlim=(-10, 114), xticks=[0, 50, 100])
         panel.set_title("\n".join(title), linespacing=1)
         panel.grid(axis="x")
-    panels[0].set_yticks(range(len(conditions)), ["\n".join(name) for name in names], linespacing=1)
-    panels[0].set_ylim(len(conditions) - 0.45, -0.55)  # the first condition is at the top
+    names = ["\n".join(lines) for lines in _names(conditions, columns)]
+    panels[0].set_yticks(range(len(conditions)), names, linespacing=1)
+    panels[0].set_ylim(len(conditions) - 0.5, -0.5)  # the first condition is at the top
     panels[len(panels) // 2].set_xlabel("% of rows")
     add_legend(figure, legend, columns)
     return figure
@@ -72,85 +103,64 @@ def dot_plot(
 
 def _draw_panel(
     panel: Axes, conditions: Sequence[Condition], measure: Measure, colour: str
-) -> dict[str, Line2D]:
+) -> Legend:
     """Draw one measure for all conditions, and return the entries that the legend needs for it."""
-    legend: dict[str, Line2D] = {}
-    dots = []
-    ranges = {}  # the scores in each row that has several seeds
+    legend: Legend = {}
+    drawn = {}  # by row
     for row, condition in enumerate(conditions):
+        if not condition.values_of_all_seeds(measure):
+            legend["no score"] = panel.axhspan(row - 0.42, row + 0.42, **NO_SCORE)
+        elif condition.is_indistinguishable(measure):
+            band = panel.axhspan(row - 0.42, row + 0.42, **NOT_TOLD_APART)
+            legend["the rows cannot tell this rule from the target"] = band
+        else:
+            drawn[row] = condition
+            legend |= _draw_published(panel, row, condition, measure)
+    _draw_spreads(panel, drawn, measure, colour)
+    return legend | _draw_dots(panel, drawn, measure, colour)
+
+
+def _draw_dots(panel: Axes, rows: dict[int, Condition], measure: Measure, colour: str) -> Legend:
+    """Draw a dot for each seed, at different heights so that equal scores do not hide each other."""
+    xs, ys, fills = [], [], []
+    for row, condition in rows.items():
+        seeds = len(condition.scored)
+        offsets = np.linspace(-0.24, 0.24, seeds).tolist() if seeds > 1 else [0]
+        for run, offset in zip(condition.scored, offsets, strict=True):
+            score = score_in(run.scores, measure)
+            if score is not None:
+                xs.append(100 * score)
+                ys.append(row + offset)
+                fills.append(colour if run.learned else "white")
+    panel.scatter(xs, ys, s=11, facecolors=fills, edgecolors=colour, linewidths=0.7, zorder=3)
+    if "white" not in fills:
+        return {}
+    return {"under 95% on TEST": Line2D([], [], linestyle="none", **HOLLOW)}
+
+
+def _draw_spreads(panel: Axes, rows: dict[int, Condition], measure: Measure, colour: str) -> None:
+    """Draw the range and median of the seeds that learned, or a single run's interval over rows."""
+    ranges = {}
+    for row, condition in rows.items():
         scores = [100 * value for value in condition.values(measure)]
-        if not scores or condition.is_indistinguishable(measure):
-            panel.text(50, row, "n/a" if scores else "–", ha="center", va="center", color="#777777")
-            continue
-        dots += _dots(row, condition, measure)
         if len(scores) > 1:
             ranges[row] = scores
-        else:
-            _draw_whiskers(panel, row, condition, measure, colour)
-        legend |= _draw_published(panel, row, condition, measure)
+        interval = interval_over_rows(condition.scored[0], measure)
+        if interval and len(condition.scored) == 1:
+            ends = [100 * end for end in interval]
+            panel.plot(ends, [row, row], "|-", color=colour, linewidth=0.8, markersize=4)
 
-    if ranges:
-        _draw_ranges(panel, ranges, colour)
-    if dots:
-        legend |= _draw_dots(panel, dots, colour)
-    return legend
-
-
-def _dots(row: int, condition: Condition, measure: Measure) -> list[Dot]:
-    """Return a dot for each seed, at different heights so that equal scores do not hide each other."""
-    runs = [run for run in condition.runs if measure in run.scores]
-    offsets = np.linspace(-0.24, 0.24, len(runs)).tolist() if len(runs) > 1 else [0]
-    return [
-        Dot(100 * run.scores[measure], row + offset, run.learned)
-        for run, offset in zip(runs, offsets, strict=True)
-    ]
-
-
-def _draw_dots(panel: Axes, dots: Sequence[Dot], colour: str) -> dict[str, Line2D]:
-    """Draw the dots, and return a legend entry if any of them is hollow."""
-    panel.scatter(
-        [dot.x for dot in dots],
-        [dot.y for dot in dots],
-        s=11,
-        facecolors=[colour if dot.learned else "white" for dot in dots],
-        edgecolors=colour,
-        linewidths=0.7,
-        zorder=3,
-    )
-    if all(dot.learned for dot in dots):
-        return {}
-    hollow = Line2D(
-        [], [], color=INK, linestyle="none", marker="o", markersize=4, markerfacecolor="white"
-    )
-    return {"under 95% on TEST": hollow}
-
-
-def _draw_ranges(panel: Axes, ranges: dict[int, list[float]], colour: str) -> None:
-    """Draw a line from each row's least score to its greatest, and a bar at its median."""
-    rows = np.array(list(ranges))
+    ys = np.array(list(ranges))
     least = [min(scores) for scores in ranges.values()]
     greatest = [max(scores) for scores in ranges.values()]
     medians = [median(scores) for scores in ranges.values()]
-    panel.hlines(rows, least, greatest, color=colour, linewidth=0.8)
-    panel.vlines(medians, rows - 0.38, rows + 0.38, color=INK, linewidth=1.2, zorder=3.5)
+    panel.hlines(ys, least, greatest, color=colour, linewidth=0.8)
+    panel.vlines(medians, ys - 0.38, ys + 0.38, color=INK, linewidth=1.2, zorder=3.5)
 
 
-def _draw_whiskers(
-    panel: Axes, row: int, condition: Condition, measure: Measure, colour: str
-) -> None:
-    """Draw the interval over rows of a condition's only run with this measure."""
-    (run,) = [run for run in condition.runs if measure in run.scores]
-    interval = interval_over_rows(run, measure)
-    if interval:
-        ends = [100 * end for end in interval]
-        panel.plot(ends, [row, row], "|-", color=colour, linewidth=0.8, markersize=4)
-
-
-def _draw_published(
-    panel: Axes, row: int, condition: Condition, measure: Measure
-) -> dict[str, Line2D]:
+def _draw_published(panel: Axes, row: int, condition: Condition, measure: Measure) -> Legend:
     """Draw a star for each paper whose recipe the condition follows, and return the legend entries."""
-    legend = {}
+    legend: Legend = {}
     for paper, published in condition.published(measure):
         if condition.follows(paper):
             (star,) = panel.plot(float(published["value"]), row, zorder=4, **STAR)

@@ -4,12 +4,13 @@ import math
 import textwrap
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
 from hiergen.report.studies import Role
@@ -24,6 +25,7 @@ COLOURS = {
 }
 INK = "#222222"
 GRID = "#e4e4e4"
+FONTS = ["STIXGeneral", "DejaVu Sans"]  # the first is like Times, and both come with matplotlib
 FONT_SIZE = 9
 # All lengths are in inches.
 WIDTHS = {1: 7.7 / 2.54, 2: 16 / 2.54}  # of a figure that spans one column, or two
@@ -36,7 +38,7 @@ def style() -> AbstractContextManager[None]:
     settings: Any = {
         "text.parse_math": False,  # so that a $ in a name stays a $
         "text.hinting": "none",  # so that a PNG's text is as wide as the PDF's
-        "font.family": ["STIXGeneral", "DejaVu Sans"],  # like Times, and shipped with matplotlib
+        "font.family": FONTS,
         "font.size": FONT_SIZE,
         "axes.titlesize": FONT_SIZE,
         "axes.titlepad": 3,
@@ -66,41 +68,31 @@ class PaperFigure(Figure):
             super().savefig(*arguments, **keywords)
 
 
+@cache
 def text_width(text: str) -> float:
-    """Return the width of a line of text, in inches."""
-    points, _, _ = text_to_path.get_text_width_height_descent(text, FontProperties(), ismath=False)
+    """Return the width of a line of text in our style, in inches."""
+    font = FontProperties(family=FONTS, size=FONT_SIZE)
+    points, _, _ = text_to_path.get_text_width_height_descent(text, font, ismath=False)
     return points / 72
 
 
-def wrap(text: str, inches: float, most_lines: int = 4) -> list[str]:
-    """Break text into lines of this width.
-
-    A text with too many lines loses its middle, since it is the end that tells names apart.
-    """
-    lines = textwrap.wrap(text, _characters_per_line(text, inches)) or [""]
-    if len(lines) <= most_lines:
-        return lines
-    return [*lines[: most_lines - 2], "…", lines[-1]]
-
-
-def _characters_per_line(text: str, inches: float) -> int:
-    """Return the most characters at which every line fits, but never so few as to cut a short word."""
-    longest_word = max(map(len, text.split()), default=1)
-    fewest = min(12, longest_word)
-    most = min(len(text), int(MOST_CHARACTERS_PER_INCH * inches))
-    for characters in range(most, fewest, -1):
-        if all(text_width(line) <= inches for line in textwrap.wrap(text, characters)):
-            return characters
-    return fewest
+def wrap(text: str, inches: float) -> list[str]:
+    """Break text into lines of this width. None of it is left out, since any part may tell names apart."""
+    most_characters = min(len(text), int(MOST_CHARACTERS_PER_INCH * inches))
+    for characters in range(most_characters, 1, -1):
+        lines = textwrap.wrap(text, characters)
+        if all(text_width(line) <= inches for line in lines):
+            return lines
+    return list(text) or [""]
 
 
-def add_legend(figure: Figure, entries: Mapping[str, Line2D], columns: int) -> None:
+def add_legend(figure: Figure, entries: Mapping[str, Artist], columns: int) -> None:
     """Put a legend below the figure, which grows to make room for it."""
     if not entries:
         return
     labels = [wrap(label, WIDTHS[columns] - 0.6) for label in entries]
     widest = max(text_width(line) for label in labels for line in label)
-    entry_width = widest + 0.42  # with its marker and the space around it
+    entry_width = widest + 0.46  # with its marker and the space around it
     entries_per_row = max(1, int(WIDTHS[columns] // entry_width))
     texts = ["\n".join(label) for label in labels]
     figure.legend(entries.values(), texts, loc="outside lower center", ncols=entries_per_row)

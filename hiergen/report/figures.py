@@ -1,237 +1,217 @@
 """Which figures a study has, and their captions.
 
 Each kind of figure is a function of a study and a width in columns. It returns no plot if there is
-nothing to draw, and several if one would not fit on a page.
+nothing to draw, and several if one would not fit on a page. Both widths show the same scores.
 """
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
 
 from matplotlib.figure import Figure
 
-from hiergen.report import checkpoints, drawing
-from hiergen.report.dot_plots import dot_plot, name_lines
-from hiergen.report.line_plots import Curve, Panel, line_plot, use_logarithmic_x
+from hiergen.report import checkpoints, dot_plots, drawing
+from hiergen.report.line_plots import Point, line_plot, use_logarithmic_x
+from hiergen.report.markup import batches
+from hiergen.report.names import listed, measure_name
+from hiergen.report.runs import score_in
 from hiergen.report.studies import Role, Study
 from hiergen.results.listed import ListedRun, Measure, Scores
+from hiergen.spreadsheets import csv_text
 
-T = TypeVar("T")
-# What fits on a page.
-MOST_DOT_PANELS = {1: 3, 2: 5}  # side by side, in a figure of one column or two
-MOST_NAME_LINES = 36
-MOST_LINE_PANELS = 8
-
+MOST_LINE_PANELS = 8  # that fit on a page
 LOGARITHMIC_FROM = 100  # the ratio of the last checkpoint to the first
 LEAST_ROWS = 5  # a length with fewer sentences is not drawn
-DOTS = "Each dot is a seed; a line spans their range, and a bar marks their median"
+DOTS = "Each dot is a seed. A line spans those that learned the task, and a bar marks their median"
 WHISKERS = "Whiskers on a single run are its 95% interval over rows"
+MEDIANS = "Thin lines are seeds, and a bold line is the median of those that learned the task"
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure with its caption. Its files are called after `name`."""
+    """A figure with its caption and the scores that it draws. Its files are called after `name`."""
 
     name: str
     caption: str
     figure: Figure
+    points: Sequence[Point]
+    x_label: str = ""  # what the points' x counts, if they have one
+
+    def csv(self) -> str:
+        """Return the points as CSV. Their values are shares, or else log odds."""
+        x_column = [self.x_label] if self.x_label else []
+        rows = []
+        for point in self.points:
+            x_cell = [point.x] if self.x_label else []
+            rows.append(
+                [point.model, point.seed, point.learned, *x_cell, *point.measure, point.value]
+            )
+        return csv_text(["model", "seed", "learned", *x_column, "split", "metric", "value"], rows)
 
 
-def _batches(items: Sequence[T], most: int) -> list[Sequence[T]]:
-    """Split the items into as few batches as will do, of about one size and none over `most`."""
-    if not items:
-        return []
-    count = math.ceil(len(items) / most)
-    size = math.ceil(len(items) / count)
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def _numbered(parts: Sequence[Plot]) -> list[Plot]:
+    """Call the parts of a figure NAME, NAME-2, NAME-3 and so on. Each says that there are others."""
+    if len(parts) == 1:
+        return list(parts)
+    numbered = []
+    for number, part in enumerate(parts, start=1):
+        name = part.name if number == 1 else f"{part.name}-{number}"
+        caption = f"{part.caption}. This is part {number} of {len(parts)}"
+        numbered.append(replace(part, name=name, caption=caption))
+    return numbered
 
 
-def _numbered(name: str, caption: str, figures: Iterable[Figure]) -> list[Plot]:
-    """Call the parts of a figure NAME, NAME-2, NAME-3 and so on."""
-    return [
-        Plot(name if number == 1 else f"{name}-{number}", caption, figure)
-        for number, figure in enumerate(figures, start=1)
-    ]
+def _points(
+    model: str, run: ListedRun, scores_by_x: Mapping[int, Scores], measures: Iterable[Measure]
+) -> list[Point]:
+    """Return one run's points on these measures, from its scores at each update, length or dose."""
+    points = []
+    for measure in measures:
+        for x, scores in sorted(scores_by_x.items()):
+            value = score_in(scores, measure)
+            if value is not None:
+                points.append(Point(model, run.seed, run.learned, measure, x, value))
+    return points
 
 
 def _dot_plots(
-    study: Study,
-    name: str,
-    subject: str,
-    measures: Sequence[Measure],
-    omitted: Sequence[Measure],
-    columns: int,
+    study: Study, name: str, subject: str, candidates: Sequence[Measure], columns: int
 ) -> list[Plot]:
-    """Draw the measures as dots. The caption says why the omitted ones have no panel."""
+    """Draw the measures as dots. The caption names any that has no panel, and says why."""
+    measures = [measure for measure in candidates if not study.is_negligible(measure)]
+    measures = measures or list(candidates[:1])
+    omitted = [measure for measure in candidates if measure not in measures]
     conditions = study.conditions_with(measures)
-    sentences = [f"{study.title}: {subject}"]
-    if any(len(condition.scored) > 1 for condition in conditions):
-        sentences.append(DOTS)
-    if any(len(condition.scored) == 1 for condition in conditions):
-        sentences.append(WHISKERS)
-    sentences += study.notes_on_omitted(omitted)
+    if not conditions:
+        return []
 
-    # A row is never much lower than two lines of text.
-    lines_per_row = max([2, *(len(name_lines(condition, columns)) for condition in conditions)])
-    figures = []
-    for rows in _batches(conditions, MOST_NAME_LINES // lines_per_row):
-        for panels in _batches(measures, MOST_DOT_PANELS[columns]):
-            figures.append(dot_plot(study, rows, panels, columns))
-    return _numbered(name, ". ".join(sentences), figures)
+    parts = []
+    for panels in batches(measures, dot_plots.most_panels(conditions, measures, columns)):
+        for rows in batches(conditions, dot_plots.most_rows(conditions, columns)):
+            sentences = [f"{study.title}: {subject}"]
+            if any(len(condition.scored) > 1 for condition in rows):
+                sentences.append(DOTS)
+            if any(len(condition.scored) == 1 for condition in rows):
+                sentences.append(WHISKERS)
+            sentences += study.notes_on_omitted(omitted)
+            elsewhere = [measure_name(measure) for measure in measures if measure not in panels]
+            if elsewhere:
+                sentences.append(f"The other parts show {listed(elsewhere)}")
+
+            points = []
+            for condition in rows:
+                for run in condition.scored:
+                    points += _points(condition.name, run, {0: run.scores}, panels)
+            figure = dot_plots.dot_plot(study, rows, panels, columns)
+            parts.append(Plot(name, ". ".join(sentences), figure, points))
+    return _numbered(parts)
 
 
 def seeds(study: Study, columns: int) -> list[Plot]:
     """Draw each seed's scores on TEST and GEN."""
-    candidates = study.overview_measures
-    measures = [measure for measure in candidates if not study.is_negligible(measure)]
-    if not measures:
-        measures = candidates[:1]
-    omitted = [measure for measure in candidates if measure not in measures]
-    if not study.categories:
-        return _dot_plots(study, study.name, "accuracy", measures, omitted, columns)
-    measures = (
-        _for_one_column(study, measures) if columns == 1 else _for_two_columns(study, measures)
-    )
-    return _dot_plots(study, study.name, "the rule that outputs follow", measures, omitted, columns)
-
-
-def _for_one_column(study: Study, measures: Sequence[Measure]) -> list[Measure]:
-    """Keep what one column has room for: TEST, the target, and its commonest alternative."""
-    alternatives = [measure for measure in measures if study.is_alternative(measure)]
-    alternatives.sort(key=lambda measure: sum(study.values(measure)), reverse=True)
-    kept = [measure for measure in measures if measure not in alternatives[1:]]
-    return kept[: MOST_DOT_PANELS[1]]
-
-
-def _for_two_columns(study: Study, measures: Sequence[Measure]) -> list[Measure]:
-    """Keep the main measures, and the further GEN splits that fit beside them. The table has all."""
-    main = [measure for measure in measures if measure in study.main_measures]
-    return list(measures[: max(MOST_DOT_PANELS[2], len(main))])
+    subject = "the share of outputs that match each rule" if study.categories else "accuracy"
+    return _dot_plots(study, study.name, subject, study.overview_measures, columns)
 
 
 def constructions(study: Study, columns: int) -> list[Plot]:
     """Draw each seed's score on each subset of GEN."""
-    omitted = [measure for measure in study.subset_measures if study.is_negligible(measure)]
-    measures = [measure for measure in study.subset_measures if measure not in omitted]
-    name = f"{study.name}-constructions"
     subject = "accuracy by paradigm" if study.is_of_pairs else "GEN by construction"
-    return _dot_plots(study, name, subject, measures, omitted, columns)
-
-
-def _panel(title: str, measures: Sequence[Measure], seeds: Sequence[Mapping[int, Scores]]) -> Panel:
-    """Make a model's panel from each seed's scores at each update, length or dose."""
-    curves = defaultdict(list)
-    for measure in measures:
-        for seed in seeds:
-            curve = {x: seed[x][measure] for x in sorted(seed) if measure in seed[x]}
-            if curve:
-                curves[measure].append(curve)
-    return Panel(title, dict(curves))
-
-
-def _leaves_zero(curves: Iterable[Curve]) -> bool:
-    return any(value != 0 for curve in curves for value in curve.values())
+    return _dot_plots(study, f"{study.name}-constructions", subject, study.subset_measures, columns)
 
 
 def _line_plots(
     study: Study,
     name: str,
     subject: str,
-    panels: Sequence[Panel],
+    points: Sequence[Point],
     x_label: str,
     columns: int,
-    medians: bool,
+    medians: bool = False,
 ) -> list[Plot]:
-    """Draw the panels as lines. A panel that stays at zero is named in the caption instead."""
-    # The target is drawn even if it stays at zero in every panel, and no other measure is.
-    measures = set()
-    for panel in panels:
-        for measure, curves in panel.curves.items():
-            if _leaves_zero(curves) or study.role(measure) is Role.TARGET:
-                measures.add(measure)
+    """Draw a panel for each model. The caption names what stays at zero, in place of drawing it."""
+    moving = [point for point in points if point.value != 0]
+    models = list(dict.fromkeys(point.model for point in moving))
+    measures = {point.measure for point in moving}
+    drawn = [
+        point
+        for point in points
+        if point.measure in measures or study.role(point.measure) is Role.TARGET
+    ]
+    flat = [point.model for point in points if point.model not in models]
+    flat += [
+        measure_name(each)
+        for each in sorted({p.measure for p in points} - {p.measure for p in drawn})
+    ]
 
-    drawn = []
-    flat_titles = []
-    for panel in panels:
-        if any(map(_leaves_zero, panel.curves.values())):
-            kept = {
-                measure: panel.curves[measure] for measure in panel.curves if measure in measures
-            }
-            drawn.append(Panel(panel.title, kept))
-        elif panel.curves:
-            flat_titles.append(panel.title)
-
-    caption = f"{study.title}: {subject}"
-    if flat_titles:
-        caption += f". Left out, at zero throughout: {'; '.join(flat_titles)}"
-    batches = _batches(drawn, MOST_LINE_PANELS)
-    figures = [line_plot(study, batch, x_label, columns, medians) for batch in batches]
-    return _numbered(name, caption, figures)
+    sentences = [f"{study.title}: {subject}"]
+    if medians and len({point.seed for point in points}) > 1:
+        sentences.append(MEDIANS)
+    if flat:
+        sentences.append(f"Left out, at zero throughout: {listed(dict.fromkeys(flat))}")
+    parts = []
+    for batch in batches(models, MOST_LINE_PANELS):
+        own = [point for point in drawn if point.model in batch]
+        figure = line_plot(study, own, x_label, columns, medians)
+        parts.append(Plot(name, ". ".join(sentences), figure, own, x_label))
+    return _numbered(parts)
 
 
 def doses(study: Study, columns: int) -> list[Plot]:
     """Draw each model's scores against its dose of disambiguating rows."""
     measures = [study.test_measure, *study.gen_measures[:2]]
-    panels = []
-    all_doses: set[int] = set()
+    points = []
     for model, by_dose in study.dose_series:
-        by_seed: dict[int, dict[int, Scores]] = defaultdict(dict)
         for dose, condition in by_dose.items():
             for run in condition.scored:
-                by_seed[run.seed][dose] = run.scores
-        panels.append(_panel(model.name, measures, list(by_seed.values())))
-        all_doses.update(by_dose)
-
-    subject = "dose and response. Faint lines are seeds, and bold ones their median"
+                points += _points(model.name, run, {dose: run.scores}, measures)
     name = f"{study.name}-doses"
-    drawn = _line_plots(study, name, subject, panels, "disambiguating rows", columns, medians=True)
+    drawn = _line_plots(study, name, "scores by dose", points, "dose", columns, medians=True)
     for plot in drawn:
-        use_logarithmic_x(plot.figure, sorted(all_doses))
+        use_logarithmic_x(plot.figure, sorted({point.x for point in points}))
     return drawn
 
 
-def _training_panels(study: Study, measures: Sequence[Measure]) -> list[Panel]:
-    """Return each condition's scores during training."""
-    return [
-        _panel(condition.name, measures, [run.curve for run in condition.runs])
-        for condition in study.conditions
-    ]
+def _measures_of_curves(study: Study) -> Sequence[Measure]:
+    """With categories, these are TEST, the target and its first rival."""
+    return study.main_measures[:3] if study.categories else study.main_measures
+
+
+def _points_of_training(study: Study, measures: Sequence[Measure]) -> list[Point]:
+    points = []
+    for condition in study.conditions:
+        for run in condition.runs:
+            points += _points(condition.name, run, run.curve, measures)
+    return points
 
 
 def curves(study: Study, columns: int) -> list[Plot]:
     """Draw each seed's scores during training."""
-    # With categories, the first three are TEST, the target and its first rival.
-    measures = study.main_measures[:3] if study.categories else study.main_measures
-    panels = _training_panels(study, measures)
+    points = _points_of_training(study, _measures_of_curves(study))
     subject = "learning curves, a line for each seed. They were never used to choose anything"
-    name = f"{study.name}-curves"
-    return _line_plots(study, name, subject, panels, "updates", columns, medians=False)
-
-
-def along_training(study: Study, columns: int) -> list[Plot]:
-    """Draw the scores of the models that were asked at several checkpoints or revisions."""
-    measures = study.main_measures[:3] if study.categories else study.main_measures
-    all_series = checkpoints.series_of(study)
-    panels = [_panel(each.name, measures, list(each.seeds.values())) for each in all_series]
-    subject = "scores along training, a line for each seed"
-    name = f"{study.name}-checkpoints"
-    drawn = _line_plots(study, name, subject, panels, checkpoints.x_label(study), columns, False)
-    points = sorted({x for each in all_series for curve in each.seeds.values() for x in curve})
-    positive = [point for point in points if point > 0]
-    if positive and positive[-1] >= LOGARITHMIC_FROM * positive[0]:
-        for plot in drawn:
-            use_logarithmic_x(plot.figure, points)
-    return drawn
+    return _line_plots(study, f"{study.name}-curves", subject, points, "updates", columns)
 
 
 def log_odds(study: Study, columns: int) -> list[Plot]:
     """Draw each seed's preference for the target over its first rival during training."""
-    panels = _training_panels(study, [(split, "log_odds") for split in study.gen_splits[:2]])
+    points = _points_of_training(study, [(split, "log_odds") for split in study.gen_splits[:2]])
     subject = "log odds of the target over its first rival during training, a line for each seed"
-    name = f"{study.name}-log-odds"
-    return _line_plots(study, name, subject, panels, "updates", columns, medians=False)
+    return _line_plots(study, f"{study.name}-log-odds", subject, points, "updates", columns)
+
+
+def along_training(study: Study, columns: int) -> list[Plot]:
+    """Draw the scores of the models that were asked at several checkpoints or revisions."""
+    points = []
+    for series in checkpoints.series_of(study):
+        for x, run in series.evaluations:
+            points += _points(series.name, run, {x: run.scores}, _measures_of_curves(study))
+    subject = "scores along training, a line for each seed"
+    name = f"{study.name}-checkpoints"
+    drawn = _line_plots(study, name, subject, points, checkpoints.x_label(study), columns)
+    positions = sorted({point.x for point in points})
+    positive = [x for x in positions if x > 0]
+    if positive and positive[-1] >= LOGARITHMIC_FROM * positive[0]:
+        for plot in drawn:
+            use_logarithmic_x(plot.figure, positions)
+    return drawn
 
 
 def lengths(study: Study, columns: int) -> list[Plot]:
@@ -239,32 +219,24 @@ def lengths(study: Study, columns: int) -> list[Plot]:
     if study.categories:
         least_rows = LEAST_ROWS
         x_label = "words in the source"
-        subject = (
-            "scores by length. Bold lines are medians over seeds; "
-            f"lengths with fewer than {LEAST_ROWS} rows are not drawn"
-        )
+        subject = f"scores by length, where there are {LEAST_ROWS} rows or more"
     else:
         least_rows = 1  # a formal language has few strings of each length
         x_label = "length"
-        subject = "scores by length. Bold lines are medians over seeds"
+        subject = "scores by length"
 
     measures = [measure for measure in study.main_measures if not study.is_negligible(measure)]
-    panels = []
+    points = []
     for condition in study.conditions:
-        by_seed = [_scores_by_length(run, least_rows) for run in condition.runs]
-        panels.append(_panel(condition.name, measures, by_seed))
+        for run in condition.runs:
+            lengths = run.lengths
+            for split, metric in measures:
+                enough = {
+                    x: at for x, at in lengths.items() if at.get((split, "n"), 0) >= least_rows
+                }
+                points += _points(condition.name, run, enough, [(split, metric)])
     name = f"{study.name}-lengths"
-    return _line_plots(study, name, subject, panels, x_label, columns, medians=True)
-
-
-def _scores_by_length(run: ListedRun, least_rows: int) -> dict[int, Scores]:
-    """Return a run's scores at each length, for the splits that have enough rows of that length."""
-    by_length: dict[int, Scores] = defaultdict(dict)
-    for length, scores in run.lengths.items():
-        for (split, metric), value in scores.items():
-            if scores[split, "n"] >= least_rows:
-                by_length[length][split, metric] = value
-    return by_length
+    return _line_plots(study, name, subject, points, x_label, columns, medians=True)
 
 
 Kind = Callable[[Study, int], list[Plot]]
@@ -274,6 +246,6 @@ KINDS = (seeds, doses, curves, along_training, log_odds, constructions, lengths)
 def plots(study: Study, columns: int = 2, kinds: Sequence[Kind] = KINDS) -> list[Plot]:
     """Draw a study's figures of these kinds. A study on a subset has only the figure of its seeds."""
     if study.subset:
-        kinds = [seeds]
+        kinds = [kind for kind in kinds if kind is seeds]
     with drawing.style():
         return [plot for kind in kinds for plot in kind(study, columns)]

@@ -21,6 +21,7 @@ RUN_FILES = ("result.json", "run.json")
 class FoundRuns:
     """The runs in the folders that the user named, and what was wrong with those folders."""
 
+    named: list[Path]
     runs: list[ListedRun] = field(default_factory=list)
     inspections: list[Inspected] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)  # of those named, the ones that had either
@@ -75,7 +76,7 @@ class FoundRuns:
         self.runs += [self._with_details(run) for run in runs]
 
     def _with_details(self, run: ListedRun) -> ListedRun:
-        """Add the lengths and examples from a run's own folder, if the sweep has kept that."""
+        """Add what only a run's own folder has, such as its examples, if the sweep has kept that."""
         if not (run.scores and run.selected and run.run):
             return run
         file = run.folder / "runs" / Path(run.run).name / "result.json"
@@ -86,7 +87,7 @@ class FoundRuns:
         except InputError as error:
             self.problems.append(f"{error}; its scores are taken from results.csv")
             return run
-        return run.replace(splits=result.splits, examples=result.examples)
+        return run.replace(splits=result.splits, examples=result.examples, outline=result.outline)
 
 
 def _count_unfinished(runs: Sequence[ListedRun]) -> Counter[str]:
@@ -102,8 +103,8 @@ def read_folders(folders: Sequence[str | Path]) -> FoundRuns:
     """Read the runs of all the folders. Raise an InputError only if none of them has any."""
     if not folders:
         raise InputError("name at least one sweep folder or result folder")
-    found = FoundRuns()
-    for folder in map(Path, folders):
+    found = FoundRuns(named=list(map(Path, folders)))
+    for folder in found.named:
         count_before = len(found.runs) + len(found.inspections)
         found.add_folder(folder)
         if len(found.runs) + len(found.inspections) > count_before:
@@ -135,8 +136,7 @@ def merge_records(first: ListedRun, second: ListedRun, problems: list[str]) -> L
 
     If their scores conflict, the first is kept, and the conflict is added to `problems`.
     """
-    shared = first.scores.keys() & second.scores.keys()
-    if any(first.scores[measure] != second.scores[measure] for measure in shared):
+    if scores_conflict(first, second):
         problems.append(_describe_conflict(first, second))
         merged = first
     elif not first.scores:
@@ -146,6 +146,12 @@ def merge_records(first: ListedRun, second: ListedRun, problems: list[str]) -> L
     else:
         merged = first.joined(second)
     return merged.replace(selected=first.selected or second.selected)
+
+
+def scores_conflict(first: ListedRun, second: ListedRun) -> bool:
+    """Return whether two records have different values for some score."""
+    shared = first.scores.keys() & second.scores.keys()
+    return any(first.scores[measure] != second.scores[measure] for measure in shared)
 
 
 def _describe_conflict(first: ListedRun, second: ListedRun) -> str:

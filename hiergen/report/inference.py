@@ -1,14 +1,17 @@
 """A study's tables of intervals and tests."""
 
+from statistics import fmean, median, pstdev
 from string import ascii_lowercase
 
-from hiergen.eval.statistics import spread
+from hiergen.eval.statistics import LEVEL, median_interval
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import Cell, Percents, TextTable
+from hiergen.report.markup import NO_SCORE, Cell, Percents, TextTable
 from hiergen.report.names import measure_name
-from hiergen.report.runs import interval_over_rows
+from hiergen.report.runs import interval_over_rows, rows_behind
 from hiergen.report.studies import Study
 from hiergen.results.listed import Measure
+
+FEWEST_FOR_AN_INTERVAL = 6  # the median lies outside the range of five seeds once in 16 times
 
 
 def over_rows(study: Study) -> TextTable:
@@ -22,9 +25,8 @@ def over_rows(study: Study) -> TextTable:
             interval = interval_over_rows(run, measure)
             if not interval:
                 continue
-            split, _ = measure
-            size = f"{run.scores[split, 'n']:.0f}"
-            score = Percents("{}", [run.scores[measure]])
+            size = f"{rows_behind(run, measure):,}"
+            score = Percents("{}", condition.values_of_all_seeds(measure))
             rows.append(
                 [condition.name, measure_name(measure), size, score, Percents("{}–{}", interval)]
             )
@@ -54,8 +56,9 @@ def statistics(study: Study) -> TextTable:
     else:
         rows = [row[:-1] for row in rows]
     sentences = [
-        f"{study.title}: statistics over seeds, in per cent",
-        "σ is the population's; the interval is a bootstrap of the mean, and too narrow with few seeds",
+        f"{study.title}: statistics over the seeds that learned the task, in per cent",
+        "σ is the population's. The interval is for the median, and holds for any distribution of "
+        f"seeds; it takes {FEWEST_FOR_AN_INTERVAL} of them",
         *(f"[{letter}] A {note}" for note, letter in footnotes.items()),
     ]
     return TextTable(f"{study.name}-statistics", ". ".join(sentences), header, rows, text_columns=2)
@@ -63,10 +66,11 @@ def statistics(study: Study) -> TextTable:
 
 def _spread_cells(values: list[float]) -> list[Cell]:
     """Return the cells from "seeds" to "95% interval"."""
-    summary = spread(values)
-    shares = (summary.median, summary.min, summary.max, summary.mean, summary.sigma)
-    interval = Percents("{}–{}", summary.interval) if summary.interval else "–"
-    return [str(summary.seeds), *(Percents("{}", [share]) for share in shares), interval]
+    shares = (median(values), min(values), max(values), fmean(values), pstdev(values))
+    interval: Cell = NO_SCORE
+    if len(values) >= FEWEST_FOR_AN_INTERVAL:
+        interval = Percents("{}–{}", median_interval(values, LEVEL / 2))
+    return [str(len(values)), *(Percents("{}", [share]) for share in shares), interval]
 
 
 def _published_cell(condition: Condition, measure: Measure, footnotes: dict[str, str]) -> str:
@@ -100,8 +104,8 @@ def comparisons(study: Study) -> TextTable:
         for difference in study.differences
     ]
     caption = (
-        f"{study.title}: differences, in points. Two-sided rank-sum permutation test with seeds as "
-        "the unit, and Holm's correction over this table"
+        f"{study.title}: differences, in points. The test is a two-sided rank-sum permutation test on "
+        "the seeds that learned the task, with Holm's correction over this table"
     )
     header = ["first", "second", "measure", "difference of medians", "p", "corrected p"]
     return TextTable(f"{study.name}-differences", caption, header, rows, text_columns=3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from hiergen.errors import InputError
-from hiergen.report.names import model_name, split_name
+from hiergen.report.names import model_name, split_name, without_paths
 from hiergen.results.folder import ResultFolder
 from hiergen.results.inspection import Inspection
 from hiergen.results.result import Result
@@ -21,17 +21,19 @@ class Inspected:
     folder: ResultFolder
     png: bytes
     pdf: bytes
+    csv: bytes
     title: str = ""
 
     @classmethod
     def read(cls, result: Result, folder: ResultFolder) -> Self:
-        """Read the figure that belongs to the result of an inspection."""
+        """Read the figure and the table that belong to the result of an inspection."""
         assert result.inspection
-        png, pdf = folder.inspection(result.by, "png"), folder.inspection(result.by, "pdf")
-        for file in (png, pdf):
+        png, pdf, csv = (folder.inspection(result.by, suffix) for suffix in ("png", "pdf", "csv"))
+        for file in (png, pdf, csv):
             if not file.is_file():
                 raise InputError("is missing; the same `hiergen inspect` makes it again", file)
-        return cls(result, result.inspection, folder, png.read_bytes(), pdf.read_bytes())
+        contents = png.read_bytes(), pdf.read_bytes(), csv.read_bytes()
+        return cls(result, result.inspection, folder, *contents)
 
     @property
     def key(self) -> str:
@@ -46,20 +48,23 @@ class Inspected:
     @property
     def warnings(self) -> list[str]:
         """All that a reader of its findings should know, of the data too."""
-        return self.result.audit_errors + self.result.warnings
+        warnings = self.result.audit_errors + self.result.warnings
+        return [without_paths(warning, [self.folder.path]) for warning in warnings]
 
 
 def titled(inspections: Sequence[Inspected], names: Mapping[str, str]) -> list[Inspected]:
-    """Give each inspection a title. Those that would share one also get their folders' names."""
+    """Give each inspection a title. Those that would share one also get a number and their folder."""
     titles = [_title(inspected, names) for inspected in inspections]
     counts = Counter(titles)
-    return [
-        replace(each, title=f"{title} ({each.folder.path})" if counts[title] > 1 else title)
-        for each, title in zip(inspections, titles, strict=True)
-    ]
+    with_titles = []
+    for number, (inspected, title) in enumerate(zip(inspections, titles, strict=True), start=1):
+        if counts[title] > 1:
+            title = f"{title} (no. {number}, {inspected.folder.path.resolve().name})"
+        with_titles.append(replace(inspected, title=title))
+    return with_titles
 
 
 def _title(inspected: Inspected, names: Mapping[str, str]) -> str:
     result = inspected.result
-    name = names.get(inspected.key) or result.label or ", ".join(model_name(result.arch))
+    name = names.get(inspected.key) or result.label or model_name(result.arch)
     return f"Inside {name}: {result.by}, on {split_name(inspected.record.split)} of {result.task}"

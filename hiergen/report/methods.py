@@ -1,179 +1,174 @@
-"""A study's methods paragraph. The facts come from its provenance, the wording from methods.txt.jinja."""
+"""A study's methods. The facts come from its provenance, and the wording from a template."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from hiergen.options.data import SETUP_SENTENCES
+from hiergen.options.evaluation import HUB
 from hiergen.options.fields import Values
 from hiergen.options.training import OPTION_OF_SETTING
 from hiergen.provenance import OUTSIDE, DataStage
 from hiergen.report import latex, references
-from hiergen.report.clauses import names_in_prose
 from hiergen.report.conditions import Condition
-from hiergen.report.names import (
-    count_range,
-    listed,
-    model_name,
-    option_name,
-    split_name,
-    subset_of,
-    with_details,
-)
+from hiergen.report.names import count_range, listed, model_name, option_name, split_name, subset_of
+from hiergen.report.naming import MINOR_OPTIONS
 from hiergen.report.references import Reference
-from hiergen.report.results import MINOR_OPTIONS
 from hiergen.report.studies import Study
-from hiergen.results.listed import ListedRun, option_text
+from hiergen.results.listed import MISSING, ListedRun
 
-# The settings of fairseq that the paragraph gives, as the provenance names them.
+PARAGRAPH_MARK = "¶"
+# The settings of fairseq that the methods give, as the provenance names them.
 SETTING_PHRASES = {
     "optimizer": "the optimiser {}",
-    "lr": "learning rate {}",
+    "lr": "a learning rate of {}",
     "warmup_updates": "{} warm-up updates",
-    "weight_decay": "weight decay {}",
-    "batch_size": "batches of {}",
+    "weight_decay": "a weight decay of {}",
+    "batch_size": "batches of {} rows",
     "max_update": "at most {} updates",
     "max_epoch": "at most {} epochs",
-    "stop_accuracy": "stopping at a valid accuracy of {}",
-    "stop_patience": "stopping after {} validations without a gain",
+    "stop_accuracy": "a stop at a validation accuracy of {}",
+    "stop_patience": "a stop after {} validations without a gain",
 }
 OPTIMISERS = {"hg_adamw": "AdamW", "hg_sgd": "SGD"}
+# Other sentences give these options, or they change no result.
+SAID_ELSEWHERE = (
+    *("data_seed", "size", "pretrained", "revision", "precision", "keep_every"),
+    *MINOR_OPTIONS,
+)
 
 
-@dataclass(frozen=True)
-class DataFacts:
-    """Where the data of some models came from."""
+class DataFacts(NamedTuple):
+    """The data that some models share."""
 
     models: str
-    origin: str
-    sizes: Sequence[str]
-    signatures: Sequence[str]
+    origin: str  # it completes "The data was"
+    sizes: str
+    signatures: list[str]
 
 
-@dataclass(frozen=True)
-class ModelFacts:
-    """A model with its details, and the works for it that no earlier model has cited."""
+class ModelFacts(NamedTuple):
+    """A model of one size and revision, which may have been tried under several settings."""
 
-    description: str
-    works: list[Reference]
-
-
-@dataclass(frozen=True)
-class TrainingFacts:
-    """How the models were trained."""
-
-    recipe_versions: list[str]
-    settings: list[str]
-    searched: list[str]  # the options that a grid search chose
+    title: str
+    works: list[Reference]  # those that no earlier model has cited
+    source: str  # the architecture behind a label, or where the weights came from
+    parameters: str
+    settings: list[str]  # of each of its conditions, beyond what all models share
+    seeds: str
 
 
-@dataclass(frozen=True)
-class GroupFacts:
+class GroupFacts(NamedTuple):
     """The models that were trained, or else those that were only evaluated."""
 
     models: list[ModelFacts]
-    shared: list[str]  # the seeds and options that all of them have
-    varied: list[str]  # each option in which they differ, with its values
-    training: TrainingFacts | None = None
+    options: list[str]  # those that all of them have
+    precisions: Counter[str]  # the number of runs in each
 
 
 @dataclass(frozen=True)
 class Methods:
-    """A methods paragraph, and the works that it cites."""
+    """The paragraphs on one study, and the works that they cite."""
 
+    title: str
     facts: Mapping[str, Any]  # the variables of the template
     cited: list[Reference]
 
-    def text(self) -> str:
-        """Return the paragraph as plain text."""
+    def paragraphs(self) -> list[str]:
+        """Return the paragraphs as plain text."""
         return self._render(_as_text)
 
     def latex(self) -> str:
-        """Return the paragraph as LaTeX."""
-        return f"\\begin{{sloppypar}}\n{self._render(_as_latex)}\n\\end{{sloppypar}}\n"
+        """Return the paragraphs as LaTeX, under the study's title."""
+        body = "\n\n".join(self._render(_as_latex))
+        heading = rf"\paragraph{{{latex.escape(self.title)}}}"
+        return f"\\begin{{sloppypar}}\n{heading}\n{body}\n\\end{{sloppypar}}\n"
 
-    def _render(self, write_value: Callable[[Any], str]) -> str:
+    def _render(self, write_value: Callable[[Any], str]) -> list[str]:
         rendered = _template(write_value).render(self.facts)
-        one_line = " ".join(rendered.split())
-        return re.sub(r" (?=[.,;]( |$))", "", one_line)
+        paragraphs = [" ".join(text.split()) for text in rendered.split(f"\n{PARAGRAPH_MARK}\n")]
+        return [re.sub(r" (?=[.,;:]( |$))", "", text) for text in paragraphs if text]
 
 
 @cache
 def _template(write_value: Callable[[Any], str]) -> jinja2.Template:
     """Return the template, with this function to write the value of each {{ }}."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         finalize=write_value,
     )
     environment.filters["listed"] = listed
+    environment.filters["uncapitalised"] = lambda text: text[:1].lower() + text[1:]
     return environment.get_template("methods.txt.jinja")
 
 
-def _as_text(value: str | list[Reference]) -> str:
-    if isinstance(value, str):
-        return value
+def _as_text(value: str | int | list[Reference]) -> str:
+    if not isinstance(value, list):
+        return str(value)
     return f"({'; '.join(work.in_text for work in value)})" if value else ""
 
 
-def _as_latex(value: str | list[Reference]) -> str:
-    if isinstance(value, str):
-        return latex.escape(value)
+def _as_latex(value: str | int | list[Reference]) -> str:
+    if not isinstance(value, list):
+        return latex.escape(str(value))
     return rf"\cite{{{','.join(work.key for work in value)}}}" if value else ""
 
 
 def methods(study: Study) -> Methods:
-    """Return the methods paragraph of a study."""
+    """Return the methods of a study."""
     conditions = study.scored_conditions
-    trained = [condition for condition in conditions if condition.is_a_training]
+    trained = [condition for condition in conditions if condition.provenance.is_training]
     evaluated = [condition for condition in conditions if condition.provenance.asking]
     outside = [condition for condition in conditions if condition.runs[0].recipe == OUTSIDE]
-    groups = []
-    if trained:
-        groups.append(replace(_group_facts(trained), training=_training_facts(trained)))
-    if evaluated:
-        groups.append(_group_facts(evaluated))
+    training_runs = _scored_runs(trained)
+    settings = _training_settings(trained)
+    in_settings = [OPTION_OF_SETTING.get(name, "") for name in SETTING_PHRASES] if settings else []
+    groups = {"trained": _group_facts(trained, in_settings), "evaluated": _group_facts(evaluated)}
 
     is_built_in = study.runs[0].provenance.task.built_in
-    task_works = references.of_task(study.task) if is_built_in else []
-    hiergen_works = [references.references()["hiergen"]]
-    pytorch_works = [references.references()["paszke2019pytorch"]] if trained else []
-    model_works = [work for group in groups for model in group.models for work in model.works]
+    works = {
+        "hiergen": references.with_keys("hiergen"),
+        "task": references.of_task(study.task) if is_built_in else [],
+        "fairseq": references.with_keys("ott2019fairseq") if trained else [],
+        "torch": references.with_keys("paszke2019pytorch") if trained else [],
+    }
+    asked = [condition.provenance.options for condition in evaluated]
     facts = {
-        "task": study.task,
-        "is_of_pairs": study.is_of_pairs,
+        "study": study,
+        "outline": study.outline,
+        "works": works,
+        "versions": {
+            "hiergen": _versions(study.runs, "hiergen"),
+            "fairseq": _versions(training_runs, "fairseq"),
+            "torch": _versions(training_runs, "torch"),
+        },
+        "datasets": _data_facts(conditions),
+        **groups,
+        "recipe_versions": sorted(
+            {str(run.provenance.model.recipe_version) for run in training_runs}
+        ),
+        "settings": settings,
+        "searched": sorted({option for run in training_runs for option in run.grid.split()}),
+        "has_dose": any(each.provenance.options.get("dose") for each in trained),
         "has_sentences_alone": any(
             each.provenance.options.get("setup") == SETUP_SENTENCES for each in trained
         ),
-        "maskings": _maskings(evaluated),
-        "recipe": study.recipe,
-        "versions": {
-            "hiergen": _versions(study.runs, "hiergen"),
-            "fairseq": _versions(_scored_runs(trained), "fairseq"),
-            "torch": _versions(_scored_runs(trained), "torch"),
-        },
-        "hiergen_works": hiergen_works,
-        "task_works": task_works,
-        "pytorch_works": pytorch_works,
-        "datasets": _data_facts(conditions),
-        "groups": groups,
-        "outside": [condition.in_prose for condition in outside],
-        "has_tests": bool(study.differences),
+        "ways_of_asking": {options["by"] for options in asked},
+        "maskings": {options["masking"] for options in asked if "masking" in options},
+        "outside": [condition.name for condition in outside],
+        "has_test": any(run.tested is not None for run in study.runs),
+        "has_verdicts": any(run.verdict for run in study.runs),
     }
-    return Methods(facts, cited=hiergen_works + task_works + model_works + pytorch_works)
-
-
-def _maskings(conditions: Iterable[Condition]) -> list[str]:
-    """Return the ways in which any masked models among these conditions were scored."""
-    return sorted(
-        {condition.provenance.options.get("masking", "") for condition in conditions} - {""}
-    )
+    cited = [work for some in works.values() for work in some]
+    cited += [work for group in groups.values() for model in group.models for work in model.works]
+    return Methods(study.title, facts, cited)
 
 
 def _scored_runs(conditions: Iterable[Condition]) -> list[ListedRun]:
@@ -186,10 +181,6 @@ def _versions(runs: Iterable[ListedRun], program: str) -> str:
     return listed(sorted(versions)) if versions else ""
 
 
-def _option_phrases(options: Values, left_out: Container[str | None]) -> list[str]:
-    return [option_name(name, value) for name, value in options.items() if name not in left_out]
-
-
 def _data_facts(conditions: Sequence[Condition]) -> list[DataFacts]:
     """Describe each kind of data that the conditions used, the commonest first."""
     groups = defaultdict(list)
@@ -197,20 +188,14 @@ def _data_facts(conditions: Sequence[Condition]) -> list[DataFacts]:
         groups[_origin(condition.provenance.data), _sizes(condition)].append(condition)
 
     facts = []
-    mentioned: set[str] = set()  # the signatures of the earlier groups
-    for origin, sizes in sorted(groups, key=lambda key: len(groups[key]), reverse=True):
-        group = groups[origin, sizes]
-        runs = [
-            run for run in _scored_runs(group) if run.signature and run.signature not in mentioned
-        ]
-        signatures = list(dict.fromkeys(map(_signature_with_options, runs)))
-        mentioned |= {run.signature for run in runs}
-        facts.append(DataFacts(names_in_prose(group), origin, sizes, signatures))
+    for (origin, sizes), group in sorted(groups.items(), key=lambda item: -len(item[1])):
+        signatures = dict.fromkeys(run.signature for run in _scored_runs(group) if run.signature)
+        names = listed(condition.name for condition in group)
+        facts.append(DataFacts(names, origin, sizes, list(signatures)))
     return facts
 
 
 def _origin(data: DataStage) -> str:
-    """Return the words that complete "The data was"."""
     if data.imported:
         return "imported"
     if not data.text:
@@ -220,31 +205,73 @@ def _origin(data: DataStage) -> str:
     return f"generated with seed {data.seed}"
 
 
-def _sizes(condition: Condition) -> tuple[str, ...]:
-    """Return the rows of each split, as in "1,000 of TEST"."""
+def _sizes(condition: Condition) -> str:
+    """Return the rows of each split, as in "1,000 for training and 100 for TEST"."""
     counts: dict[str, set[int]] = defaultdict(set)
-    counts["train"] = {run.train_rows for run in condition.scored if run.train_rows}
     for run in condition.scored:
+        if run.train_rows:
+            counts["training"].add(run.train_rows)
         for (split, metric), value in run.scores.items():
             if metric == "n" and value > 0 and not subset_of(split):
-                counts[split].add(int(value))
-    sizes = []
-    for split in counts:
-        if counts[split]:
-            numbers = listed((f"{count:,}" for count in sorted(counts[split])), "or")
-            sizes.append(f"{numbers} of {split_name(split)}")
-    return tuple(sizes)
+                counts["validation" if split == "valid" else split_name(split)].add(int(value))
+    sizes = [f"{count_range(rows)} rows for {split}" for split, rows in counts.items()]
+    return listed(sizes[:1] + [size.replace(" rows", "", 1) for size in sizes[1:]]) if sizes else ""
 
 
-def _signature_with_options(run: ListedRun) -> str:
-    # The paragraph has given the seed and the sizes already.
-    options = _option_phrases(run.provenance.data.options, left_out=("seed", "size"))
-    return with_details(run.signature, options)
+def _group_facts(conditions: Sequence[Condition], left_out: Collection[str] = ()) -> GroupFacts:
+    """Describe the models of these conditions. The options in `left_out` are described elsewhere."""
+    options = {}
+    for condition in conditions:
+        given = condition.provenance.options.items()
+        options[condition] = {k: v for k, v in given if k not in (*SAID_ELSEWHERE, *left_out)}
+    shared = _shared(list(options.values()))
+
+    by_model = defaultdict(list)
+    for condition in conditions:
+        parameters = [run.parameters for run in condition.scored if run.parameters]
+        size = count_range(parameters) if parameters else ""
+        by_model[condition.title, _source(condition), size, _seeds(condition)].append(condition)
+
+    models = []
+    cited: list[Reference] = []
+    for (title, source, size, seeds), variants in by_model.items():
+        works = [work for work in references.of_architecture(variants[0].arch) if work not in cited]
+        cited += works
+        settings = [_own_options(options[each], shared) for each in variants]
+        models.append(ModelFacts(title, works, source, size, list(dict.fromkeys(settings)), seeds))
+    precisions = Counter(run.precision for run in _scored_runs(conditions) if run.precision)
+    return GroupFacts(models, [option_name(*option) for option in shared.items()], precisions)
+
+
+def _shared(all_options: Sequence[Values]) -> Values:
+    """Return the options that have one value in all of these."""
+    first, *others = all_options or [{}]
+    return {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+
+
+def _own_options(options: Values, shared: Values) -> str:
+    return ", ".join(option_name(name, options[name]) for name in options if name not in shared)
+
+
+def _source(condition: Condition) -> str:
+    """Say what a condition's title does not: its architecture, or its weights and their revision."""
+    model = condition.provenance.model
+    if not (condition.arch.startswith(HUB) or "pretrained" in model.options):
+        architecture = model_name(condition.arch)
+        return "" if condition.title.endswith(architecture) else architecture
+
+    name = str(model.options.get("pretrained") or condition.arch.removeprefix(HUB))
+    if not model.commit:
+        return f"{option_name('pretrained', name)}, whose revision is not on record"
+    revision = model.options.get("revision")
+    if revision in (None, model.commit):
+        return f"{name} at commit {model.commit}"
+    return f"{name}, revision {revision} at commit {model.commit}"
 
 
 def _seeds(condition: Condition) -> str:
     """Return "seed 1", "seeds 1 and 3" or "seeds 1 to 10"."""
-    seeds = sorted({run.seed for run in condition.runs if run.status != "missing"})
+    seeds = sorted({run.seed for run in condition.runs if run.status != MISSING})
     if len(seeds) == 1:
         return f"seed {seeds[0]}"
     if len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1)):
@@ -252,124 +279,26 @@ def _seeds(condition: Condition) -> str:
     return f"seeds {listed(map(str, seeds))}"
 
 
-def _shared_options(conditions: Sequence[Condition]) -> Values:
-    """Return the options, of the model and of how it was asked, that all these conditions have."""
-    without_data = [condition.provenance.replace(data=DataStage()) for condition in conditions]
-    first, *others = [provenance.options for provenance in without_data]
-    shared = {}
-    for name, value in first.items():
-        if all(other.get(name) == value for other in others):
-            shared[name] = value
-    return shared
-
-
-def _group_facts(conditions: Sequence[Condition]) -> GroupFacts:
-    """Describe the models of these conditions, with what they share and what they differ in."""
-    shared_options = _shared_options(conditions)
-    have_same_seeds = len({_seeds(condition) for condition in conditions}) == 1
-    by_model = defaultdict(list)
-    for condition in conditions:
-        by_model[tuple(condition.titles)].append(condition)
-
-    models = []
-    cited: list[Reference] = []
-    for variants in by_model.values():
-        description = _describe_model(variants, shared_options, with_seeds=not have_same_seeds)
-        works = [work for work in references.of_architecture(variants[0].arch) if work not in cited]
-        models.append(ModelFacts(description, works))
-        cited += works
-
-    left_out: list[str | None] = list(MINOR_OPTIONS)
-    if _have_settings(conditions):  # the sentence on training then gives these
-        left_out += [OPTION_OF_SETTING.get(setting) for setting in SETTING_PHRASES]
-    shared = _option_phrases(shared_options, left_out)
-    if have_same_seeds:
-        shared.insert(0, _seeds(conditions[0]))
-    return GroupFacts(models, shared, _varied_options(conditions))
-
-
-def _describe_model(variants: Sequence[Condition], shared_options: Values, with_seeds: bool) -> str:
-    """Return the name of the model that these conditions have, with what the name leaves unsaid."""
-    model = replace(variants[0], setting={})
-    name, *details = model.name_parts
-    if model.arch not in model.titles or model.arch in model.names:  # the name is the user's
-        details += model_name(model.arch)
-    if model.arch.startswith("hf:") and "/" in model.arch:
-        details.append(model.arch.removeprefix("hf:"))
-    details += _commits(variants)
-    details += _option_phrases(_shared_options(variants), left_out=shared_options)
-    first_runs = [variant.scored[0] for variant in variants]
-    parameters = [run.parameters for run in first_runs if run.parameters]
-    if parameters:
-        details.append(f"{count_range(parameters)} parameters")
-    if with_seeds:
-        details.append("; ".join(dict.fromkeys(map(_seeds, variants))))
-    return with_details(name, list(dict.fromkeys(details)))
-
-
-def _commits(variants: Sequence[Condition]) -> list[str]:
-    """Give the commit of each revision of a model from the hub, by which it can be asked for again."""
-    phrases = []
-    for variant in variants:
-        model = variant.provenance.model
-        revision = variant.setting.get("revision")
-        if model.commit and revision not in (None, model.commit):
-            phrases.append(f"{revision} at commit {model.commit}")
-        elif model.commit:
-            phrases.append(f"commit {model.commit}")
-    return phrases
-
-
-def _varied_options(conditions: Sequence[Condition]) -> list[str]:
-    """Return each option in which the conditions differ, as in "dose (default; 50)"."""
-    varied = []
-    for option in dict.fromkeys(name for condition in conditions for name in condition.setting):
-        values = [
-            option_text(condition.setting.get(option)) or "default" for condition in conditions
-        ]
-        if len(set(values)) > 1:
-            varied.append(f"{option.replace('_', ' ')} ({'; '.join(dict.fromkeys(values))})")
-    return varied
-
-
-def _fairseq_settings(condition: Condition) -> Values:
-    """Return the settings with which a condition was trained, if they are on record."""
-    settings = condition.provenance.model.settings
-    if condition.is_a_training and "optimizer" in settings:
-        return settings
-    return {}
-
-
-def _have_settings(conditions: Sequence[Condition]) -> bool:
-    return all(_fairseq_settings(condition) for condition in conditions)
-
-
-def _training_facts(conditions: Sequence[Condition]) -> TrainingFacts:
-    runs = _scored_runs(conditions)
-    versions = {str(run.provenance.model.recipe_version) for run in runs}
-    searched = {option for run in runs for option in run.grid.split()}
-    settings = []
-    if _have_settings(conditions):
-        for setting in SETTING_PHRASES:
-            settings += _setting_phrases(setting, conditions)
-    return TrainingFacts(sorted(versions), settings, sorted(searched))
+def _training_settings(conditions: Sequence[Condition]) -> list[str]:
+    """Describe how the conditions were trained, if that is on record for all of them."""
+    if not all("optimizer" in condition.provenance.model.settings for condition in conditions):
+        return []
+    return [phrase for name in SETTING_PHRASES for phrase in _setting_phrases(name, conditions)]
 
 
 def _setting_phrases(setting: str, conditions: Sequence[Condition]) -> list[str]:
-    """Give a setting's commonest value with its exceptions, as in "batches of 32 (16 for GRU)".
+    """Give a setting's commonest value with its exceptions, as in "batches of 32 rows (16 for GRU)".
 
     If most conditions do without the setting, there is a phrase for each value that the others have.
     """
-    by_value = defaultdict(list)  # "" is for the conditions that do without it
+    names = defaultdict(list)  # by value, which is "" for the conditions that do without it
     for condition in conditions:
-        value = _fairseq_settings(condition).get(setting, "").strip("[]")  # fairseq's lr is a list
-        by_value[OPTIMISERS.get(value, value)].append(condition)
-    commonest, *others = sorted(by_value, key=lambda value: len(by_value[value]), reverse=True)
+        value = condition.provenance.model.settings.get(setting, "").strip("[]")  # lr is a list
+        names[OPTIMISERS.get(value, value)].append(condition.name)
+    commonest, *others = sorted(names, key=lambda value: -len(names[value])) or [""]
 
     phrase = SETTING_PHRASES[setting]
     if not commonest:
-        return [f"{phrase.format(value)} for {names_in_prose(by_value[value])}" for value in others]
-    if not others:
-        return [phrase.format(commonest)]
-    exceptions = [f"{value or 'not'} for {names_in_prose(by_value[value])}" for value in others]
-    return [f"{phrase.format(commonest)} ({'; '.join(exceptions)})"]
+        return [f"{phrase.format(value)} (for {listed(names[value])})" for value in others]
+    exceptions = [f" ({value or 'not'} for {listed(names[value])})" for value in others]
+    return [phrase.format(commonest) + "".join(exceptions)]

@@ -1,14 +1,20 @@
-"""What a reader calls an architecture, an option, a split or a measure."""
+"""What a reader calls a model, an option, a split or a measure. No name shows where a file lies."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from hiergen.architectures import BUILT_IN
+from hiergen.options.evaluation import HUB
+from hiergen.options.fields import Values
 from hiergen.results.listed import Measure, option_text
 from hiergen.results.summary import TRANSFORMED, UNDER_MIX
 
-PATH_OPTIONS = ("init_from", "with", "grammar", "prompt", "pretrained")
+MOST_NAMED = 4  # a sentence names so many models, and counts the rest
+PATH_OPTIONS = (
+    *("init_from", "with", "grammar", "prompt", "pretrained"),
+    *("model", "user_dir", "dictionaries", "folder"),
+)
 # The phrase for an option with one particular value. Nothing after "=" means that it is empty.
 VALUE_PHRASES = {
     "positions=none": "no positions",
@@ -17,6 +23,8 @@ VALUE_PHRASES = {
     "objective=lm": "language model",
     "objective=prefix-lm": "prefix language model",
     "setup=sentences": "sentences alone",
+    "marker=decoder": "the marker given to the decoder",
+    "variant=mccoy": "McCoy's variant",
     "mix=": "usual mix",
     "with=": "one task",
     "init_from=": "from scratch",
@@ -37,42 +45,59 @@ OPTION_PHRASES = {
     "limit": "first {} rows",
     "fairseq_args": "{}",
     "variant": "{} variant",
+    "marker": "the marker at the {}",
     "updates": "after {} updates",
     "masking": "{} masking",
+    "size": "rows: {}",
 }
 
 
-def model_name(arch: str) -> list[str]:
-    """Return a model's name, followed by what qualifies it: ["GRU", "additive attention"].
+def model_name(arch: str, options: Values | None = None, path_parts: int = 1) -> str:
+    """Return the name of a model with some options, such as "GRU, additive attention, dose 50".
 
-    The name of a user's own architecture stays as they wrote it.
+    A user's own architecture keeps the name that they gave it. A path keeps its last `path_parts`.
     """
     if arch in BUILT_IN:
-        return BUILT_IN[arch].title.split(", ")
-    if arch.startswith("hf:"):
-        name = PurePath(arch.removeprefix("hf:")).name
-        return [re.sub("^gpt2", "GPT-2", name)]
-    return [arch]
+        title = BUILT_IN[arch].title
+    elif arch.startswith(HUB):
+        title = re.sub("^gpt2", "GPT-2", _end_of_path(arch.removeprefix(HUB), path_parts))
+    else:
+        title = arch
+    phrases = [option_name(name, value, path_parts) for name, value in (options or {}).items()]
+    return ", ".join([title, *phrases])
 
 
-def option_name(option: str, value: object) -> str:
+def option_name(option: str, value: object, path_parts: int = 1) -> str:
     """Return a phrase for an option and its value, such as "learning rate 0.01"."""
     words = option.replace("_", " ")
-    if value in ("", {}):
+    if value in ("", {}, []):
         return VALUE_PHRASES.get(f"{option}=", f"no {words}")
     if isinstance(value, bool):
         return words if value else f"no {words}"
 
-    text = (
-        listed(map(option_text, value)) if isinstance(value, list) and value else option_text(value)
-    )
-    if option in PATH_OPTIONS:
-        text = PurePath(text).name
+    text = listed(map(option_text, value)) if isinstance(value, list) else option_text(value)
+    text = _end_of_path(text, path_parts) if option in PATH_OPTIONS else without_paths(text)
     if f"{option}={text}" in VALUE_PHRASES:
         return VALUE_PHRASES[f"{option}={text}"]
     if option in OPTION_PHRASES:
         return OPTION_PHRASES[option].format(text)
     return f"{words} {text}"
+
+
+def _end_of_path(path: str, parts: int) -> str:
+    return "/".join(PurePath(path.lstrip("/")).parts[-parts:])
+
+
+def without_paths(text: str, folders: Iterable[Path] = ()) -> str:
+    """Cut each absolute path in a message down to its last part.
+
+    A space ends a path, unless it lies within the home folder, the working folder or the parent of
+    one of the `folders`.
+    """
+    known = {Path.home(), Path.cwd(), *(folder.absolute().parent for folder in folders)}
+    longest_first = sorted(map(str, known - {Path("/")}), key=len, reverse=True)
+    starts = "|".join([*map(re.escape, longest_first), r"~?/[^\s/]+"])
+    return re.sub(rf"(?<![^\s\"'(=:])(?:{starts})/(?:[^\s/]+/)*(?=[^\s/])", "", text)
 
 
 def whole_split(split: str) -> str:
@@ -108,11 +133,20 @@ def measure_name(measure: Measure) -> str:
 
 
 def listed(items: Iterable[str], conjunction: str = "and") -> str:
-    """Join one or more items as a sentence does: "a, b and c"."""
+    """Join one or more items as a sentence does: "a, b and c". Those with commas get semicolons."""
     *others, last = items
     if not others:
         return last
+    if any(", " in item for item in (*others, last)):
+        return f"{'; '.join(others)}; {conjunction} {last}"
     return f"{', '.join(others)} {conjunction} {last}"
+
+
+def some_of(names: Sequence[str]) -> str:
+    """List the names of some models. Of many, list the first few and count the rest."""
+    if len(names) <= MOST_NAMED + 1:
+        return listed(names)
+    return listed([*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"])
 
 
 def with_details(name: str, details: Sequence[str]) -> str:

@@ -1,91 +1,101 @@
-"""Write the report: index.html, which needs no other file, and what goes into a paper beside it."""
+"""Put the report's page together. Its wording and layout are in templates/."""
 
-import logging
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from hiergen import files
-from hiergen.errors import InputError
-from hiergen.records import StoredRecord
-from hiergen.report.contents import render_report
+import jinja2
+from markupsafe import Markup, escape
+
+from hiergen.papers.paper import papers
+from hiergen.report import appendix, published, tables
+from hiergen.report.files import ReportFiles
+from hiergen.report.folders import FoundRuns
+from hiergen.report.markup import TextTable
+from hiergen.report.names import listed, without_paths
 from hiergen.report.results import Results
+from hiergen.report.sections import section_of
+from hiergen.report.studies import Study
+from hiergen.report.terms import TERMS, Glossary
 
-log = logging.getLogger(__name__)
-FILE_LIST = "report.json"
-
-
-class FileList(StoredRecord):
-    """The files that a report wrote, which are the only ones that a later report may replace."""
-
-    files: list[str] = []
+# The page opens with each study's first figure unfolded, if it has no more than these.
+FEW_STUDIES = 4
+FEW_MODELS = 10
 
 
-@dataclass(frozen=True)
-class Report:
-    """Where a report was written, what it found, and what was wrong with its folders."""
+def render_report(results: Results) -> dict[str, bytes]:
+    """Return the content of each file of the report, by its path."""
+    found = results.found
+    studies = [study for study in results.studies if not study.subset]
+    files = ReportFiles()
+    sections = [section_of(study, files, results.by_length) for study in results.studies]
+    by_task = defaultdict(list)
+    for section in sections:
+        by_task[section.study.task].append(section)
+    has_several_tasks = len(by_task) > 1
+    is_small = len(studies) <= FEW_STUDIES and all(len(s.conditions) <= FEW_MODELS for s in studies)
 
-    page: Path
-    findings: dict[str, list[str]]  # by the title of a study
-    problems: list[str]
-
-
-def report(
-    *folders: str | Path,
-    out: str | Path | None = None,
-    by: str | Iterable[str] = (),
-    names: Mapping[str, str] | None = None,
-) -> Path:
-    """Report on sweep folders and result folders, and return the path of the page.
-
-    `out` is by default `report` inside the first. `by` names subsets, or "length", to break GEN
-    down by; `names` replaces the names of models. A folder that cannot be read is named in a warning.
-    """
-    written = write_report(folders, out, by, names)
-    for problem in written.problems:
-        log.warning("%s", problem)
-    return written.page
-
-
-def write_report(
-    folders: Sequence[str | Path],
-    out: str | Path | None,
-    by: str | Iterable[str],
-    names: Mapping[str, str] | None,
-) -> Report:
-    """Write the report as `report` does, and return its findings and problems with its path."""
-    results = Results.of(folders, by, names)
-    out = Path(out) if out else results.found.folders[0] / "report"
-    contents, sections = render_report(results)
-    _replace_files(out, contents)
-    findings = {section.study.title: section.opening + section.further for section in sections}
-    findings |= {each.title: each.record.findings for each in results.found.inspections}
-    return Report(out / "index.html", findings, results.found.problems)
+    variables = {
+        "title": listed(folder.resolve().name for folder in found.folders),
+        "statuses": Counter(run.status for run in found.runs),
+        "problems": [_without_folders(problem, found) for problem in found.problems],
+        "tasks": by_task,
+        "is_small": is_small,
+        "inspections": [(each, files.add_inspection(each)) for each in found.inspections],
+        "all_tasks": files.add_tables([tables.all_tasks(studies)] if has_several_tasks else []),
+        "papers": {
+            paper: saved
+            for paper, own in _paper_tables(studies).items()
+            if (saved := files.add_tables(own))
+        },
+        "appendix": files.add_tables(appendix.all_tables(found.runs, studies)),
+        "glossary": Glossary(),
+        "all_terms": TERMS,
+    }
+    files.add_methods([section.methods for section in sections if section.methods])
+    files.add_preview()
+    files.add_text("index.html", _template().render(variables))
+    return files.contents
 
 
-def _replace_files(out: Path, contents: Mapping[str, bytes]) -> None:
-    """Replace an earlier report's files, and no others. If one cannot be written, replace none."""
-    present = files.contents(out)
-    listed = FileList.read(out / FILE_LIST).files if FILE_LIST in present else []
-    replaceable = {name for name in listed if not (out / name).is_symlink()}
-    for name in sorted(contents.keys() - replaceable):
-        if os.path.lexists(out / name):
-            raise InputError(
-                "was not written by an earlier report; choose another --out", out / name
-            )
-
-    with ExitStack() as all_or_none:
-        for name, content in contents.items():
-            scratch = all_or_none.enter_context(files.whole_file(out / name))
-            scratch.write_bytes(content)
-        # Until the outdated files are gone, the list must name both them and the new ones.
-        _write_file_list(out, {*contents, *replaceable})
-    for name in replaceable.intersection(present) - contents.keys():
-        (out / name).unlink()
-    _write_file_list(out, contents)
+def _paper_tables(studies: Sequence[Study]) -> dict[str, list[TextTable]]:
+    """Return the tables of each paper, by its name. Those that we have no runs for have no rows."""
+    return {
+        paper.name: [published.claims_table(paper, studies), *published.beside(paper, studies)]
+        for paper in papers()
+    }
 
 
-def _write_file_list(out: Path, names: Iterable[str]) -> None:
-    FileList(format=FileList.FORMAT, files=sorted(names)).write(out / FILE_LIST)
+def _without_folders(problem: str, found: FoundRuns) -> str:
+    """Call each folder in a message by its own name, since a page is passed on to other people."""
+    problem = without_paths(problem, found.named)
+    for folder in found.named:
+        if problem.startswith(str(folder)):
+            return folder.resolve().name + problem.removeprefix(str(folder))
+    return problem
+
+
+def _without_title(caption: str, title: str) -> str:
+    """Drop the study's title, which a caption needs in a paper but not under the study's heading."""
+    rest = caption.removeprefix(f"{title}: ")
+    return rest[:1].upper() + rest[1:] if rest != caption else caption
+
+
+def _with_emphasis(text: str) -> Markup:
+    """Show the *starred* words of a docstring in italics, and all else as text."""
+    return Markup(re.sub(r"\*([^*\s][^*]*)\*", r"<em>\1</em>", str(escape(text))))
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["untitled"] = _without_title
+    environment.filters["emphasised"] = _with_emphasis
+    environment.filters["without_paths"] = without_paths
+    return environment.get_template("page.html.jinja")

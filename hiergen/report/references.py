@@ -1,4 +1,4 @@
-"""The works that a methods paragraph can cite, which are in references.bib."""
+"""The works that the methods can cite, which are in references.bib."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,6 +41,11 @@ def _in_text(entry: Entry) -> str:
     return authors
 
 
+def with_keys(*keys: str) -> list[Reference]:
+    """Return the works that have these keys."""
+    return [references()[key] for key in keys]
+
+
 def of_task(task: str) -> list[Reference]:
     """Return the works that a built-in task comes from."""
     return [work for work in references().values() if task in work.tasks]
@@ -50,7 +55,7 @@ def of_architecture(arch: str) -> list[Reference]:
     """Return the works that an architecture comes from. A user's own has none."""
     if arch not in BUILT_IN:
         return []
-    return [references()[key] for key in BUILT_IN[arch].citations]
+    return with_keys(*BUILT_IN[arch].citations)
 
 
 def bibtex(works: Iterable[Reference]) -> str:

@@ -1,30 +1,23 @@
-"""Sort runs into studies and conditions, and give each condition what tells it from the others."""
+"""Sort the runs that were found into studies and conditions."""
 
-import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 from hiergen.errors import InputError, require_choice
-from hiergen.options.evaluation import DECODING
-from hiergen.options.fields import Values
-from hiergen.report.conditions import Condition
-from hiergen.report.folders import FoundRuns, merge_records, read_folders
+from hiergen.provenance import OUTSIDE
+from hiergen.report.folders import FoundRuns, merge_records, read_folders, scores_conflict
 from hiergen.report.inspections import Inspected, titled
-from hiergen.report.runs import fixed_options
+from hiergen.report.names import some_of
+from hiergen.report.naming import Pool, conditions_of, renamable_parts
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun
 
 # What `--by` takes besides the name of a subset.
 LENGTH = "length"
 EVERY_SUBSET = "construction"
-# These options name a condition only if no other option does.
-MINOR_OPTIONS = ("curve_every", "curve_rows", "device", "splits", "split")
-# If no option does, the first of these that differs is used.
-LAST_RESORTS = ("dataset", "rules", "recipe_version", "method", "run", "folder")
-
-Pool = list[ListedRun]  # the seeds of one condition
 
 
 @dataclass(frozen=True)
@@ -67,7 +60,7 @@ def _check_names(
     keys = [inspected.key for inspected in inspections]
     for study in studies:
         for condition in study.conditions:
-            keys += [condition.key, *condition.key_parts]
+            keys += renamable_parts(condition)
     for name in names:
         require_choice("model or label", name, dict.fromkeys(keys))
 
@@ -105,10 +98,10 @@ def _with_subset_studies(
             if subset in study.subsets:
                 subset_study = replace(study, subset=subset)
                 extended.append(subset_study)
-                lacking = "; ".join(_names_without_gen(subset_study))
+                lacking = _names_without_gen(subset_study)
                 if lacking:
                     problems.append(
-                        f"{study.title}: there is no score on {subset} rows for {lacking}"
+                        f"{study.title}: there is no score on {subset} rows for {some_of(lacking)}"
                     )
     return extended
 
@@ -122,25 +115,29 @@ def _names_without_gen(study: Study) -> list[str]:
 def _studies(
     runs: Iterable[ListedRun], names: Mapping[str, str], problems: list[str]
 ) -> list[Study]:
-    """Return a study for each task and recipe that has a score.
+    """Return a study for each task and recipe that has a score. Those of one task stand together.
 
     Of a grid search, only the selected runs count. A model that hiergen did not train has no
     recipe. It joins every study of its task, and has a study of its own only if there is no other.
     """
-    pools: dict[tuple[str, str], list[Pool]] = defaultdict(list)  # by task and recipe
+    pools: dict[str, dict[str, list[Pool]]] = defaultdict(dict)  # by task, and then by recipe
     for pool in _pools([run for run in runs if run.selected], problems):
         recipe = pool[0].recipe if pool[0].trained else ""
-        pools[pool[0].task, recipe].append(pool)
+        pools[pool[0].task].setdefault(recipe, []).append(pool)
 
-    trained_tasks = {task for task, recipe in pools if recipe}
     studies = []
-    for (task, recipe), study_pools in pools.items():
-        if recipe:
-            untrained = pools.get((task, ""), [])
-            studies.append(Study(task, recipe, _conditions(study_pools + untrained, names)))
-        elif task not in trained_tasks:
-            studies.append(Study(task, recipe, _conditions(study_pools, names)))
-    return [study for study in studies if study.runs]
+    for task, by_recipe in pools.items():
+        untrained = by_recipe.pop("", [])
+        scored = {recipe: own for recipe, own in by_recipe.items() if _have_scores(own)}
+        for recipe, own in scored.items():
+            studies.append(Study(task, recipe, conditions_of(own + untrained, names)))
+        if not scored and _have_scores(untrained):
+            studies.append(Study(task, "", conditions_of(untrained, names)))
+    return studies
+
+
+def _have_scores(pools: Iterable[Pool]) -> bool:
+    return any(run.scores for pool in pools for run in pool)
 
 
 def _pools(runs: Sequence[ListedRun], problems: list[str]) -> list[Pool]:
@@ -150,127 +147,32 @@ def _pools(runs: Sequence[ListedRun], problems: list[str]) -> list[Pool]:
     scored on an earlier release's splits, while it was planned on today's.
     """
     key_of_cell = {_cell(run): run.condition_key for run in runs if run.finished}
-    pools: dict[object, dict[int, ListedRun]] = defaultdict(dict)
+    groups = defaultdict(list)
     for run in runs:
         key = run.condition_key if run.finished else key_of_cell.get(_cell(run), run.condition_key)
-        pool = pools[key]
-        pool[run.seed] = merge_records(pool[run.seed], run, problems) if run.seed in pool else run
-    return [list(pool.values()) for pool in pools.values()]
+        groups[key].append(run)
+    return [_one_run_for_each_seed(group, problems) for group in groups.values()]
 
 
 def _cell(run: ListedRun) -> tuple[object, ...]:
     return run.folder, run.task, run.arch, run.recipe, *run.labels.values()
 
 
-def _conditions(pools: Sequence[Pool], names: Mapping[str, str]) -> list[Condition]:
-    """Make a condition of each pool, named so that it differs from the others.
+def _one_run_for_each_seed(runs: Iterable[ListedRun], problems: list[str]) -> Pool:
+    """Merge the records of one seed. Outside predictions that may be of another run get a number.
 
-    Options need only tell apart the pools of one family: those with the same label, the
-    evaluations without a label, or the remaining pools.
+    Nothing but a seed says that two folders of outside predictions are of one run.
     """
-    families = defaultdict(list)
-    for pool in pools:
-        run = pool[0]
-        families[run.label, _is_unlabelled_evaluation(run)].append(pool)
-    conditions = []
-    for family in families.values():
-        conditions += _family_conditions(family, names)
-    return _with_unique_names(_with_unique_keys(conditions))
-
-
-def _is_unlabelled_evaluation(run: ListedRun) -> bool:
-    return not run.label and run.provenance.asking is not None
-
-
-def _family_conditions(family: Sequence[Pool], names: Mapping[str, str]) -> list[Condition]:
-    """Make the conditions of one family. A label is name enough, unless several pools have it."""
-    first_runs = [pool[0] for pool in family]
-    has_several_archs = len({run.arch for run in first_runs}) > 1
-    conditions = []
-    for pool, setting in zip(family, _settings(first_runs), strict=True):
-        run = pool[0]
-        asking = run.provenance.asking
-        # Otherwise the evaluation could be taken for the scores that `run` gives.
-        if asking and not run.label and (run.trained or asking.by != DECODING):
-            setting["by"] = asking.by
-        titles = [run.label or run.arch]
-        if has_several_archs and run.arch not in titles:
-            titles.append(run.arch)
-        conditions.append(Condition(setting, pool, titles, names))
-    return conditions
-
-
-def _with_unique_keys(conditions: Sequence[Condition]) -> list[Condition]:
-    """Add its folder to a condition whose label is also another's key, such as an architecture."""
-    counts = Counter(condition.key for condition in conditions)
-    unique = []
-    for condition in conditions:
-        if counts[condition.key] > 1 and condition.user_label:
-            folder = str(condition.runs[0].folder)
-            condition = replace(condition, setting=condition.setting | {"folder": folder})
-        unique.append(condition)
-    return unique
-
-
-def _with_unique_names(conditions: Sequence[Condition]) -> list[Condition]:
-    """Name conditions by their keys where their names are equal, as when two paths end alike."""
-    counts = Counter(condition.name for condition in conditions)
-    unique = []
-    for condition in conditions:
-        if counts[condition.name] > 1:
-            condition = replace(condition, names={condition.key: condition.key})
-        unique.append(condition)
-    return unique
-
-
-def _settings(runs: Sequence[ListedRun]) -> list[Values]:
-    """Return for each run the options that vary among them, and whatever else tells it apart."""
-    varying = _varying_options(runs)
-    settings = []
+    by_seed: dict[int, ListedRun] = {}
+    unnumbered: dict[Path, ListedRun] = {}  # by their folder, which may have been named twice
     for run in runs:
-        options = run.provenance.options | run.options
-        settings.append({name: options[name] for name in varying if name in options})
-    searched = sorted({name for run in runs for name in run.grid.split()})
-    for name in (*searched, *MINOR_OPTIONS, *LAST_RESORTS):
-        _break_ties(name, runs, settings)
-    return settings
+        earlier = by_seed.get(run.seed)
+        is_other_run = earlier and run.recipe == OUTSIDE and scores_conflict(earlier, run)
+        if is_other_run or not run.has_seed:
+            unnumbered[run.folder.resolve()] = run
+        else:
+            by_seed[run.seed] = merge_records(earlier, run, problems) if earlier else run
 
-
-def _varying_options(runs: Sequence[ListedRun]) -> list[str]:
-    """Return the options that the user set differently for some of these runs, minor ones aside."""
-    all_options = [fixed_options(run) for run in runs]
-    names = {name for options in all_options for name in options} - set(MINOR_OPTIONS)
-    varying = []
-    for name in sorted(names):
-        values = {json.dumps(options.get(name), sort_keys=True) for options in all_options}
-        if len(values) > 1:
-            varying.append(name)
-    return varying
-
-
-def _break_ties(name: str, runs: Sequence[ListedRun], settings: Sequence[Values]) -> None:
-    """Add one more fact to the settings of runs that look alike so far, if they differ in it."""
-    ties = defaultdict(list)
-    for run, setting in zip(runs, settings, strict=True):
-        ties[run.arch, str(setting)].append((setting, _facts(run).get(name)))
-    for tie in ties.values():
-        values = [value for _, value in tie]
-        if all(value == values[0] for value in values):
-            continue
-        for setting, value in tie:
-            if value:
-                setting[name] = value
-
-
-def _facts(run: ListedRun) -> Values:
-    """Return all that could tell a run from another: its options, and the `LAST_RESORTS`."""
-    provenance = run.provenance
-    last_resorts = {
-        "dataset": provenance.data.text,
-        "rules": provenance.task.rules,
-        "recipe_version": provenance.model.recipe_version,
-        "method": provenance.asking.version if provenance.asking else None,
-        "run": run.run[-10:],  # the hash that ends its name
-        "folder": str(run.folder),
-    }
-    return provenance.options | run.options | last_resorts
+    free_numbers = (seed for seed in count(1) if seed not in by_seed)
+    numbered = [run.replace(seed=next(free_numbers)) for run in unnumbered.values()]
+    return [*by_seed.values(), *numbered]

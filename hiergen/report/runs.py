@@ -1,27 +1,58 @@
 """What the report needs to know about a single run."""
 
+import math
+
 from hiergen.eval.statistics import wilson
+from hiergen.grammars.task import NUMERIC_KEYS, UNDECIDABLE
 from hiergen.options.fields import Values
-from hiergen.results.listed import ListedRun, Measure
+from hiergen.results.listed import ListedRun, Measure, Scores
+
+ROUNDING = 2e-6  # a sweep's tables keep six decimals of a score
+
+
+def is_category(metric: str) -> bool:
+    """Return whether a metric is the share of outputs that match some rule, or that match none."""
+    return metric not in (*NUMERIC_KEYS, "log_odds", UNDECIDABLE) and "/" not in metric
+
+
+def score_in(scores: Scores, measure: Measure) -> float | None:
+    """Return a score as the report shows it, or None if there is none.
+
+    A category is a share of the decidable rows, since the others say nothing of any rule.
+    """
+    split, metric = measure
+    if measure not in scores or not is_category(metric):
+        return scores.get(measure)
+    decidable = 1 - scores.get((split, UNDECIDABLE), 0)
+    if decidable < ROUNDING:
+        return None
+    if decidable < 1 and math.isclose(scores[measure], decidable, abs_tol=ROUNDING):
+        return 1.0
+    return scores[measure] / decidable
+
+
+def rows_behind(run: ListedRun, measure: Measure) -> int:
+    """Return the number of rows of which a score is a share, or 0 if that is not on record."""
+    split, metric = measure
+    rows = run.scores.get((split, "n"), 0)
+    if not is_category(metric):
+        return int(rows) if metric in ("exact_match", "accuracy") else 0
+    if (split, "rows/decidable") in run.scores:
+        return int(run.scores[split, "rows/decidable"])
+    # Every row of a generated GEN split is transformed and parses. Anybody's file may have others.
+    data = run.provenance.data
+    if split.startswith("gen") and data.seed is not None and not data.imported:
+        return round(rows * (1 - run.scores.get((split, UNDECIDABLE), 0)))
+    return 0
 
 
 def interval_over_rows(run: ListedRun, measure: Measure) -> list[float] | None:
-    """Return the 95% interval of a run's score over the rows of its split, if that can be known.
-
-    A run's own folder keeps its intervals. Without the folder, the interval is computed, but only
-    for a score that is known to be a share of all the split's rows.
-    """
-    if measure in run.intervals:
-        return run.intervals[measure]
-    split, metric = measure
-    rows = int(run.scores.get((split, "n"), 0))
-    if measure not in run.scores or rows == 0:
+    """Return the 95% interval of a run's score over its rows, if their number is on record."""
+    score = score_in(run.scores, measure)
+    rows = rows_behind(run, measure)
+    if score is None or rows == 0:
         return None
-    data = run.provenance.data
-    is_generated_gen = split.startswith("gen") and data.seed is not None and not data.imported
-    if is_generated_gen or metric in ("exact_match", "accuracy"):
-        return wilson(round(run.scores[measure] * rows), rows)
-    return None
+    return wilson(round(score * rows), rows)
 
 
 def fixed_options(run: ListedRun) -> Values:

@@ -28,9 +28,9 @@ def significance(study: Study) -> list[str]:
 
 def _single_run_warning(study: Study) -> list[str]:
     """Say why nothing was tested, if that is because a condition has only one run."""
-    conditions = study.conditions_with([study.gen_measure])
-    seed_counts = [len(condition.values(study.gen_measure)) for condition in conditions]
-    if len(conditions) < 2 or min(seed_counts) > 1:
+    scores = [condition.values(study.gen_measure) for condition in study.conditions]
+    seed_counts = [len(seeds) for seeds in scores if seeds]
+    if len(seed_counts) < 2 or min(seed_counts) > 1:
         return []
     needed = fewest_seeds(tests=1)
     return [
@@ -42,12 +42,12 @@ def _some_supported(study: Study, supported: Sequence[Difference]) -> str:
     """Say how many differences are significant, and describe the first, which is the largest."""
     largest = supported[0]
     if abs(largest.of_medians) < SLIGHT:
-        example = "under 1 point in the median"
+        example = "the medians are less than 1 point apart"
     elif len(supported) == 1:
         example = f"{_describe(study, largest)} (corrected p = {largest.corrected:.2g})"
     else:
         example = (
-            f"the largest is {_describe(study, largest)} (corrected p = {largest.corrected:.2g})"
+            f"in the largest, {_describe(study, largest)} (corrected p = {largest.corrected:.2g})"
         )
 
     measure = measure_name(study.gen_measure)
@@ -100,9 +100,9 @@ def _scores(study: Study, test: Difference) -> tuple[list[float], list[float]]:
 
 
 def _describe(study: Study, test: Difference) -> str:
-    """Return "GRU over LSTM, by 50.0 points"."""
-    higher = study.condition(test.first).in_prose
-    lower = study.condition(test.second).in_prose
+    """Return "“GRU” is above “LSTM” by 50.0 points"."""
+    higher = study.condition(test.first).name
+    lower = study.condition(test.second).name
     if test.of_medians < 0:
         higher, lower = lower, higher
-    return f"{higher} over {lower}, by {100 * abs(test.of_medians):.1f} points"
+    return f"“{higher}” is above “{lower}” by {100 * abs(test.of_medians):.1f} points"

@@ -8,14 +8,16 @@ from functools import cached_property
 from itertools import combinations
 
 from hiergen.eval.statistics import Difference, differences
-from hiergen.grammars.task import NUMERIC_KEYS, OTHER, UNDECIDABLE
+from hiergen.grammars.task import OTHER
 from hiergen.options.evaluation import MINIMAL_PAIRS
+from hiergen.preprocess.outline import Outline
 from hiergen.report.conditions import Condition
 from hiergen.report.names import listed, measure_name, split_name, subset_of, whole_split
+from hiergen.report.outlines import outline_of
+from hiergen.report.runs import is_category
 from hiergen.results.listed import ListedRun, Measure
 
 NEGLIGIBLE = 0.01  # an alternative to the target is not shown unless some run reaches this share
-NOT_CATEGORIES = (*NUMERIC_KEYS, "log_odds", UNDECIDABLE)
 
 
 class Role(Enum):
@@ -49,8 +51,13 @@ class Study:
 
     @property
     def title(self) -> str:
-        """The heading of its section, such as "question, fast recipe"."""
-        parts = [self.task]
+        """What a caption calls it, such as "question, fast recipe"."""
+        return f"{self.task}, {self.subtitle}" if self.subtitle else self.task
+
+    @property
+    def subtitle(self) -> str:
+        """What tells it from the other studies of its task, if anything does."""
+        parts = []
         if self.recipe:
             parts.append(f"{self.recipe} recipe")
         if self.subset:
@@ -63,13 +70,18 @@ class Study:
         return self.task == MINIMAL_PAIRS and not self.categories
 
     @cached_property
+    def outline(self) -> Outline | None:
+        """Its task in words, if that is on record or the task is built in."""
+        return outline_of(self.runs)
+
+    @cached_property
     def scored_conditions(self) -> list[Condition]:
         """The conditions in which at least one run has scores."""
         return [condition for condition in self.conditions if condition.scored]
 
     def conditions_with(self, measures: Sequence[Measure]) -> list[Condition]:
-        """Return the conditions that have a score for any of these measures."""
-        return [condition for condition in self.conditions if any(map(condition.values, measures))]
+        """Return the conditions in which some seed has a score for any of these measures."""
+        return [each for each in self.conditions if any(map(each.values_of_all_seeds, measures))]
 
     def condition(self, key: str) -> Condition:
         """Return the condition that has this key."""
@@ -81,8 +93,8 @@ class Study:
         return [run for condition in self.conditions for run in condition.scored]
 
     def values(self, measure: Measure) -> list[float]:
-        """Return the score of every run that has this measure."""
-        return [run.scores[measure] for run in self.runs if measure in run.scores]
+        """Return the score of every run that has this measure, whether or not it learned the task."""
+        return [value for each in self.conditions for value in each.values_of_all_seeds(measure)]
 
     def highest(self, measure: Measure) -> float:
         """Return the highest score of any run, or 0 if no run has this measure."""
@@ -112,7 +124,7 @@ class Study:
     def categories(self) -> list[str]:
         """The rules among which outputs are sorted, with the target first and "other" last."""
         targets = {run.target for run in self.runs}
-        names = [name for name in self.metrics if name not in NOT_CATEGORIES and "/" not in name]
+        names = [name for name in self.metrics if is_category(name)]
         return sorted(names, key=lambda name: (name not in targets, name == OTHER))
 
     @property
@@ -133,7 +145,7 @@ class Study:
 
     def gen_splits_of(self, condition: Condition) -> list[str]:
         """Return the GEN splits on which this condition has a headline score."""
-        return [split for split in self.gen_splits if condition.values(self.headline(split))]
+        return [split for split in self.gen_splits if self.headline(split) in condition.measures]
 
     def headline(self, split: str) -> Measure:
         """Return a split's main measure: the target's share if it has categories, or else accuracy."""
@@ -170,7 +182,7 @@ class Study:
         if not self.gen_splits:
             return []
         conditions = self.conditions_with([(self.gen_splits[0], self.accuracy_metric)])
-        return [condition for condition in conditions if not condition.values(self.gen_measure)]
+        return [condition for condition in conditions if self.gen_measure not in condition.measures]
 
     @cached_property
     def main_measures(self) -> list[Measure]:
@@ -274,7 +286,7 @@ class Study:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """The tests on GEN between those conditions that can be compared."""
+        """The tests on GEN between the conditions that can be compared, on the seeds that learned."""
         if not self.gen_splits:
             return []
         pairs = []
@@ -301,7 +313,7 @@ def _is_proper_subset(run: ListedRun, split: str) -> bool:
 
 def _are_comparable(first: Condition, second: Condition) -> bool:
     """Return whether two conditions differ in their label or kind, or else in exactly one thing."""
-    if first.user_label != second.user_label or first.is_a_training != second.is_a_training:
+    if first.label != second.label or first.provenance.is_training != second.provenance.is_training:
         return True
     options = first.setting.keys() | second.setting.keys()
     differing = [name for name in options if first.setting.get(name) != second.setting.get(name)]

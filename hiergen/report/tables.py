@@ -7,23 +7,23 @@ from statistics import median
 
 from hiergen.eval.statistics import turning_dose
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import Cell, Percents, TextTable
+from hiergen.report.markup import NO_SCORE, Cell, Percents, TextTable
 from hiergen.report.names import (
     count_range,
-    listed,
     measure_name,
     split_name,
     subset_of,
     whole_split,
     with_details,
 )
+from hiergen.report.runs import interval_over_rows, rows_behind, score_in
 from hiergen.report.studies import Study
-from hiergen.results.listed import ListedRun, Measure
+from hiergen.results.listed import ListedRun, Measure, Scores
 from hiergen.results.result import Example
 from hiergen.results.summary import COUNTING, TRANSFORMED, UNDER_MIX
 
-NO_SCORE = "–"
-UNLEARNED_NOTE = "† Under 95% on TEST"
+UNLEARNED_NOTE = "† No seed reached 95% on TEST, so there is only the range of those that did not"
+STATUS_WORDS = {"diverged": "diverged", "missing": "not run", "failed": "ended in an error"}
 
 
 def median_and_range(values: Sequence[float]) -> Cell:
@@ -35,27 +35,63 @@ def median_and_range(values: Sequence[float]) -> Cell:
     return Percents("{} ({}–{})", (median(values), min(values), max(values)))
 
 
-def seeds_cell(condition: Condition) -> str:
-    """Account for every seed that was planned, as in "3 (1†, 1 diverged)".
-
-    That is three seeds with scores, of which one did not learn the task, and a fourth without.
-    """
-    scored = len(condition.scored)
-    unlearned = sum(not run.learned for run in condition.scored)
-    unscored = Counter(run.status for run in condition.runs if not run.scores)
-    if scored == 1 and unlearned and not unscored:
-        return "1†"
-    notes = []
-    if unlearned:
-        notes.append(f"{unlearned}†" if scored > 1 else "†")
-    notes += [f"{count} {status}" for status, count in unscored.items()]
-    return with_details(str(scored), notes)
+def _cell_of(condition: Condition, scores: Mapping[int, float | None]) -> Cell:
+    """Sum up the scores, by seed, of the seeds that learned the task. If none did, give all with †."""
+    runs = condition.learners or condition.scored
+    values = [score for run in runs if (score := scores.get(run.seed)) is not None]
+    if condition.learners or not values:
+        return median_and_range(values)
+    if len(values) == 1:
+        return Percents("{}†", values)
+    return Percents("{}–{}†", (min(values), max(values)))
 
 
-def _score_cell(condition: Condition, measure: Measure) -> Cell:
+def score_cell(condition: Condition, measure: Measure) -> Cell:
+    """Return a condition's cell for one measure."""
     if condition.is_indistinguishable(measure):
         return "n/a"
-    return median_and_range(condition.values(measure))
+    return _cell_of(condition, {run.seed: score_in(run.scores, measure) for run in condition.runs})
+
+
+def seeds_heading(study: Study) -> str:
+    """Return the heading of the column of `seeds_cell`. Minimal pairs have no task to learn."""
+    return "runs" if study.is_of_pairs else "seeds that learned"
+
+
+def seeds_cell(study: Study, condition: Condition) -> str:
+    """Account for every seed that was planned, as in "2 of 4 (1 diverged, 6 not run)".
+
+    That is four finished seeds, of which one diverged and another stayed under 95% on TEST.
+    """
+    unscored = Counter(run.status for run in condition.runs if not run.scores)
+    notes = [
+        f"{count} {STATUS_WORDS.get(status, 'without scores')}"
+        for status, count in unscored.items()
+    ]
+    if study.is_of_pairs:
+        return with_details(str(len(condition.scored)), notes)
+
+    tested = [run for run in condition.scored if run.tested is not None]
+    if len(tested) < len(condition.scored):
+        notes.insert(0, f"{len(condition.scored) - len(tested)} with no TEST score")
+    finished = len(tested) + unscored["diverged"]
+    if finished == 0:
+        return ", ".join(notes)
+    return with_details(f"{sum(run.learned for run in tested)} of {finished}", notes)
+
+
+def caption_of_scores(study: Study, subject: str, conditions: Sequence[Condition]) -> str:
+    """Return the caption of a table of `score_cell`s."""
+    return f"{study.title}: {subject}. {_how_cells_read(conditions)}"
+
+
+def _how_cells_read(conditions: Sequence[Condition]) -> str:
+    sentences = ["Scores are in per cent"]
+    if any(len(condition.scored) > 1 for condition in conditions):
+        sentences[0] += ", as the median (range) over the seeds that learned the task"
+    if any(condition.scored and not condition.learners for condition in conditions):
+        sentences.append(UNLEARNED_NOTE)
+    return ". ".join(sentences)
 
 
 def _labelled_percents(shares: Mapping[str, float]) -> Percents:
@@ -78,20 +114,13 @@ def _score_table(
     alternatives = [measure for measure in headings if study.is_alternative(measure)]
     omitted = [measure for measure in alternatives if study.is_negligible(measure)]
     measures = [measure for measure in headings if measure not in omitted]
-    header = ["model", "seeds", *(headings[measure] for measure in measures)]
+    header = ["model", seeds_heading(study), *(headings[measure] for measure in measures)]
     rows = []
     for condition in conditions:
-        scores = [_score_cell(condition, measure) for measure in measures]
-        rows.append([condition.name, seeds_cell(condition), *scores])
-
-    if any(len(condition.scored) > 1 for condition in conditions):
-        sentences = [f"{study.title}: {subject}, in per cent, as median (range) over seeds"]
-    else:
-        sentences = [f"{study.title}: {subject}, in per cent"]
-    if not all(run.learned for condition in conditions for run in condition.scored):
-        sentences.append(UNLEARNED_NOTE)
-    sentences += study.notes_on_omitted(omitted)
-    return TextTable(name, ". ".join(sentences), header, rows)
+        scores = [score_cell(condition, measure) for measure in measures]
+        rows.append([condition.name, seeds_cell(study, condition), *scores])
+    sentences = [caption_of_scores(study, subject, conditions), *study.notes_on_omitted(omitted)]
+    return TextTable(name, ". ".join(sentences), header, rows, text_columns=2)
 
 
 def overview(study: Study) -> TextTable:
@@ -107,7 +136,7 @@ def overview(study: Study) -> TextTable:
         headings[split, metric] = measure_name((split, metric))
         if (split, COUNTING) in study.measures:
             headings[split, COUNTING] = f"{split_name(split)} by counting"
-    return _score_table(study, study.name, "scores", study.conditions, headings)
+    return _score_table(study, study.name, "the scores on each split", study.conditions, headings)
 
 
 def all_tasks(studies: Sequence[Study]) -> TextTable:
@@ -115,31 +144,19 @@ def all_tasks(studies: Sequence[Study]) -> TextTable:
     studies = [study for study in studies if study.gen_splits]
     recipes = list(dict.fromkeys(study.recipe for study in studies if study.recipe))
     header = ["model"]
-    cells: dict[tuple[str, str], dict[int, Cell]] = defaultdict(dict)  # by model, then by column
+    cells: dict[str, dict[int, Cell]] = defaultdict(dict)  # by model, and then by column
     for column, study in enumerate(studies):
         title = study.title if len(recipes) > 1 else study.task
         header.append(f"{title}: {measure_name(study.gen_measure)}")
         for condition in study.conditions:
-            cells[condition.key, condition.name][column] = _marked_score(
-                condition, study.gen_measure
-            )
+            cells[condition.name][column] = score_cell(condition, study.gen_measure)
 
     rows = []
-    for (_, name), by_column in cells.items():
+    for name, by_column in cells.items():
         rows.append([name, *(by_column.get(column, NO_SCORE) for column in range(len(studies)))])
-    recipe_names = listed(recipes) if recipes else "no"
-    caption = f"All tasks, {recipe_names} recipe: in per cent, as median (range) over seeds"
-    if not all(run.learned for study in studies for run in study.runs):
-        caption += ". † Some seed is under 95% on TEST"
-    return TextTable("tasks", caption, header, rows)
-
-
-def _marked_score(condition: Condition, measure: Measure) -> Cell:
-    """Return the median and range, with a dagger if some seed did not learn the task."""
-    cell = median_and_range(condition.values(measure))
-    if isinstance(cell, Percents) and not all(run.learned for run in condition.scored):
-        return replace(cell, template=cell.template + "†")
-    return cell
+    conditions = [condition for study in studies for condition in study.conditions]
+    subject = f"All tasks, {recipes[0]} recipe" if len(recipes) == 1 else "All tasks"
+    return TextTable("tasks", f"{subject}. {_how_cells_read(conditions)}", header, rows)
 
 
 def constructions(study: Study) -> TextTable:
@@ -167,10 +184,12 @@ def _subset_table(study: Study, name: str, measures: Sequence[Measure]) -> TextT
     table = _score_table(study, name, subject, study.conditions_with(measures), headings)
 
     sizes = []
-    for split, _ in measures:
-        counts = study.values((split, "n"))
+    for split, metric in measures:
+        counts = {rows_behind(run, (split, metric)) for run in study.runs} - {0}
         if counts:
             sizes.append(f"{subset_of(split)} {count_range(counts, '–')}")
+    if not sizes:
+        return table
     return replace(table, caption=f"{table.caption}. Rows: {', '.join(sizes)}")
 
 
@@ -189,25 +208,24 @@ def lengths(study: Study) -> TextTable:
     for condition in study.conditions:
         for split in splits:
             rows += _length_rows(condition, split, metrics)
-    caption = f"{study.title}: GEN by length, in per cent, as median (range) over seeds"
+    caption = caption_of_scores(study, "GEN by length", study.conditions)
     header = ["model", "split", "length", "rows", *metrics]
     return TextTable(f"{study.name}-lengths", caption, header, rows, text_columns=2)
 
 
 def _length_rows(condition: Condition, split: str, metrics: Sequence[str]) -> Iterator[list[Cell]]:
     """Yield a row for each length that the split has."""
-    by_length = defaultdict(list)  # the scores of each seed
+    by_length: dict[int, dict[int, Scores]] = defaultdict(dict)  # and then by seed
     for run in condition.runs:
         for length, scores in run.lengths.items():
             if (split, "n") in scores:
-                by_length[length].append(scores)
-    for length in sorted(by_length):
-        seeds = by_length[length]
-        size = f"{seeds[0][split, 'n']:.0f}"
+                by_length[length][run.seed] = scores
+    for length, by_seed in sorted(by_length.items()):
+        size = count_range([scores[split, "n"] for scores in by_seed.values()], "–")
         row: list[Cell] = [condition.name, split_name(split), str(length), size]
         for metric in metrics:
-            values = [scores[split, metric] for scores in seeds if (split, metric) in scores]
-            row.append(median_and_range(values))
+            values = {seed: score_in(scores, (split, metric)) for seed, scores in by_seed.items()}
+            row.append(_cell_of(condition, values))
         yield row
 
 
@@ -222,7 +240,7 @@ def choices(study: Study) -> TextTable:
                 rows.append([condition.name, split_name(split), chosen, f"{median(log_odds):+.2f}"])
     caption = (
         f"{study.title}: the candidates chosen, in per cent, and the mean log odds of the target "
-        "over its first rival, in nats. Medians over seeds"
+        "over its first rival, in nats. Both are medians over the seeds that learned the task"
     )
     header = ["model", "split", "chosen", "log odds"]
     return TextTable(f"{study.name}-choices", caption, header, rows, text_columns=3)
@@ -231,29 +249,60 @@ def choices(study: Study) -> TextTable:
 def _chosen_shares(condition: Condition, split: str) -> dict[str, float]:
     """Return for each candidate the median share of the rows on which it was chosen."""
     shares = {}
-    for scored_split, metric in condition.scored[0].scores:
+    for scored_split, metric in condition.learners[0].scores:
         if scored_split == split and metric.startswith("chosen/"):
             shares[metric.removeprefix("chosen/")] = condition.median((split, metric))
     return shares
 
 
 def doses(study: Study) -> TextTable:
-    """Tabulate the dose of disambiguating rows at which each model turns hierarchical."""
+    """Tabulate the dose of disambiguating rows from which on each model's GEN score stays high."""
     rows = []
     for model, by_dose in study.dose_series:
-        medians = {dose: condition.median(study.gen_measure) for dose, condition in by_dose.items()}
+        medians = {}
+        for dose, condition in by_dose.items():
+            if condition.values(study.gen_measure):
+                medians[dose] = condition.median(study.gen_measure)
         labelled = {f"{dose}:": share for dose, share in medians.items()}
-        row: list[Cell] = [model.name, _labelled_percents(labelled)]
+        row: list[Cell] = [model.name, _labelled_percents(labelled) if labelled else NO_SCORE]
         for threshold in (0.5, 0.9):
             dose = turning_dose(medians, threshold)
             row.append("not reached" if dose is None else str(dose))
         rows.append(row)
     caption = (
-        f"{study.title}: the least dose tried from which on the median hierarchical "
-        "share of GEN stays above a level"
+        f"{study.title}: the least dose from which on the target's share of GEN stays above a "
+        "level, by the median of the seeds that learned the task"
     )
-    header = ["model", "median at each dose", "turns hierarchical (above 50%)", "above 90%"]
+    header = ["model", "median at each dose", "above 50% from", "above 90% from"]
     return TextTable(f"{study.name}-doses", caption, header, rows, text_columns=2)
+
+
+def paradigms(study: Study) -> TextTable:
+    """Tabulate a row for each model and paradigm of minimal pairs, which are too many for columns."""
+    rows: list[list[Cell]] = []
+    for condition in study.scored_conditions:
+        for split, metric in (*study.subset_measures, study.gen_measure):
+            scores = condition.values((split, metric))
+            if not scores:
+                continue
+            interval = interval_over_rows(condition.scored[0], (split, metric))
+            log_odds = condition.values((split, "log_odds"))
+            rows.append(
+                [
+                    condition.name,
+                    subset_of(split) or "all",
+                    count_range(condition.values((split, "n"))),
+                    median_and_range(scores),
+                    Percents("{}–{}", interval) if interval and len(scores) == 1 else NO_SCORE,
+                    f"{median(log_odds):+.2f}" if log_odds else NO_SCORE,
+                ]
+            )
+    caption = (
+        f"{study.title}: the pairs in which the good sentence is the likelier, in per cent, and its "
+        "mean log odds, in nats. Several seeds give a median (range), and a single run an interval"
+    )
+    header = ["model", "paradigm", "pairs", "right", "95% interval", "log odds"]
+    return TextTable(f"{study.name}-paradigms", caption, header, rows, text_columns=2)
 
 
 def typical_errors(study: Study) -> TextTable:

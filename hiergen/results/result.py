@@ -9,6 +9,7 @@ from hiergen import environment, formats
 from hiergen.grammars.task import name_of
 from hiergen.options.fields import Values
 from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.outline import Outline
 from hiergen.provenance import Provenance
 from hiergen.records import Json, Record, StoredRecord
 from hiergen.results.inspection import Inspection
@@ -49,11 +50,13 @@ class Result(StoredRecord):
 
     task: str
     description: str = ""
+    outline: Outline | None = None
     target: str = ""  # the name of the task's target rule
     rivals: list[str] = []
     label: str = ""  # the user's name for the condition
     arch: str  # or the name of a model that hiergen did not train
     seed: int
+    has_seed: bool = True  # false for outside predictions that were kept with no --seed
     recipe: str
     status: str
     signature: str = ""
@@ -120,6 +123,7 @@ class Result(StoredRecord):
         return self.replace(
             task=task.name,
             description=task.task.description,
+            outline=task.outline(),
             target=name_of(target) if target else "",
             rivals=[name_of(rule) for rule in getattr(task.task, "rivals", ())],
             signature=provenance.signature,

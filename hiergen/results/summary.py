@@ -34,6 +34,7 @@ class Summary(Record):
     chrf: float | None = None
     grammar: str = ""
     unparsed: int = 0
+    decidable: int = 0
     indistinguishable: dict[str, float] = {}
     subsets: dict[str, "Summary"] = {}
 
@@ -71,7 +72,7 @@ class Summary(Record):
         further |= {f"agreement/{rule}": share for rule, share in (self.agreement or {}).items()}
         if self.counting_baseline is not None:
             further[COUNTING] = self.counting_baseline
-        for count in ("unasked", "trained_on", "extracted", "unclear"):
+        for count in ("decidable", "unasked", "trained_on", "extracted", "unclear"):
             if getattr(self, count):
                 further[f"rows/{count}"] = getattr(self, count)
         if self.transformed_match is not None:

@@ -21,6 +21,7 @@ from hiergen.limits import MAX_DEPTH
 from hiergen.options.data import DataOptions
 from hiergen.preprocess.audit import Audit, JoinedRowsCheck
 from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.outline import Outline
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.readers.spelling import Speller
 from hiergen.preprocess.rows import Row, Splits, laid_out, unpunctuated
@@ -29,6 +30,7 @@ from hiergen.preprocess.sentences.audit import SentenceAudit
 from hiergen.preprocess.sentences.corpus import SentenceCorpus
 from hiergen.preprocess.sentences.missing_labels import MissingLabels, find_missing_labels
 from hiergen.preprocess.sentences.mixing import MixingSampler
+from hiergen.preprocess.sentences.outline import outline_of
 from hiergen.preprocess.sentences.parsing import RowParser
 from hiergen.preprocess.sentences.quotas import Share
 from hiergen.preprocess.sentences.raw_rows import read_rows, rows_with_gold, words_of
@@ -248,6 +250,10 @@ class SentenceTask(ConfiguredTask[Task]):
             if len(examples) < EXAMPLES:
                 examples[reading.tree.text] = _example_of(reading)
         return {"agree": list(agree.values()), "differ": list(differ.values())}
+
+    def outline(self) -> Outline:
+        """Return the task in words, with each rule's output for a short held-out sentence."""
+        return outline_of(self.task, self.setup, self._draw_readings(DRAWS_FOR_EXAMPLES))
 
     def trial_calls(self) -> Iterator[Call]:
         """Yield calls of each rule and condition on some trees, and of each probe on outputs."""

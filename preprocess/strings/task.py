@@ -15,6 +15,7 @@ from hiergen.grammars.syntax.derivations import Derivations
 from hiergen.grammars.trees import Tokens
 from hiergen.preprocess.audit import Audit, JoinedRowsCheck
 from hiergen.preprocess.configured import ConfiguredTask
+from hiergen.preprocess.outline import Outline, first_paragraph
 from hiergen.preprocess.readers.layouts import RawRows
 from hiergen.preprocess.readers.symbols import SymbolSpeller
 from hiergen.preprocess.rows import Row, Splits, quoted
@@ -135,6 +136,17 @@ class StringTask(ConfiguredTask[Language]):
             outputs = {"target": " ".join(row.target)}
             examples[setup] = [{"source": " ".join(row.source), "outputs": outputs}]
         return examples
+
+    def outline(self) -> Outline:
+        """Return the language in words, with the row of one small member."""
+        examples = self._examples().get(self.setup)
+        return Outline(
+            description=first_paragraph(self.task.description),
+            setup=self.setup,
+            source=examples[0]["source"] if examples else "",
+            output=examples[0]["outputs"]["target"] if examples else "",
+            sizes=self.options.range or self.task.sizes,
+        )
 
     def trial_calls(self) -> Iterator[Call]:
         """Yield calls of the language's functions on small members, and on strings near them."""

@@ -34,7 +34,7 @@ def report(
 
     Example: hiergen report runs/pf runs/gpt2 --by subject-gap --name hg_gru=Baseline
     """
-    from hiergen.report.page import write_report
+    from hiergen.report.writing import write_report
 
     new_names = dict(_parse_renaming(text) for text in name or ())
     written = write_report(folders, out, by or (), new_names)

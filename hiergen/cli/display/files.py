@@ -41,7 +41,7 @@ def _task_named_in(signature: str) -> str:
 
 
 def print_report(report: Payload) -> None:
-    """Print a report's findings, each as a paragraph under its title, and name its page."""
+    """Print a report's findings under their titles, and name its page."""
     for title, sentences in report["findings"].items():
         _print_findings(title, sentences)
     print_written_file(report)
@@ -57,5 +57,6 @@ def print_inspection(result: Payload, folder: Path) -> None:
 
 def _print_findings(title: str, sentences: list[str]) -> None:
     print(title)
-    for line in textwrap.wrap(" ".join(sentences), LINE_WIDTH, break_on_hyphens=False):
-        print(f"  {line}")
+    indents = {"initial_indent": "  ", "subsequent_indent": "    "}
+    for sentence in sentences:
+        print(textwrap.fill(sentence, LINE_WIDTH, break_on_hyphens=False, **indents))

@@ -1,4 +1,7 @@
-"""A paper's numbers beside ours, and the verdict on its claims from the runs that follow it."""
+"""A paper's numbers beside ours, and the verdict on its claims from the runs that follow it.
+
+All of our seeds count here, whether or not they learned the task, as all of the paper's do.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,14 +9,15 @@ from itertools import groupby
 from operator import itemgetter
 from statistics import fmean, pstdev
 
+from hiergen.options.fields import flag_of
 from hiergen.papers import claims
 from hiergen.papers.paper import Paper, Published
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import Cell, Percents, TextTable, percent
-from hiergen.report.names import count_range, measure_name, model_name, option_name
+from hiergen.report.markup import NO_SCORE, Cell, Percents, TextTable, percent
+from hiergen.report.names import count_range, listed, measure_name, model_name
 from hiergen.report.runs import fixed_options
 from hiergen.report.studies import Study
-from hiergen.report.tables import UNLEARNED_NOTE, median_and_range, seeds_cell
+from hiergen.report.tables import median_and_range, seeds_cell
 
 OTHER_RECIPE_NOTE = (
     "‡ Not the recipe and data of the published value: another experiment, "
@@ -41,7 +45,7 @@ class Reproduction:
     def scores(self, cell: claims.Cell) -> list[float]:
         """Return a cell's score for each of our seeds."""
         condition = self.conditions.get((cell.task, cell.model))
-        return condition.values((cell.split, cell.metric)) if condition else []
+        return condition.values_of_all_seeds((cell.split, cell.metric)) if condition else []
 
     def count_diverged(self, cells: Sequence[claims.Cell]) -> int:
         """Return how many runs for these cells diverged, and so have no score."""
@@ -59,21 +63,21 @@ def _model_key(condition: Condition, paper: Paper) -> str:
     return ", ".join([condition.arch, *(f"{option}={value}" for option, value in options.items())])
 
 
-def _readable_model(model_key: str) -> str:
-    """Return "Transformer, learning rate 0.03" for "hg_transformer, lr=0.03"."""
-    arch, *options = model_key.split(", ")
-    phrases = [option_name(*option.split("=")) for option in options]
-    return ", ".join([*model_name(arch), *phrases])
+def _cell_name(cell: claims.Cell) -> str:
+    """Return a cell's task and model, such as "question, Transformer, learning rate 0.03"."""
+    arch, *options = cell.model.split(", ")
+    return f"{cell.task}, {model_name(arch, dict(option.split('=') for option in options))}"
 
 
-def verdicts(paper: Paper, studies: Sequence[Study]) -> TextTable:
+def claims_table(paper: Paper, studies: Sequence[Study]) -> TextTable:
     """Tabulate the verdict on each of a paper's claims. There are no rows if no run follows it."""
     reproduction = Reproduction.of(paper, studies)
     rows = []
     if reproduction.conditions:
         rows = [_claim_row(claim, reproduction) for claim in paper.claims]
     caption = (
-        f"{paper.name}: its claims, with our figure for the cell that fits worst. "
+        f"{paper.name}: its claims, with our figure for the cell that fits worst. Only runs with "
+        "its recipe and data count, and all their seeds do. "
         "A verdict is settled only where a test at 5% supports it"
     )
     header = ["claim", "verdict", "seeds", "worst cell"]
@@ -85,6 +89,10 @@ def _claim_row(claim: claims.Claim, reproduction: Reproduction) -> list[str]:
     outcome = f"{verdict.outcome}, settled" if verdict.settled else str(verdict.outcome)
     seeds = count_range([len(reproduction.scores(cell)) for cell in claim.cells], "–")
     evidence = []
+    lacking = {_cell_name(cell) for cell in claim.cells if not reproduction.scores(cell)}
+    if lacking:
+        models = len({_cell_name(cell) for cell in claim.cells})
+        evidence.append(f"no run with this recipe and data for {len(lacking)} of {models} models")
     if verdict.worst:
         evidence.append(_describe_figure(verdict.worst, reproduction))
     diverged = reproduction.count_diverged(claim.cells)
@@ -95,7 +103,7 @@ def _claim_row(claim: claims.Claim, reproduction: Reproduction) -> list[str]:
 
 def _describe_figure(bound: claims.Bound, reproduction: Reproduction) -> str:
     """Return a bound's cell with our figure for it, such as "anaphora, LSTM: median 62.5"."""
-    cell = f"{bound.cell.task}, {_readable_model(bound.cell.model)}"
+    cell = _cell_name(bound.cell)
     figure = bound.figure(reproduction.scores)
     size = percent(abs(figure) / 100)
     if not bound.baseline:
@@ -105,60 +113,55 @@ def _describe_figure(bound: claims.Bound, reproduction: Reproduction) -> str:
 
 
 def beside(paper: Paper, studies: Sequence[Study]) -> list[TextTable]:
-    """Set our numbers beside each of the paper's tables for which we have run some cell."""
+    """Set our numbers beside each of the paper's tables. One has no rows if we lack all its models."""
     tables = []
     for source, group in groupby(paper.published, key=itemgetter("source")):
         numbers = list(group)
-        if any(_counterparts(published, studies) for published in numbers):
-            tables.append(_comparison_table(paper, source, numbers, studies))
+        rows = [row for published in numbers for row in _rows_beside(paper, published, studies)]
+        statistic = numbers[0]["statistic"].replace("median", "median (range)")
+        sentences = [f"{source}: the {statistic} over all seeds, in per cent"]
+        if any(str(recipe).endswith("‡") for _, _, _, recipe, *_ in rows):
+            sentences.append(OTHER_RECIPE_NOTE)
+        header = ["task", "model", "measure", "recipe", "seeds that learned", "ours", "published"]
+        tables.append(TextTable(source, ". ".join(sentences), header, rows, text_columns=5))
     return tables
 
 
-def _counterparts(published: Published, studies: Sequence[Study]) -> list[tuple[Study, Condition]]:
-    """Return our conditions that have a score for a published number, under any recipe."""
+def _rows_beside(paper: Paper, published: Published, studies: Sequence[Study]) -> list[list[Cell]]:
+    """Return a row for each of our conditions that has the task and model of a published number.
+
+    If all of them depart from the paper's experiment in more than the recipe, one row says in what.
+    """
     measure = (published["split"], published["metric"])
-    found = []
+    options = {"positions": published["positions"]} if published["positions"] else {}
+    labels = [published["task"], model_name(published["arch"], options), measure_name(measure)]
+    theirs = _their_figure(published)
+
+    rows: list[list[Cell]] = []
+    departures = []
     for study in studies:
         for condition in study.conditions_with([measure]):
             if any(number is published for _, number in condition.published(measure)):
-                found.append((study, condition))
-    return found
+                recipe = study.recipe if condition.follows(paper) else f"{study.recipe} ‡"
+                ours = _our_figure(condition.values_of_all_seeds(measure), published["statistic"])
+                rows.append([*labels, recipe, seeds_cell(study, condition), ours, theirs])
+            elif (study.task, condition.arch) == (published["task"], published["arch"]):
+                departures += _departures(condition, paper)
+    if departures and not rows:
+        note = f"ours differ from the paper's experiment in {listed(dict.fromkeys(departures))}"
+        rows.append([*labels, note, NO_SCORE, NO_SCORE, theirs])
+    return rows
 
 
-def _comparison_table(
-    paper: Paper, source: str, numbers: Sequence[Published], studies: Sequence[Study]
-) -> TextTable:
-    """Tabulate each published number beside each of our counterparts to it."""
-    rows: list[list[Cell]] = []
-    compared = []
-    for published in numbers:
-        measure = (published["split"], published["metric"])
-        labels = [published["task"], _published_model(published), measure_name(measure)]
-        theirs = _their_figure(published)
-        counterparts = _counterparts(published, studies)
-        if not counterparts:
-            rows.append([*labels, "", "0", "not run", theirs])
-        for study, condition in counterparts:
-            recipe = study.recipe if condition.follows(paper) else f"{study.recipe} ‡"
-            ours = _our_figure(condition.values(measure), published["statistic"])
-            rows.append([*labels, recipe, seeds_cell(condition), ours, theirs])
-            compared.append(condition)
-
-    statistic = numbers[0]["statistic"].replace("median", "median (range)")
-    sentences = [f"{source}: {statistic} over seeds, in per cent"]
-    if not all(run.learned for condition in compared for run in condition.scored):
-        sentences.append(UNLEARNED_NOTE)
-    if not all(condition.follows(paper) for condition in compared):
-        sentences.append(OTHER_RECIPE_NOTE)
-    header = ["task", "model", "measure", "recipe", "seeds", "ours", "published"]
-    return TextTable(source, ". ".join(sentences), header, rows, text_columns=4)
-
-
-def _published_model(published: Published) -> str:
-    parts = model_name(published["arch"])
-    if published["positions"]:
-        parts.append(option_name("positions", published["positions"]))
-    return ", ".join(parts)
+def _departures(condition: Condition, paper: Paper) -> list[str]:
+    """Name what sets a trained condition apart from the paper's experiment, as in "the data"."""
+    if not condition.provenance.is_training:
+        return []
+    words = {"imported": "the data", "other data": "the data", "own task": "the task"}
+    return [
+        words.get(option, f"the option {flag_of(option)}")
+        for option in paper.departures(condition.provenance)
+    ]
 
 
 def _their_figure(published: Published) -> str:

@@ -1,0 +1,136 @@
+"""What each model of a study did, as a short table for the page and as a sentence for the terminal."""
+
+from collections import Counter
+
+from hiergen.eval.contest import FITS
+from hiergen.grammars.task import OTHER
+from hiergen.report import tables
+from hiergen.report.conditions import Condition
+from hiergen.report.markup import NO_SCORE, Cell, Lines, TextTable, percent_range
+from hiergen.report.names import listed, split_name
+from hiergen.report.runs import score_in
+from hiergen.report.studies import Study
+from hiergen.results.listed import ListedRun, Measure
+from hiergen.results.verdict import Verdict
+
+
+def table(study: Study) -> TextTable:
+    """Tabulate how many of each model's seeds learned the task, and what those do on GEN.
+
+    That is the rule that they follow. Where there are no rules, it is their accuracy on each split.
+    """
+    measures = _measures(study)
+    header = ["model", tables.seeds_heading(study)]
+    if study.gen_has_categories:
+        header += ["the rule that they follow", f"whole {split_name(measures[0][0])} outputs right"]
+    else:
+        header += [f"right on {split_name(split)}" for split, _ in measures]
+
+    rows = []
+    for condition in study.conditions:
+        row: list[Cell] = [condition.name, tables.seeds_cell(study, condition)]
+        if study.gen_has_categories:
+            row.append(Lines(_behaviours(study, condition)))
+        rows.append(row + [tables.score_cell(condition, measure) for measure in measures])
+    caption = tables.caption_of_scores(study, "a summary", study.conditions)
+    text_columns = 3 if study.gen_has_categories else 2
+    return TextTable(f"{study.name}-summary", caption, header, rows, text_columns)
+
+
+def _measures(study: Study) -> list[Measure]:
+    """Return the accuracies that the summary gives. All models are compared on the same splits."""
+    if not study.gen_splits:
+        return study.main_measures
+    splits = study.gen_splits[:1] if study.gen_has_categories else study.gen_splits
+    return [(split, study.accuracy_metric) for split in splits]
+
+
+def sentences(study: Study) -> list[str]:
+    """Say of each model that has scores what the table says."""
+    return [_sentence(study, condition) for condition in study.scored_conditions]
+
+
+def _sentence(study: Study, condition: Condition) -> str:
+    said = [] if study.is_of_pairs else [_learning(condition)]
+    if condition.learners and study.gen_has_categories:
+        said.append(f"It {listed(_behaviours(study, condition))}.")
+
+    scores = []
+    for split, metric in _measures(study):
+        if condition.values((split, metric)):
+            score = percent_range(condition.median((split, metric)))
+            scores.append(f"{score} of {'the pairs' if study.is_of_pairs else split_name(split)}")
+    if scores:
+        subject = "The median seed" if len(condition.learners) > 1 else "It"
+        verb = "prefers the good sentence in" if study.is_of_pairs else "is wholly right on"
+        said.append(f"{subject} {verb} {listed(scores)}.")
+    return f"{condition.name}: {' '.join(said)}"
+
+
+def _learning(condition: Condition) -> str:
+    """Say how many seeds learned the task, with the TEST scores of those that did not."""
+    tested = [run for run in condition.scored if run.tested is not None]
+    if not tested:
+        return "There is no TEST score to show that it learned the task."
+    failures = [run.tested or 0 for run in tested if not run.learned]
+    seeds = len(tested) + sum(run.status == "diverged" for run in condition.runs)
+    if seeds == 1:
+        outcome = "did not learn" if failures else "learned"
+        return f"It {outcome} the task (TEST {percent_range(tested[0].tested or 0)})."
+    counted = f"{len(tested) - len(failures)} of {seeds} seeds learned the task"
+    if failures:
+        return f"{counted}; under 95% on TEST, the rest scored {percent_range(*failures)}."
+    return f"{counted}."
+
+
+def _behaviours(study: Study, condition: Condition) -> list[str]:
+    """Say what the seeds that learned the task do, and how many do each thing, the most first."""
+    if not condition.scored:
+        return [NO_SCORE]
+    if not condition.learners:
+        scores = percent_range(*(run.tested or 0 for run in condition.scored))
+        return [f"did not learn the task (TEST {scores})"]
+    counts = Counter(_behaviour(study, run) for run in condition.learners)
+    if len(condition.runs) == 1:
+        return list(counts)
+    seeds = len(condition.learners)
+    return [f"{behaviour} ({count} of {seeds})" for behaviour, count in counts.most_common()]
+
+
+def _behaviour(study: Study, run: ListedRun) -> str:
+    """Say what one seed does. A verdict is over all the rows, and so says nothing of a subset."""
+    if run.verdict and not study.subset:
+        return _by_verdict(run.verdict)
+
+    splits = [split for split in study.gen_splits if (split, study.target) in run.scores]
+    if not splits:
+        if any((split, study.accuracy_metric) in run.scores for split in study.gen_splits):
+            return "cannot be judged, since the grammar does not cover its rows"
+        return f"has no score on {split_name(study.gen_splits[0])}"
+    shares = {rule: score_in(run.scores, (splits[0], rule)) or 0 for rule in study.categories}
+    rule = max(shares, key=lambda name: shares[name])
+    split = split_name(splits[0])
+    if shares[rule] == 0:
+        return f"has no row on {split} that tells the rules apart"
+    if shares[rule] < FITS or rule == OTHER:
+        return f"matches no listed rule on {split}"
+    if rule == study.target and not study.subset:
+        return f"matches {rule} on {split}, but has no verdict"
+    return f"matches {rule} on {split}"
+
+
+def _by_verdict(verdict: Verdict) -> str:
+    if verdict.kind == "none":
+        return "follows no one rule"
+    if verdict.kind == "undecided":
+        if not verdict.rule:
+            return "has too few rows for a verdict"
+        return f"fits {verdict.rule}, which the rows cannot tell from “{verdict.not_excluded[0]}”"
+    rules = {
+        "target": f"the target rule {verdict.rule}",
+        "rival": f"{verdict.rule}",
+        "surface": f"the surface rule “{verdict.rule}”",
+    }
+    if verdict.is_seldom_whole:
+        return f"makes the choice of {rules[verdict.kind]}, but often not its whole output"
+    return f"follows {rules[verdict.kind]}"
