@@ -9,14 +9,13 @@ Any other pair is a name, as in `hiergen report --name`; quote one that has spac
 import re
 import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from hiergen import files
 from hiergen.papers.paper import papers
-from hiergen.report import appendix, figures, inference, tables, verdicts
-from hiergen.report.findings import findings
+from hiergen.report import figures, inference, published, summary, tables
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.results import Results
 from hiergen.report.studies import Study
@@ -97,24 +96,6 @@ def headline(block: Block) -> list[str]:
     return [_image(plots[0], block)]
 
 
-def opening_findings(block: Block) -> list[str]:
-    """Return a paragraph of each study's main findings."""
-    paragraphs = []
-    for study in block.studies:
-        opening, _ = findings(study)
-        paragraphs.append(markdown_text(" ".join(opening)) + "\n")
-    return paragraphs
-
-
-def all_findings(block: Block) -> list[str]:
-    """Return a paragraph of all of each study's findings."""
-    paragraphs = []
-    for study in block.studies:
-        opening, further = findings(study)
-        paragraphs.append(markdown_text(" ".join(opening + further)) + "\n")
-    return paragraphs
-
-
 def all_tasks(block: Block) -> list[str]:
     """Return one table of every model on every task."""
     return _markdown([tables.all_tasks(block.studies)])
@@ -122,32 +103,14 @@ def all_tasks(block: Block) -> list[str]:
 
 def claims(block: Block) -> list[str]:
     """Return the verdicts on the claims of each paper that the results follow."""
-    return _markdown(verdicts.verdicts(paper, block.studies) for paper in papers())
+    return _markdown(published.claims_table(paper, block.studies) for paper in papers())
 
 
 def beside_papers(block: Block) -> list[str]:
     """Return the tables that set published numbers beside ours."""
-    return _markdown(table for paper in papers() for table in verdicts.beside(paper, block.studies))
-
-
-def grid_choices(block: Block) -> list[str]:
-    """Return the table of what the grid searches selected."""
-    return _markdown([appendix.grid_choices(block.results.found.runs)])
-
-
-def compute(block: Block) -> list[str]:
-    """Return a table of how much of each experiment has been run, on what, and for how long."""
-    rows = []
-    for name in block.folder_names:
-        runs = replace(block, folder_names=[name]).results.found.runs
-        done = [run for run in runs if run.status in ("done", "diverged")]
-        devices = ", ".join(sorted({run.device for run in done}))
-        rows.append(
-            [name, devices, f"{len(done)} of {len(runs)}", f"{appendix.cpu_minutes(done):.0f}"]
-        )
-    header = ["experiment", "on", "runs done", "CPU minutes"]
-    caption = "What has been run, grid searches included"
-    return _markdown([TextTable("compute", caption, header, rows, text_columns=2)])
+    return _markdown(
+        table for paper in papers() for table in published.beside(paper, block.studies)
+    )
 
 
 def decoding_and_choice(block: Block) -> list[str]:
@@ -195,18 +158,15 @@ BLOCKS: dict[str, Callable[[Block], list[str]]] = {
     "log-odds": partial(study_figures, figures.log_odds),
     "doses": partial(study_figures, figures.doses),
     "constructions": partial(study_figures, figures.constructions),
+    "summary": partial(study_tables, summary.table),
     "tables": partial(study_tables, tables.overview),
     "brief": all_tasks,
     "dose-table": partial(study_tables, tables.doses),
     "construction-table": partial(study_tables, tables.constructions),
     "choices": partial(study_tables, tables.choices),
     "differences": partial(study_tables, inference.comparisons),
-    "opening": opening_findings,
-    "findings": all_findings,
     "claims": claims,
     "papers": beside_papers,
-    "grid": grid_choices,
-    "compute": compute,
     "asked": decoding_and_choice,
     "verdict-rates": verdict_rates,
 }

@@ -61,6 +61,8 @@ def _given_fields(task: AnyTask) -> dict[str, Any]:
 
 def _as_json(value: Any, with_code: bool) -> object:
     """Convert any value to one that JSON can hold, and that is the same in every process."""
+    if value is None or isinstance(value, (str, int, float)):  # nearly all are words
+        return value
     if is_dataclass(value) and not isinstance(value, type):
         value = vars(value)
     if isinstance(value, Mapping | Set):
@@ -68,8 +70,6 @@ def _as_json(value: Any, with_code: bool) -> object:
         return sorted(repr(_as_json(item, with_code)) for item in items)
     if isinstance(value, list | tuple | range):
         return [_as_json(item, with_code) for item in value]
-    if isinstance(value, str | int | float | None):
-        return value
     if isinstance(value, Path):
         return value.name
     if with_code:

@@ -28,9 +28,7 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
-    from fairseq.dataclass import utils
-
-    utils.compose = quick_hydra.compose
+    quick_hydra.install()
     TrainingSample.drawn = drawn_once.drawn
     gc.freeze()  # or every full collection walks all of torch
 

@@ -25,8 +25,8 @@ from hiergen.cli.commands import (
 )
 from hiergen.cli.outcome import CommandFunction
 from hiergen.cli.registration import add_command
-from hiergen.cli.startup import collect_cycles_seldom, import_nltk_alone
 from hiergen.errors import InputError, RunError
+from hiergen.startup import collect_cycles_seldom, import_nltk_alone
 
 EXIT_FAILURE = 1
 EXIT_BAD_INPUT = 2

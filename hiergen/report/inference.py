@@ -1,5 +1,6 @@
 """A study's tables of intervals and tests."""
 
+from collections.abc import Sequence
 from statistics import fmean, median, pstdev
 from string import ascii_lowercase
 
@@ -67,10 +68,16 @@ def statistics(study: Study) -> TextTable:
 def _spread_cells(values: list[float]) -> list[Cell]:
     """Return the cells from "seeds" to "95% interval"."""
     shares = (median(values), min(values), max(values), fmean(values), pstdev(values))
-    interval: Cell = NO_SCORE
-    if len(values) >= FEWEST_FOR_AN_INTERVAL:
-        interval = Percents("{}–{}", median_interval(values, LEVEL / 2))
+    limits = interval_of_median(values)
+    interval = Percents("{}–{}", limits) if limits else NO_SCORE
     return [str(len(values)), *(Percents("{}", [share]) for share in shares), interval]
+
+
+def interval_of_median(values: Sequence[float]) -> tuple[float, float] | None:
+    """Return a 95% interval for the median of all seeds, unless these are too few for one."""
+    if len(values) < FEWEST_FOR_AN_INTERVAL:
+        return None
+    return median_interval(values, LEVEL / 2)
 
 
 def _published_cell(condition: Condition, measure: Measure, footnotes: dict[str, str]) -> str:

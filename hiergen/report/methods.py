@@ -17,31 +17,49 @@ from hiergen.options.training import OPTION_OF_SETTING
 from hiergen.provenance import OUTSIDE, DataStage
 from hiergen.report import latex, references
 from hiergen.report.conditions import Condition
-from hiergen.report.names import count_range, listed, model_name, option_name, split_name, subset_of
+from hiergen.report.names import (
+    count_range,
+    listed,
+    model_name,
+    option_name,
+    split_name,
+    subset_of,
+    without_paths,
+)
 from hiergen.report.naming import MINOR_OPTIONS
 from hiergen.report.references import Reference
 from hiergen.report.studies import Study
-from hiergen.results.listed import MISSING, ListedRun
+from hiergen.results.listed import ListedRun
 
 PARAGRAPH_MARK = "¶"
-# The settings of fairseq that the methods give, as the provenance names them.
-SETTING_PHRASES = {
-    "optimizer": "the optimiser {}",
-    "lr": "a learning rate of {}",
-    "warmup_updates": "{} warm-up updates",
-    "weight_decay": "a weight decay of {}",
-    "batch_size": "batches of {} rows",
-    "max_update": "at most {} updates",
-    "max_epoch": "at most {} epochs",
-    "stop_accuracy": "a stop at a validation accuracy of {}",
-    "stop_patience": "a stop after {} validations without a gain",
+# The settings of fairseq that the methods give, as the provenance names them. Each has a phrase for
+# a value that all models share, and the subject of a sentence for values that differ.
+SETTING_WORDS = {
+    "optimizer": ("the optimiser {}", "The optimiser"),
+    "lr": ("a learning rate of {}", "The learning rate"),
+    "warmup_updates": ("{} warm-up updates", "The number of warm-up updates"),
+    "weight_decay": ("a weight decay of {}", "The weight decay"),
+    "batch_size": ("batches of {} rows", "The batch size"),
+    "max_update": ("at most {} updates", "The limit on updates"),
+    "max_epoch": ("at most {} epochs", "The limit on epochs"),
+    "stop_accuracy": (
+        "a stop at a validation accuracy of {}",
+        "The validation accuracy at which training stopped",
+    ),
+    "stop_patience": (
+        "a stop after {} validations without a gain",
+        "The number of validations without a gain after which training stopped",
+    ),
 }
 OPTIMISERS = {"hg_adamw": "AdamW", "hg_sgd": "SGD"}
 # Other sentences give these options, or they change no result.
 SAID_ELSEWHERE = (
-    *("data_seed", "size", "pretrained", "revision", "precision", "keep_every"),
+    *("data_seed", "size", "pretrained", "revision", "precision", "keep_every", "controlled"),
     *MINOR_OPTIONS,
 )
+UNSET = "not set"
+
+ModelsByValue = dict[str, str]  # the names of the models that have each value, the rarest first
 
 
 class DataFacts(NamedTuple):
@@ -50,7 +68,6 @@ class DataFacts(NamedTuple):
     models: str
     origin: str  # it completes "The data was"
     sizes: str
-    signatures: list[str]
 
 
 class ModelFacts(NamedTuple):
@@ -129,7 +146,7 @@ def methods(study: Study) -> Methods:
     outside = [condition for condition in conditions if condition.runs[0].recipe == OUTSIDE]
     training_runs = _scored_runs(trained)
     settings = _training_settings(trained)
-    in_settings = [OPTION_OF_SETTING.get(name, "") for name in SETTING_PHRASES] if settings else []
+    in_settings = [OPTION_OF_SETTING.get(name, "") for name in settings]
     groups = {"trained": _group_facts(trained, in_settings), "evaluated": _group_facts(evaluated)}
 
     is_built_in = study.runs[0].provenance.task.built_in
@@ -150,11 +167,13 @@ def methods(study: Study) -> Methods:
             "torch": _versions(training_runs, "torch"),
         },
         "datasets": _data_facts(conditions),
+        "signatures": list(dict.fromkeys(run.signature for run in study.runs if run.signature)),
         **groups,
         "recipe_versions": sorted(
             {str(run.provenance.model.recipe_version) for run in training_runs}
         ),
-        "settings": settings,
+        "shared_settings": _shared_settings(settings),
+        "varied_settings": _varied_settings(settings),
         "searched": sorted({option for run in training_runs for option in run.grid.split()}),
         "has_dose": any(each.provenance.options.get("dose") for each in trained),
         "has_sentences_alone": any(
@@ -175,6 +194,12 @@ def _scored_runs(conditions: Iterable[Condition]) -> list[ListedRun]:
     return [run for condition in conditions for run in condition.scored]
 
 
+def _names(some: Sequence[Condition], conditions: Sequence[Condition]) -> str:
+    """Name some of the conditions. A model whose variants are all among them is named once."""
+    other_titles = {condition.title for condition in conditions if condition not in some}
+    return listed(dict.fromkeys(c.name if c.title in other_titles else c.title for c in some))
+
+
 def _versions(runs: Iterable[ListedRun], program: str) -> str:
     """Return the versions of a program that made these runs, or "" if none was recorded."""
     versions = {run.versions.get(program) or "" for run in runs} - {""}
@@ -189,9 +214,7 @@ def _data_facts(conditions: Sequence[Condition]) -> list[DataFacts]:
 
     facts = []
     for (origin, sizes), group in sorted(groups.items(), key=lambda item: -len(item[1])):
-        signatures = dict.fromkeys(run.signature for run in _scored_runs(group) if run.signature)
-        names = listed(condition.name for condition in group)
-        facts.append(DataFacts(names, origin, sizes, list(signatures)))
+        facts.append(DataFacts(_names(group, conditions), origin, sizes))
     return facts
 
 
@@ -261,17 +284,20 @@ def _source(condition: Condition) -> str:
         return "" if condition.title.endswith(architecture) else architecture
 
     name = str(model.options.get("pretrained") or condition.arch.removeprefix(HUB))
-    if not model.commit:
-        return f"{option_name('pretrained', name)}, whose revision is not on record"
+    commit = model.commit or model.settings.get("revision")
+    if not commit:
+        weights = model.settings.get("weights")
+        known_by = f"weights with the hash {weights}" if weights else "revision not recorded"
+        return known_by if weights else f"{without_paths(name)}, {known_by}"
     revision = model.options.get("revision")
-    if revision in (None, model.commit):
-        return f"{name} at commit {model.commit}"
-    return f"{name}, revision {revision} at commit {model.commit}"
+    if revision in (None, commit):
+        return f"{name} at commit {commit}"
+    return f"{name}, revision {revision} at commit {commit}"
 
 
 def _seeds(condition: Condition) -> str:
     """Return "seed 1", "seeds 1 and 3" or "seeds 1 to 10"."""
-    seeds = sorted({run.seed for run in condition.runs if run.status != MISSING})
+    seeds = sorted({run.seed for run in condition.runs if run.finished})
     if len(seeds) == 1:
         return f"seed {seeds[0]}"
     if len(seeds) > 2 and seeds == list(range(seeds[0], seeds[-1] + 1)):
@@ -279,26 +305,40 @@ def _seeds(condition: Condition) -> str:
     return f"seeds {listed(map(str, seeds))}"
 
 
-def _training_settings(conditions: Sequence[Condition]) -> list[str]:
-    """Describe how the conditions were trained, if that is on record for all of them."""
-    if not all("optimizer" in condition.provenance.model.settings for condition in conditions):
-        return []
-    return [phrase for name in SETTING_PHRASES for phrase in _setting_phrases(name, conditions)]
+def _training_settings(conditions: Sequence[Condition]) -> dict[str, ModelsByValue]:
+    """Return each setting of fairseq that some condition has, if they are on record for all."""
+    all_settings = [condition.provenance.model.settings for condition in conditions]
+    if not all("optimizer" in settings for settings in all_settings):
+        return {}
+    found = {}
+    for setting in SETTING_WORDS:
+        by_value = defaultdict(list)
+        for condition, settings in zip(conditions, all_settings, strict=True):
+            value = settings.get(setting, UNSET).strip("[]")  # fairseq's lr is a list
+            by_value[OPTIMISERS.get(value, value)].append(condition)
+        if by_value.keys() - {UNSET}:
+            rarest_first = sorted(by_value, key=lambda value: len(by_value[value]))
+            found[setting] = {value: _names(by_value[value], conditions) for value in rarest_first}
+    return found
 
 
-def _setting_phrases(setting: str, conditions: Sequence[Condition]) -> list[str]:
-    """Give a setting's commonest value with its exceptions, as in "batches of 32 rows (16 for GRU)".
+def _shared_settings(settings: Mapping[str, ModelsByValue]) -> list[str]:
+    """Return a phrase for each setting that has one value, such as "batches of 32 rows"."""
+    phrases = []
+    for setting, (value, *others) in settings.items():
+        if not others:
+            phrase, _ = SETTING_WORDS[setting]
+            phrases.append(phrase.format(value))
+    return phrases
 
-    If most conditions do without the setting, there is a phrase for each value that the others have.
-    """
-    names = defaultdict(list)  # by value, which is "" for the conditions that do without it
-    for condition in conditions:
-        value = condition.provenance.model.settings.get(setting, "").strip("[]")  # lr is a list
-        names[OPTIMISERS.get(value, value)].append(condition.name)
-    commonest, *others = sorted(names, key=lambda value: -len(names[value])) or [""]
 
-    phrase = SETTING_PHRASES[setting]
-    if not commonest:
-        return [f"{phrase.format(value)} (for {listed(names[value])})" for value in others]
-    exceptions = [f" ({value or 'not'} for {listed(names[value])})" for value in others]
-    return [phrase.format(commonest) + "".join(exceptions)]
+def _varied_settings(settings: Mapping[str, ModelsByValue]) -> list[str]:
+    """Return a sentence for each other setting: "The batch size was 16 (for GRU), and otherwise 32"."""
+    sentences = []
+    for setting, names in settings.items():
+        *rarer, commonest = names
+        if rarer:
+            _, subject = SETTING_WORDS[setting]
+            exceptions = ", ".join(f"{value} (for {names[value]})" for value in rarer)
+            sentences.append(f"{subject} was {exceptions}, and otherwise {commonest}.")
+    return sentences

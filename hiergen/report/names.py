@@ -49,6 +49,8 @@ OPTION_PHRASES = {
     "updates": "after {} updates",
     "masking": "{} masking",
     "size": "rows: {}",
+    "range": "sizes {}",
+    "gen_ranges": "GEN sizes {}",
 }
 
 
@@ -75,13 +77,21 @@ def option_name(option: str, value: object, path_parts: int = 1) -> str:
     if isinstance(value, bool):
         return words if value else f"no {words}"
 
-    text = listed(map(option_text, value)) if isinstance(value, list) else option_text(value)
+    text = _value_text(option, value)
     text = _end_of_path(text, path_parts) if option in PATH_OPTIONS else without_paths(text)
     if f"{option}={text}" in VALUE_PHRASES:
         return VALUE_PHRASES[f"{option}={text}"]
     if option in OPTION_PHRASES:
         return OPTION_PHRASES[option].format(text)
     return f"{words} {text}"
+
+
+def _value_text(option: str, value: object) -> str:
+    if not isinstance(value, list | tuple):
+        return option_text(value)
+    if option == "range":
+        return "–".join(map(str, value))
+    return listed(_value_text("range", item) for item in value)  # a list within a list is a range
 
 
 def _end_of_path(path: str, parts: int) -> str:
@@ -147,13 +157,6 @@ def some_of(names: Sequence[str]) -> str:
     if len(names) <= MOST_NAMED + 1:
         return listed(names)
     return listed([*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"])
-
-
-def with_details(name: str, details: Sequence[str]) -> str:
-    """Return the name, followed in brackets by its details if it has any."""
-    if not details:
-        return name
-    return f"{name} ({', '.join(details)})"
 
 
 def count_range(counts: Collection[float], separator: str = " to ") -> str:

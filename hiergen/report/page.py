@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from hiergen.papers.paper import papers
-from hiergen.report import appendix, published, tables
+from hiergen.report import appendix, published, summary, tables
 from hiergen.report.files import ReportFiles
 from hiergen.report.folders import FoundRuns
 from hiergen.report.markup import TextTable
@@ -42,6 +42,7 @@ def render_report(results: Results) -> dict[str, bytes]:
         "problems": [_without_folders(problem, found) for problem in found.problems],
         "tasks": by_task,
         "is_small": is_small,
+        "most_rows": summary.MOST_ROWS,
         "inspections": [(each, files.add_inspection(each)) for each in found.inspections],
         "all_tasks": files.add_tables([tables.all_tasks(studies)] if has_several_tasks else []),
         "papers": {
@@ -69,11 +70,11 @@ def _paper_tables(studies: Sequence[Study]) -> dict[str, list[TextTable]]:
 
 def _without_folders(problem: str, found: FoundRuns) -> str:
     """Call each folder in a message by its own name, since a page is passed on to other people."""
-    problem = without_paths(problem, found.named)
     for folder in found.named:
-        if problem.startswith(str(folder)):
-            return folder.resolve().name + problem.removeprefix(str(folder))
-    return problem
+        if problem.startswith((f"{folder}/", f"{folder}:", f"{folder} ")):
+            problem = folder.resolve().name + problem.removeprefix(str(folder))
+            break
+    return without_paths(problem, found.named)
 
 
 def _without_title(caption: str, title: str) -> str:

@@ -125,6 +125,8 @@ class Study:
         """The rules among which outputs are sorted, with the target first and "other" last."""
         targets = {run.target for run in self.runs}
         names = [name for name in self.metrics if is_category(name)]
+        if names == [OTHER]:  # a results.csv that was written by hand may name no rule
+            return []
         return sorted(names, key=lambda name: (name not in targets, name == OTHER))
 
     @property

@@ -13,6 +13,8 @@ from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun, Measure
 from hiergen.results.verdict import Verdict
 
+MOST_ROWS = 14  # of a longer table, the page shows so many until it is asked for all
+
 
 def table(study: Study) -> TextTable:
     """Tabulate how many of each model's seeds learned the task, and what those do on GEN.
@@ -26,15 +28,23 @@ def table(study: Study) -> TextTable:
     else:
         header += [f"right on {split_name(split)}" for split, _ in measures]
 
+    conditions = study.conditions
+    if len(conditions) > MOST_ROWS:
+        conditions = sorted(conditions, key=_place_in_a_long_table)
     rows = []
-    for condition in study.conditions:
+    for condition in conditions:
         row: list[Cell] = [condition.name, tables.seeds_cell(study, condition)]
         if study.gen_has_categories:
-            row.append(Lines(_behaviours(study, condition)))
+            row.append(Lines(_behaviours(study, condition, "{count}: {behaviour}")))
         rows.append(row + [tables.score_cell(condition, measure) for measure in measures])
-    caption = tables.caption_of_scores(study, "a summary", study.conditions)
+    caption = tables.caption_of_scores(study, "how each model did", study.conditions)
     text_columns = 3 if study.gen_has_categories else 2
     return TextTable(f"{study.name}-summary", caption, header, rows, text_columns)
+
+
+def _place_in_a_long_table(condition: Condition) -> tuple[bool, bool]:
+    """Put the plain models before all their variants, and those that have no scores last."""
+    return not condition.scored, bool(condition.details)
 
 
 def _measures(study: Study) -> list[Measure]:
@@ -53,7 +63,8 @@ def sentences(study: Study) -> list[str]:
 def _sentence(study: Study, condition: Condition) -> str:
     said = [] if study.is_of_pairs else [_learning(condition)]
     if condition.learners and study.gen_has_categories:
-        said.append(f"It {listed(_behaviours(study, condition))}.")
+        behaviours = _behaviours(study, condition, "{behaviour} ({count})")
+        said.append(f"It {listed(behaviours)}.")
 
     scores = []
     for split, metric in _measures(study):
@@ -79,11 +90,11 @@ def _learning(condition: Condition) -> str:
         return f"It {outcome} the task (TEST {percent_range(tested[0].tested or 0)})."
     counted = f"{len(tested) - len(failures)} of {seeds} seeds learned the task"
     if failures:
-        return f"{counted}; under 95% on TEST, the rest scored {percent_range(*failures)}."
+        return f"{counted}; those that did not scored {percent_range(*failures)} on TEST."
     return f"{counted}."
 
 
-def _behaviours(study: Study, condition: Condition) -> list[str]:
+def _behaviours(study: Study, condition: Condition, template: str) -> list[str]:
     """Say what the seeds that learned the task do, and how many do each thing, the most first."""
     if not condition.scored:
         return [NO_SCORE]
@@ -91,10 +102,12 @@ def _behaviours(study: Study, condition: Condition) -> list[str]:
         scores = percent_range(*(run.tested or 0 for run in condition.scored))
         return [f"did not learn the task (TEST {scores})"]
     counts = Counter(_behaviour(study, run) for run in condition.learners)
-    if len(condition.runs) == 1:
+    if len(condition.scored) == 1:
         return list(counts)
-    seeds = len(condition.learners)
-    return [f"{behaviour} ({count} of {seeds})" for behaviour, count in counts.most_common()]
+    return [
+        template.format(behaviour=behaviour, count=f"{count} of {len(condition.learners)}")
+        for behaviour, count in counts.most_common()
+    ]
 
 
 def _behaviour(study: Study, run: ListedRun) -> str:
@@ -108,15 +121,20 @@ def _behaviour(study: Study, run: ListedRun) -> str:
             return "cannot be judged, since the grammar does not cover its rows"
         return f"has no score on {split_name(study.gen_splits[0])}"
     shares = {rule: score_in(run.scores, (splits[0], rule)) or 0 for rule in study.categories}
-    rule = max(shares, key=lambda name: shares[name])
     split = split_name(splits[0])
-    if shares[rule] == 0:
+    if not any(shares.values()):
         return f"has no row on {split} that tells the rules apart"
-    if shares[rule] < FITS or rule == OTHER:
-        return f"matches no listed rule on {split}"
-    if rule == study.target and not study.subset:
-        return f"matches {rule} on {split}, but has no verdict"
-    return f"matches {rule} on {split}"
+
+    shares.pop(OTHER, None)
+    commonest = sorted(shares, key=lambda rule: shares[rule], reverse=True)
+    if shares[commonest[0]] >= FITS:
+        lacks_verdict = commonest[0] == study.target and not study.subset
+        template = "matches {} on {}, but has no verdict" if lacks_verdict else "matches {} on {}"
+        return template.format(commonest[0], split)
+    two = [rule for rule in study.categories if rule in commonest[:2]]
+    if sum(shares[rule] for rule in two) >= FITS:
+        return f"mixes {listed(two)} on {split}"
+    return f"matches no listed rule on {split}"
 
 
 def _by_verdict(verdict: Verdict) -> str:

@@ -7,14 +7,13 @@ from statistics import median
 
 from hiergen.eval.statistics import turning_dose
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import NO_SCORE, Cell, Percents, TextTable
+from hiergen.report.markup import NO_SCORE, Cell, Lines, Percents, TextTable
 from hiergen.report.names import (
     count_range,
     measure_name,
     split_name,
     subset_of,
     whole_split,
-    with_details,
 )
 from hiergen.report.runs import interval_over_rows, rows_behind, score_in
 from hiergen.report.studies import Study
@@ -22,7 +21,7 @@ from hiergen.results.listed import ListedRun, Measure, Scores
 from hiergen.results.result import Example
 from hiergen.results.summary import COUNTING, TRANSFORMED, UNDER_MIX
 
-UNLEARNED_NOTE = "† No seed reached 95% on TEST, so there is only the range of those that did not"
+UNLEARNED_NOTE = "† No seed learned the task, so this is the range over all seeds"
 STATUS_WORDS = {"diverged": "diverged", "missing": "not run", "failed": "ended in an error"}
 
 
@@ -41,8 +40,8 @@ def _cell_of(condition: Condition, scores: Mapping[int, float | None]) -> Cell:
     values = [score for run in runs if (score := scores.get(run.seed)) is not None]
     if condition.learners or not values:
         return median_and_range(values)
-    if len(values) == 1:
-        return Percents("{}†", values)
+    if min(values) == max(values):
+        return Percents("{}†", values[:1])
     return Percents("{}–{}†", (min(values), max(values)))
 
 
@@ -58,8 +57,8 @@ def seeds_heading(study: Study) -> str:
     return "runs" if study.is_of_pairs else "seeds that learned"
 
 
-def seeds_cell(study: Study, condition: Condition) -> str:
-    """Account for every seed that was planned, as in "2 of 4 (1 diverged, 6 not run)".
+def seeds_cell(study: Study, condition: Condition) -> Lines:
+    """Account for every seed that was planned, as in "2 of 4; 1 diverged; 6 not run".
 
     That is four finished seeds, of which one diverged and another stayed under 95% on TEST.
     """
@@ -69,15 +68,15 @@ def seeds_cell(study: Study, condition: Condition) -> str:
         for status, count in unscored.items()
     ]
     if study.is_of_pairs:
-        return with_details(str(len(condition.scored)), notes)
+        return Lines([str(len(condition.scored)), *notes])
 
     tested = [run for run in condition.scored if run.tested is not None]
     if len(tested) < len(condition.scored):
         notes.insert(0, f"{len(condition.scored) - len(tested)} with no TEST score")
     finished = len(tested) + unscored["diverged"]
     if finished == 0:
-        return ", ".join(notes)
-    return with_details(f"{sum(run.learned for run in tested)} of {finished}", notes)
+        return Lines(notes)
+    return Lines([f"{sum(run.learned for run in tested)} of {finished}", *notes])
 
 
 def caption_of_scores(study: Study, subject: str, conditions: Sequence[Condition]) -> str:
@@ -115,7 +114,7 @@ def _score_table(
     omitted = [measure for measure in alternatives if study.is_negligible(measure)]
     measures = [measure for measure in headings if measure not in omitted]
     header = ["model", seeds_heading(study), *(headings[measure] for measure in measures)]
-    rows = []
+    rows: list[list[Cell]] = []
     for condition in conditions:
         scores = [score_cell(condition, measure) for measure in measures]
         rows.append([condition.name, seeds_cell(study, condition), *scores])
@@ -266,8 +265,8 @@ def doses(study: Study) -> TextTable:
         labelled = {f"{dose}:": share for dose, share in medians.items()}
         row: list[Cell] = [model.name, _labelled_percents(labelled) if labelled else NO_SCORE]
         for threshold in (0.5, 0.9):
-            dose = turning_dose(medians, threshold)
-            row.append("not reached" if dose is None else str(dose))
+            turning = turning_dose(medians, threshold)
+            row.append("not reached" if turning is None else str(turning))
         rows.append(row)
     caption = (
         f"{study.title}: the least dose from which on the target's share of GEN stays above a "

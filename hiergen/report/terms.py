@@ -67,6 +67,9 @@ TERMS = [
         "earlier release scored have no verdict.",
     ),
     Term(
+        "mixes", r"\bmixes\b", "It takes two of the listed rules to cover 90% of a seed's outputs."
+    ),
+    Term(
         "whole outputs",
         r"\bwhole\b|exact match",
         "An output is wholly right, or an exact match, if every word is. To count for a rule, it "

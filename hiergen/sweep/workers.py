@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection, wait
 from typing import TypeVar
 
 from hiergen.environment import cores
+from hiergen.startup import import_nltk_alone
 
 GRACE_SECONDS = 2
 Job = TypeVar("Job", bound=Callable[[], str | None])
@@ -96,6 +97,7 @@ def _serve(connection: Connection, gpu: str | None) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+    import_nltk_alone()
     with suppress(EOFError, BrokenPipeError):
         while True:
             job = connection.recv()

@@ -20,7 +20,8 @@ CANDIDATES = 12  # the example is the shortest of so many held-out sentences
 
 def outline_of(task: Task, setup: str, readings: Iterable[Reading]) -> Outline:
     """Return the outline of a task. Its example is one of the `readings`."""
-    source, outputs = "", {}
+    source = ""
+    outputs: dict[str, str] = {}
     with suppress(InputError):  # a grammar may serve only to parse a file, and yield no sentence
         source, outputs = _example(task, readings)
     rules = [

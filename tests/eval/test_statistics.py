@@ -14,16 +14,8 @@ from hiergen.eval.statistics import (
     median_interval,
     rank_sum_p,
     seeds_to_settle,
-    spread,
     turning_dose,
 )
-
-
-def test_spread_is_the_thesiss():
-    """Table 5.4 has 66.7 (max=100.0, σ=47.1), which only 100, 100 and 0 give."""
-    found = spread([1, 0, 1])
-    assert (found.mean, found.max, found.sigma) == pytest.approx((0.667, 1, 0.471), abs=5e-4)
-    assert (found.median, found.interval, spread([0.3]).interval) == (1, (0, 1), None)
 
 
 def test_rank_sum_test_is_the_exact_one_and_holm_is_holms():

@@ -6,8 +6,8 @@ from update_docs import PAGES, ROOT, updated
 
 import hiergen
 from hiergen.papers import petty_frank_2021, wang_2021
+from hiergen.report.published import claims_table
 from hiergen.report.results import Results
-from hiergen.report.verdicts import verdicts
 from hiergen.results.listing import read_listing
 
 
@@ -30,7 +30,7 @@ def test_docs_show_the_committed_results_and_hold_no_figure_besides():
 def test_a_claims_row_gives_its_verdict_its_seeds_and_our_figure():
     """The LSTM on crossing has 100, 100 and 0 on TEST, so its median would agree."""
     studies = Results.of([ROOT / "experiments/results/wang-2021"]).studies
-    rows = {claim: rest for claim, *rest in verdicts(wang_2021.PAPER, studies).rows}
+    rows = {claim: rest for claim, *rest in claims_table(wang_2021.PAPER, studies).rows}
     assert rows["nested, crossing: so has the LSTM"] == [
         "differs",
         "3",
@@ -40,10 +40,10 @@ def test_a_claims_row_gives_its_verdict_its_seeds_and_our_figure():
 
 def test_fast_runs_give_no_verdict_and_the_papers_recipe_does():
     paper, results = petty_frank_2021.PAPER, ROOT / "experiments/results"
-    assert not verdicts(paper, Results.of([results / "petty-frank-2021"]).studies).rows
+    assert not claims_table(paper, Results.of([results / "petty-frank-2021"]).studies).rows
     own = Results.of([results / "petty-frank-2021-paper"]).studies
-    assert len(verdicts(paper, own).rows) == len(paper.claims)
-    assert not verdicts(replace(paper, recipe_version=1), own).rows
+    assert len(claims_table(paper, own).rows) == len(paper.claims)
+    assert not claims_table(replace(paper, recipe_version=1), own).rows
 
 
 def test_the_paper_experiment_lists_all_280_runs_and_each_follows_the_paper():

@@ -57,6 +57,8 @@ def print_inspection(result: Payload, folder: Path) -> None:
 
 def _print_findings(title: str, sentences: list[str]) -> None:
     print(title)
-    indents = {"initial_indent": "  ", "subsequent_indent": "    "}
+    wrapper = textwrap.TextWrapper(
+        LINE_WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+    )
     for sentence in sentences:
-        print(textwrap.fill(sentence, LINE_WIDTH, break_on_hyphens=False, **indents))
+        print(wrapper.fill(sentence))

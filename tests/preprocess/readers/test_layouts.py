@@ -109,7 +109,7 @@ def test_an_ordinary_file_is_scored_without_pandas(tmp_path):
     file = write(tmp_path / "f", json.dumps(row))
     # NLTK imports scikit-learn where that is installed, and scikit-learn imports pandas.
     script = (
-        "from hiergen.cli.startup import import_nltk_alone; import_nltk_alone();"
+        "from hiergen.startup import import_nltk_alone; import_nltk_alone();"
         "import sys, hiergen; hiergen.score('question', sys.argv[1]); print(*sys.modules)"
     )
     assert "pandas" not in command(sys.executable, "-c", script, file).out.split()

@@ -1,4 +1,4 @@
-"""Keep the program's start short."""
+"""Keep the start of hiergen's own processes short."""
 
 import gc
 import sys
@@ -17,7 +17,7 @@ def collect_cycles_seldom() -> None:
 def import_nltk_alone() -> None:
     """Import NLTK as if its optional packages were not installed. They can still be imported later.
 
-    Only the program does this. In a user's own Python, NLTK keeps all that it can do.
+    Only the program and a sweep's workers do this. In a user's own Python, NLTK keeps all that it can do.
     """
     hidden = [name for name in OPTIONAL_FOR_NLTK if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
