@@ -13,6 +13,7 @@ from hiergen.preprocess.pairs import PairSet
 from hiergen.preprocess.readers.pair_files import MinimalPair
 from hiergen.records import Json
 from hiergen.results.summary import Summary
+from hiergen.shares import counted
 
 WORD = re.compile(r"[\w'’-]+|\S")  # a punctuation mark counts as one, as in a task's rows
 
@@ -41,8 +42,9 @@ def score_pairs(pairs: PairSet, judged: Sequence[JudgedPair]) -> Score:
     ties = [index for index, each in enumerate(judged) if each.is_tie]
     warnings = []
     if ties:
+        subject = counted(len(ties), "pair is a tie", "pairs are ties")
         warnings.append(
-            f"{len(ties):,} pairs are ties, which are not right: the model may read their two "
+            f"{subject}, which is not right: the model may read the two "
             f"sentences as one. The first is {pairs.place(ties[0])}"
         )
     subsets = {name: _summary(pairs, members) for name, members in _subsets(judged).items()}

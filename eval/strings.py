@@ -13,6 +13,7 @@ from hiergen.preprocess.readers.symbols import LABELS
 from hiergen.preprocess.strings.corpus import StringCorpus
 from hiergen.records import Json
 from hiergen.results.summary import Summary
+from hiergen.shares import counted
 
 
 def score_strings(
@@ -77,11 +78,13 @@ def _warnings(corpus: StringCorpus, predictions: Predictions, unparsed: list[int
     if corpus.setup == CLASSIFY:
         not_labels = sum(output not in LABELS for output in predictions.outputs)
         if not_labels:
-            warnings.append(f"{not_labels:,} predictions are neither 1 nor 0, and count as wrong")
+            subject = counted(not_labels, "prediction is", "predictions are")
+            warnings.append(f"{subject} neither 1 nor 0, and so wrong")
     if unparsed:
+        subject = counted(len(unparsed), "source has", "sources have")
         warnings.append(
-            f"{len(unparsed):,} sources have symbols outside the alphabet of {corpus.task.name}, "
-            "and are scored against their targets all the same. "
+            f"{subject} symbols outside the alphabet of {corpus.task.name}. "
+            "Such rows are scored against their targets all the same. "
             f"The first is {corpus.place(unparsed[0])}"
         )
     return warnings

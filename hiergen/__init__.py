@@ -33,6 +33,7 @@ _HOMES = {
     "inspect": "inside.inspection",
     "new_model": "models.scaffold",
     "doctor": "doctor",
+    "archs": "architectures",
     "sweep": "sweep.driver",
     "report": "report.writing",
     "results": "report.objects",

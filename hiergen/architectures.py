@@ -6,10 +6,13 @@ The models themselves are in fairseq_plugins/architectures.
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hiergen.errors import InputError, did_you_mean
 from hiergen.grammars.language import ALONE, CLASSIFY, NEXT_SYMBOL, SENTENCES, TRANSDUCE
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 OUR_PREFIX = "hg_"  # of the name of every built-in architecture
 POSITIONS = ("none", "sinusoidal", "learned", "relative", "alibi", "rotary")
@@ -298,3 +301,24 @@ BUILT_IN: dict[str, Architecture] = {
         _PRETRAINED,
     ]
 }
+
+
+def architecture_list() -> list[dict[str, Any]]:
+    """Return the facts about each built-in architecture that help to choose one."""
+    return [
+        {
+            "name": architecture.name,
+            "title": architecture.title,
+            "setups": list(architecture.tasks),
+            "options": [name for name in architecture.options if name != "mixed_bf16"],
+            "sees_structure": architecture.sees_structure,
+        }
+        for architecture in BUILT_IN.values()
+    ]
+
+
+def archs() -> "pd.DataFrame":
+    """Return a frame with the name, title, setups and options of each built-in architecture."""
+    import pandas as pd
+
+    return pd.DataFrame(architecture_list())

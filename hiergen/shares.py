@@ -1,4 +1,4 @@
-"""Write a share of rows for a person to read."""
+"""Write a share of rows, or a number of them, for a person to read."""
 
 
 def percent(share: float) -> str:
@@ -12,3 +12,8 @@ def percent(share: float) -> str:
         while round(100 * share, decimals) in (0, 100):
             decimals += 1
     return f"{share:.{decimals}%}"
+
+
+def counted(count: int, one: str, several: str) -> str:
+    """Write a count before the words that agree with it: "1 row is", or "2,000 rows are"."""
+    return f"{count:,} {one if count == 1 else several}"

@@ -8,6 +8,7 @@ from hiergen.grammars.trees import FINAL_PUNCTUATION, Tokens
 from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.markers import marker_meaning
 from hiergen.preprocess.rows import Row
+from hiergen.shares import counted
 
 FAIRSEQ_CAP = Cap().margin
 SAMPLE = 200  # predictions that tell whether they include the marker
@@ -21,7 +22,7 @@ def signs_of_mismatch(corpus: Corpus, predictions: Predictions) -> Iterator[str]
     outputs = predictions.outputs
     empty = outputs.count(()) - predictions.unclear - predictions.unanswered
     if empty > 0:
-        yield f"{empty:,} predictions are empty, and count as wrong"
+        yield f"{counted(empty, 'prediction is', 'predictions are')} empty, and so wrong"
     if not any(outputs):
         return
 
@@ -83,8 +84,9 @@ def capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
     longest = max(len(output) for output in predictions.outputs)
     stopped = _count_stopped_at(longest, wrong)
     if stopped:
+        subject = counted(stopped, "prediction stops", "predictions stop")
         yield (
-            f"{stopped:,} predictions stop at {longest} tokens, which looks like a cap "
+            f"{subject} at {longest} tokens, which looks like a cap "
             "on their length; raise --max-len-a or --max-len-b of fairseq-generate"
         )
         return
@@ -97,10 +99,8 @@ def capped(corpus: Corpus, predictions: Predictions) -> Iterator[str]:
         len(output) + 1 >= factor * (len(row.source) + 1) + margin for output, row in wrong
     )
     if endless:
-        yield (
-            f"{endless:,} predictions ran on to the cap of "
-            f"{factor} × the source's length + {margin} tokens"
-        )
+        subject = counted(endless, "prediction", "predictions")
+        yield (f"{subject} ran on to the cap of {factor} × the source's length + {margin} tokens")
 
 
 def _count_stopped_at(length: int, wrong: list[tuple[Tokens, Row]]) -> int:

@@ -12,6 +12,7 @@ from hiergen.preprocess.readers.cells import split_rows, unquoted
 from hiergen.preprocess.readers.columns import read_columns
 from hiergen.preprocess.readers.headers import HEADER_WITHIN, find_header, role_of, roles_of
 from hiergen.preprocess.readers.json_rows import is_json, parse_json, text_of
+from hiergen.shares import counted
 
 # fairseq-generate prints a row's Source, Target, Hypothesis and Detokenised hypothesis.
 FAIRSEQ_LINE = re.compile(r"(?P<kind>[STHD])-(?P<index>\d{1,12})(?:\t(?P<text>.*))?$")
@@ -56,9 +57,8 @@ def _read_fairseq_output(lines: list[str], file: Path, corpus: Corpus) -> Predic
     unknown = sum(UNKNOWN in source.split() for source in sources)
     warnings = []
     if unknown:
-        warnings.append(
-            f"{unknown:,} sources had words that the model's dictionary lacks ({UNKNOWN})"
-        )
+        subject = counted(unknown, "source", "sources")
+        warnings.append(f"{subject} had words that the model's dictionary lacks ({UNKNOWN})")
     in_order = [hypotheses[index] for index in indices]
     return PredictionFile(in_order, matched=bool(sources), bare=True, warnings=warnings)
 

@@ -14,6 +14,7 @@ from hiergen.preprocess.corpus import Corpus
 from hiergen.preprocess.readers.markers import FIRST, marker_meaning, split_edge
 from hiergen.preprocess.readers.spelling import Changes, folded
 from hiergen.preprocess.rows import Row, marker_of
+from hiergen.shares import counted
 
 
 @dataclass(frozen=True)
@@ -144,14 +145,16 @@ def _find_answers(
 def _warnings_of_missing_answers(unclear: int, unanswered: int) -> list[str]:
     warnings = []
     if unclear:
+        subject = counted(unclear, "response holds", "responses hold")
         warnings.append(
-            f"{unclear:,} responses hold two different answers, or cast doubt on their only one, "
-            "and do not end by settling it. They count as wrong"
+            f"{subject} two different answers, or an answer and a doubt, "
+            "with no end that settles it. That counts as wrong"
         )
     if unanswered:
+        subject = counted(unanswered, "response holds", "responses hold")
         warnings.append(
-            f"{unanswered:,} responses hold no answer in the words of their source, "
-            "outside of any reasoning. They count as wrong"
+            f"{subject} no answer in the words of the source, "
+            "outside of any reasoning. That counts as wrong"
         )
     return warnings
 

@@ -39,6 +39,7 @@ COMMANDS: dict[str, CommandFunction] = {  # in the order of --help
     "import": datasets.import_data,
     "audit": datasets.audit,
     "score": scoring.score,
+    "architectures": training.architectures,
     "new-model": training.new_model,
     "run": training.run,
     "evaluate": evaluation.evaluate,

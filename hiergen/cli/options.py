@@ -62,7 +62,9 @@ class Flag:
 
     @property
     def help(self) -> str:
-        """The option's help, followed by its default if that is a number or a word."""
+        """The option's help, followed by its default unless that is to do without it."""
+        if self.option.default_in_words:
+            return f"{self.option.help}  [default: {self.option.default_in_words}]"
         if self.is_switch or self.default in (None, "", (), {}):
             return self.option.help
         return f"{self.option.help}  [default: {self.default}]"

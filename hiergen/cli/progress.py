@@ -4,6 +4,7 @@ Work reports its progress by calling `progress(description, done, total)`. A cal
 begins a new stage, and `total` is None where the size of a stage is not known.
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -80,8 +81,8 @@ class _ProgressLines:
     def _line(self, description: str, done: int, total: int | None, now: float) -> str:
         if done == 0 or total is None:
             return description
-        if not self.time_left:
+        if not self.time_left or done == total:
             return f"{description} [{done}/{total}]"
         seconds_per_step = (now - self.stage_began) / done
-        minutes_left = seconds_per_step * (total - done) / 60
-        return f"{description} [{done}/{total}], about {minutes_left:.0f} min left"
+        minutes_left = math.ceil(seconds_per_step * (total - done) / 60)
+        return f"{description} [{done}/{total}], about {minutes_left} min left"

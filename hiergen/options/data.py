@@ -18,6 +18,7 @@ SAMPLING = "sampling"  # which rows are drawn
 WRITING = "writing"  # which files are written
 GROUPS = (READING, LAYOUT, SPLITTING, SAMPLING, WRITING)
 
+OF_THE_TASK = "the task's"
 SETUP_SENTENCES = "sentences"  # the one value of --setup that is for sentence tasks
 
 Range = tuple[int, int]
@@ -151,7 +152,11 @@ class DataOptions(Options):
 
     seed: int = option(1, "The seed of the data.", SAMPLING, DRAWN, effect=Effect.INCIDENTAL, ge=0)
     size: dict[str, Annotated[int, Ge(0)]] = option(
-        {}, "Rows in each split, as train=1000,valid=100,test=100,gen=100.", SAMPLING, parse=_sizes
+        {},
+        "Rows in each split, as train=1000,valid=100,test=100,gen=100.",
+        SAMPLING,
+        parse=_sizes,
+        default_in_words="for sentences, train=100000,valid=1000,test=10000,gen=10000",
     )
     grammar: Path | None = option(
         None, "A .cfg, .pcfg, .fcfg or .gr grammar in place of the task's own.", READING
@@ -184,7 +189,12 @@ class DataOptions(Options):
         None, "A variant of the task; `hiergen show` lists them.", READING, SENTENCES, VARYING
     )
     dose: int = option(
-        0, "So many disambiguating rows replace training rows.", SAMPLING, SENTENCES, TRAINED, ge=0
+        0,
+        "Replace so many training rows by rows on which the rules part.",
+        SAMPLING,
+        SENTENCES,
+        TRAINED,
+        ge=0,
     )
     mix: dict[str, float] = option(
         {},
@@ -195,7 +205,12 @@ class DataOptions(Options):
         parse=_mix,
     )
     max_depth: int | None = option(
-        None, "How deep a recursive category may nest.", SAMPLING, SENTENCES, RECURSIVE
+        None,
+        "How deep a recursive category may nest.",
+        SAMPLING,
+        SENTENCES,
+        RECURSIVE,
+        default_in_words=OF_THE_TASK,
     )
     controlled: bool = option(
         True,
@@ -212,32 +227,66 @@ class DataOptions(Options):
         READING,
         SETUP_OF_SENTENCES,
         SETUP_OF_LANGUAGES,
+        default_in_words=OF_THE_TASK,
     )
     negatives: Literal["random", "near"] = option(
-        "random", "classify: random or near.", SAMPLING, LANGUAGES, CLASSIFYING
+        "random",
+        "With --setup classify: whether non-members are random, or near to a member.",
+        SAMPLING,
+        LANGUAGES,
+        CLASSIFYING,
     )
     range: Range | None = option(
-        None, "Formal languages: the sizes in training, as 2-50.", LAYOUT, LANGUAGES, parse=_range
+        None,
+        "Formal languages: the sizes in training, as 2-50.",
+        LAYOUT,
+        LANGUAGES,
+        parse=_range,
+        default_in_words=OF_THE_TASK,
     )
     gen_ranges: tuple[Range, ...] | None = option(
-        None, "The sizes of the GEN splits, as 51-100,101-150.", SAMPLING, LANGUAGES, parse=_ranges
+        None,
+        "The sizes of the GEN splits, as 51-100,101-150.",
+        SAMPLING,
+        LANGUAGES,
+        parse=_ranges,
+        default_in_words=OF_THE_TASK,
     )
     shares: Numbers | None = option(
         None,
-        "The shares of train, valid and test, as 70,15,15.",
+        "Formal languages: the shares of train, valid and test.",
         SAMPLING,
         LANGUAGES,
         BY_SHARES,
         parse=_items,
+        default_in_words="70,15,15",
     )
     valid_sizes: Numbers | None = option(
-        None, "The sizes that go to valid, as 5,15,25.", SPLITTING, LANGUAGES, parse=_items
+        None,
+        "The sizes that go to valid, as 5,15,25.",
+        SPLITTING,
+        LANGUAGES,
+        parse=_items,
+        default_in_words=OF_THE_TASK,
     )
     test_sizes: Numbers | None = option(
-        None, "The sizes that go to test.", SPLITTING, LANGUAGES, parse=_items
+        None,
+        "The sizes that go to test.",
+        SPLITTING,
+        LANGUAGES,
+        parse=_items,
+        default_in_words=OF_THE_TASK,
     )
-    kinds: int | None = option(None, "dyck: the kinds of bracket.", READING, LANGUAGES)
-    depth: int | None = option(None, "dyck: the deepest nesting in training.", READING, LANGUAGES)
+    kinds: int | None = option(
+        None, "dyck: the kinds of bracket.", READING, LANGUAGES, default_in_words=OF_THE_TASK
+    )
+    depth: int | None = option(
+        None,
+        "dyck: the deepest nesting in training.",
+        READING,
+        LANGUAGES,
+        default_in_words=OF_THE_TASK,
+    )
     option: dict[str, int | float | str | bool] = option(  # a table, so it has no flag
         {}, "", READING, LANGUAGES, CONFIGURABLE
     )

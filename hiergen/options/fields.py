@@ -39,6 +39,7 @@ class Option:
     fits: tuple[Fit, ...] = ()
     effect: Effect = Effect.DECIDES
     parse: Callable[[Any], Any] | None = None  # it turns the text of a flag into the value
+    default_in_words: str = ""  # for --help, where something else decides the default
     fairseq: str | None = None  # the setting of fairseq-train that the option overrides
 
 
@@ -49,11 +50,12 @@ def option(
     *fits: Fit,
     effect: Effect = Effect.DECIDES,
     parse: Callable[[Any], Any] | None = None,
+    default_in_words: str = "",
     fairseq: str | None = None,
     **bounds: Any,
 ) -> Any:
     """Declare a field of an `Options` class. The `bounds` are pydantic's, such as `ge=0`."""
-    declaration = Option(help, group, fits, effect, parse, fairseq)
+    declaration = Option(help, group, fits, effect, parse, default_in_words, fairseq)
     return field(default_factory=lambda: default, metadata=bounds | {"option": declaration})
 
 

@@ -11,6 +11,7 @@ from hiergen.options.fields import Effect, Fit, Option, Options, option, public_
 TRAINING = "training"
 MODEL = "model"  # each option of this group sets the architecture's own flag of the same name
 INCIDENTAL = Effect.INCIDENTAL
+OF_THE_RECIPE = "the recipe's"
 
 CURVED = Fit(lambda _, options: options.curve_every, "{flag} needs --curve-every")
 MIXING = Fit(
@@ -19,13 +20,13 @@ MIXING = Fit(
 )
 
 
-def _model_option(name: str, help: str, **bounds: Any) -> Any:
+def _model_option(name: str, help: str, default: str = "the architecture's", **bounds: Any) -> Any:
     """Declare an option that fits the architectures which have a flag of its name."""
     has_flag = Fit(
         lambda arch, _: name in arch.options,
         "{name} has no option {flag}; pass flags of its own with --fairseq-args",
     )
-    return option(None, help, MODEL, has_flag, **bounds)
+    return option(None, help, MODEL, has_flag, default_in_words=default, **bounds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,16 +34,44 @@ class TrainOptions(Options):
     """What decides how a model is trained, besides its architecture and its data."""
 
     seed: int = option(1, "The seed of training.", TRAINING, fairseq="seed", ge=0, lt=2**31)
-    recipe: str = option("fast", "fast, paper or grokking.", TRAINING)
-    lr: float | None = option(None, "The learning rate.", TRAINING, fairseq="lr", gt=0, lt=1e38)
+    recipe: str = option("fast", "How to train: fast (ours), paper or grokking.", TRAINING)
+    lr: float | None = option(
+        None,
+        "The learning rate.",
+        TRAINING,
+        fairseq="lr",
+        gt=0,
+        lt=1e38,
+        default_in_words=OF_THE_RECIPE,
+    )
     weight_decay: float | None = option(
-        None, "The optimiser's weight decay.", TRAINING, fairseq="weight_decay", ge=0, lt=1e38
+        None,
+        "The optimiser's weight decay.",
+        TRAINING,
+        fairseq="weight_decay",
+        ge=0,
+        lt=1e38,
+        default_in_words=OF_THE_RECIPE,
     )
-    batch_size: int | None = option(None, "Rows in a batch.", TRAINING, fairseq="batch_size", ge=1)
+    batch_size: int | None = option(
+        None,
+        "Rows in a batch.",
+        TRAINING,
+        fairseq="batch_size",
+        ge=1,
+        default_in_words=OF_THE_RECIPE,
+    )
     max_updates: int | None = option(
-        None, "Stop after so many updates at the latest.", TRAINING, fairseq="max_update", ge=1
+        None,
+        "Stop after so many updates at the latest.",
+        TRAINING,
+        fairseq="max_update",
+        ge=1,
+        default_in_words=OF_THE_RECIPE,
     )
-    validate_every: int | None = option(None, "Validate after so many examples.", TRAINING, ge=1)
+    validate_every: int | None = option(
+        None, "Validate after so many examples.", TRAINING, ge=1, default_in_words=OF_THE_RECIPE
+    )
     early_stopping: bool = option(True, "Train to the end of the budget.", TRAINING)
     curve_every: int = option(
         0, "Score TEST and GEN every so many updates.", TRAINING, effect=INCIDENTAL, ge=0
@@ -67,20 +96,23 @@ class TrainOptions(Options):
     )
     label: str = option("", "A name for this condition in reports.", TRAINING, effect=Effect.NONE)
 
-    layers: int | None = _model_option("layers", "Layers.", ge=1)
-    heads: int | None = _model_option("heads", "Attention heads.", ge=1)
+    layers: int | None = _model_option("layers", "The number of layers.", ge=1)
+    heads: int | None = _model_option("heads", "The number of attention heads.", ge=1)
     width: int | None = _model_option("width", "Size of embeddings and hidden states.", ge=1)
     ffn_width: int | None = _model_option("ffn_width", "Size of the feed-forward layer.", ge=1)
-    dropout: float | None = _model_option("dropout", "Dropout.", ge=0, lt=1)
+    dropout: float | None = _model_option(
+        "dropout", "The share of units that dropout zeroes.", ge=0, lt=1
+    )
     positions: str | None = _model_option(
-        "positions", "none, sinusoidal, learned, relative, alibi or rotary."
+        "positions",
+        "How a Transformer knows positions: none, sinusoidal, learned, relative, alibi or rotary.",
     )
     objective: str | None = _model_option("objective", "seq2seq, or decoder-only: lm or prefix-lm.")
     teacher_forcing: float | None = _model_option(
         "teacher_forcing", "The share of batches that are fed the gold output.", ge=0, le=1
     )
     pretrained: str | None = _model_option(
-        "pretrained", "For --arch hg_pretrained: a Hugging Face model or its folder."
+        "pretrained", "For --arch hg_pretrained: a Hugging Face model or its folder.", default=""
     )
     fairseq_args: str = option("", "More flags for fairseq-train, in one string.", TRAINING)
     user_dir: Path | None = option(  # the provenance has the hash of its code, not its path
@@ -91,10 +123,17 @@ class TrainOptions(Options):
     )
 
     precision: Literal["auto", "fp32", "bf16"] = option(
-        "auto", "auto, fp32 or bf16.", TRAINING, MIXING, effect=INCIDENTAL
+        "auto",
+        "The precision of training: auto, fp32 or bf16.",
+        TRAINING,
+        MIXING,
+        effect=INCIDENTAL,
     )
     device: Literal["auto", "cpu", "cuda"] = option(
-        "auto", "auto, cpu or cuda.", TRAINING, effect=INCIDENTAL
+        "auto",
+        "Where to train: cpu, cuda, or auto, which takes a GPU if there is one.",
+        TRAINING,
+        effect=INCIDENTAL,
     )
     threads: int = option(1, "CPU threads.", TRAINING, effect=Effect.NONE, ge=1)
 

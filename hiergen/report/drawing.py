@@ -1,6 +1,7 @@
 """What all figures share: the widths of an ACL page, fonts, colours, wrapped text and a legend."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -31,6 +32,7 @@ FONT_SIZE = 9
 WIDTHS = {1: 7.7 / 2.54, 2: 16 / 2.54}  # of a figure that spans one column, or two
 LINE_HEIGHT = 0.14
 MOST_CHARACTERS_PER_INCH = 25
+UNBREAKABLE_SPACE = "\N{NO-BREAK SPACE}"
 
 
 def style() -> AbstractContextManager[None]:
@@ -78,6 +80,7 @@ def text_width(text: str) -> float:
 
 def wrap(text: str, inches: float) -> list[str]:
     """Break text into lines of this width. None of it is left out, since any part may tell names apart."""
+    text = re.sub(r" (?=\d+(,|$))", UNBREAKABLE_SPACE, text)  # as in "dose 200"
     most_characters = min(len(text), int(MOST_CHARACTERS_PER_INCH * inches))
     for characters in range(most_characters, 1, -1):
         lines = textwrap.wrap(text, characters)

@@ -63,8 +63,14 @@ def warnings(study: Study) -> list[str]:
 
     sentences = []
     for kind, (first, *others) in kinds.items():
-        similar = f" ({len(others)} more like it)" if others else ""
-        sentences.append(f"For {some_of(list(names[kind]))}: {first}{similar}.")
+        is_of_all = len(names[kind]) > 1 and all(
+            c.name in names[kind] for c in study.scored_conditions
+        )
+        models = "every model" if is_of_all else some_of(list(names[kind]))
+        if others:
+            sentences.append(f"{first}. This and warnings like it are for {models}.")
+        else:
+            sentences.append(f"{first}. This is for {models}.")
     return sentences
 
 

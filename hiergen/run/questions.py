@@ -29,6 +29,7 @@ from hiergen.progress import Progress
 from hiergen.records import StoredRecord
 from hiergen.results.folder import ResultFolder
 from hiergen.results.summary import Summary
+from hiergen.shares import counted
 from hiergen.spreadsheets import write_csv
 
 FIGURE_COLUMNS = ("line", "source", "rule", "candidate", "log_probability", "chosen")
@@ -179,7 +180,8 @@ class Decoding(Questions[Corpus]):
         predictions = replace(predictions, responses=texts)
         cut = sum(response.cut_short for response in responses)
         if cut:
-            predictions.warnings.append(f"{cut:,} responses ran on to the cap of --max-new-tokens")
+            subject = counted(cut, "response", "responses")
+            predictions.warnings.append(f"{subject} ran on to the cap of --max-new-tokens")
         score = score_corpus(corpus, predictions)
         # A prompted model may copy a sentence with no idea of the rule, so that is counted apart.
         pairs = zip(score.scored_rows, corpus.rows, strict=True)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from hiergen import environment, files
@@ -44,6 +45,8 @@ def sweep(
 ) -> "pd.DataFrame":
     """Do an experiment's missing runs, and return runs.csv; with `dry_run`, only list them.
 
+    That list has each run's `status` in `out`, if `out` is given.
+
     Workers are spawned, so a script that calls this needs `if __name__ == "__main__":`.
     """
     environment.require_fairseq()
@@ -52,7 +55,11 @@ def sweep(
 
     if dry_run:
         rows = [r.keys | plan.labels(r) | {"if_selected": r.waits_for_grid} for r in plan.runs]
-        return pd.DataFrame(rows)
+        if out is None:
+            return pd.DataFrame(rows)
+        return pd.DataFrame(rows).assign(
+            status=_statuses(plan, Path(out).resolve(), jobs, progress)
+        )
     if out is None or (jobs is not None and jobs < 1):
         raise InputError("a sweep needs --out, and at least one job")
     out = Path(out).resolve()
@@ -63,7 +70,7 @@ def sweep(
         check_slurm(out)
 
     with files.locked(out, wait=True), closing(Workers(jobs)) as workers:
-        datasets = _make_datasets(plan, out, workers, progress)
+        datasets = _make_datasets(plan, out, out / "data", workers, progress)
         state = _Sweep(plan, out, datasets, progress)
         execute: Executor = Cluster(out / "slurm", plan.slurm).each if slurm else workers.each
         try:
@@ -72,6 +79,20 @@ def sweep(
         finally:
             listed = state.write_tables()
     return pd.DataFrame([row_of(run) for run in listed])
+
+
+def _statuses(plan: Plan, out: Path, jobs: int | None, progress: Progress) -> list[str]:
+    """Return the status that each planned run has in a sweep's folder, and write nothing there.
+
+    A run is known by its data, so a dataset that the folder lacks is made for the moment.
+    """
+    _require_ours(out)
+    if not (out / "runs.csv").exists():
+        return [MISSING] * len(plan.runs)
+    with TemporaryDirectory() as scratch, closing(Workers(jobs)) as workers:
+        datasets = _make_datasets(plan, out, Path(scratch), workers, progress)
+        state = _Sweep(plan, out, datasets, progress, repair=False)
+    return [state.listed[run].status for run in plan.runs]
 
 
 def _require_ours(out: Path) -> None:
@@ -83,9 +104,9 @@ def _require_ours(out: Path) -> None:
 
 
 def _make_datasets(
-    plan: Plan, out: Path, workers: Workers, progress: Progress
+    plan: Plan, out: Path, into: Path, workers: Workers, progress: Progress
 ) -> dict[DataSource, Data]:
-    """Return the dataset of each source, or else the reason why it could not be made."""
+    """Return each source's dataset, or why it could not be made. Those that `out` lacks go `into`."""
     datasets: dict[DataSource, Data] = {}
     jobs: dict[Path, DataJob] = {}
     waiting = defaultdict(list)
@@ -97,7 +118,7 @@ def _make_datasets(
         assert source.task
         options = source.task.options.changed()
         stamp = files.fingerprint([source.task.provenance.plain(), options])
-        folder = out / "data" / f"{source.task.name}-{stamp}"
+        folder = into / f"{source.task.name}-{stamp}"
         jobs[folder] = DataJob(source.subject, folder, options)
         waiting[folder].append(source)
 
@@ -134,7 +155,12 @@ class _Sweep:
     """The state of each planned run, and the job of each that is not finished."""
 
     def __init__(
-        self, plan: Plan, out: Path, datasets: dict[DataSource, Data], progress: Progress
+        self,
+        plan: Plan,
+        out: Path,
+        datasets: dict[DataSource, Data],
+        progress: Progress,
+        repair: bool = True,
     ) -> None:
         self.plan = plan
         self.out = out
@@ -151,6 +177,8 @@ class _Sweep:
             if isinstance(dataset, str):
                 self.listed[run] = planned.replace(status=FAILED, error=dataset)
                 continue
+            if repair:
+                earlier.repair(planned)
             self.listed[run] = earlier.finished(planned) or planned
             if not self.listed[run].finished:
                 folder = earlier.folder(name)

@@ -77,12 +77,15 @@ class EarlierRuns:
         numbered = (f"{wanted.run_name}-{number}" for number in count(2))
         return next(name for name in numbered if name not in in_use)
 
+    def repair(self, planned: ListedRun) -> None:
+        """Write run.json again in a run's folder whose records are damaged. Its name vouches for it."""
+        folder = self.folder(planned.run)
+        if folder.log.exists() and not folder.provenance():
+            folder.write_request(self.provenances.get(planned.run, planned.provenance))
+
     def finished(self, planned: ListedRun) -> ListedRun | None:
         """Return the run if it is finished. Return None if it is to be trained, asked or scored."""
         folder = self.folder(planned.run)
-        if folder.log.exists() and not folder.provenance():
-            # Its records are damaged, but its name vouches for it.
-            folder.write_request(self.provenances.get(planned.run, planned.provenance))
         finished = self._in_folder(folder, planned.provenance) or self._in_tables(folder, planned)
         return finished.in_place_of(planned) if finished else None
 

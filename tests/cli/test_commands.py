@@ -8,6 +8,8 @@ import pytest
 
 import hiergen
 from hiergen.cli import COMMANDS
+from hiergen.preprocess.sentences.splits import DEFAULT_SIZES
+from hiergen.preprocess.strings.splits import DEFAULT_SHARES
 
 from fixtures.files import ROOT, rows, write
 
@@ -99,3 +101,17 @@ def test_help_groups_the_options_of_run_and_shows_their_defaults(cli):
     assert re.search(r"--curve-rows [^\[]*\[default: 500\]", sections["Training"])
     assert re.search(r"--recipe [^\[]*\[default: fast\]", sections["Training"])
     assert "default: None" not in "".join(sections.values())
+
+
+def test_the_list_of_architectures_has_each_that_fairseq_knows_of_ours(cli):
+    from fairseq.models import ARCH_MODEL_REGISTRY
+
+    registered = {name for name in ARCH_MODEL_REGISTRY if name.startswith("hg_")}
+    listed = [line.split()[0] for line in cli("architectures").out.splitlines()[1:]]
+    assert set(listed) == registered == set(hiergen.archs().name)
+
+
+def test_the_defaults_that_help_gives_in_words_are_the_real_ones(cli):
+    about = "".join(cli("generate", "--help").out.split())
+    assert ",".join(f"{split}={rows}" for split, rows in DEFAULT_SIZES.items()) in about
+    assert f"[default:{','.join(map(str, DEFAULT_SHARES))}]" in about

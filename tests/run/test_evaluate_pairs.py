@@ -92,7 +92,7 @@ def test_a_tie_is_not_right(judge, tmp_path):
     )  # which an uncased model reads alike
     result = hiergen.evaluate(judge("bert"), file, tmp_path / "out", good="first")
     assert result["splits"]["pairs"]["accuracy"] == 0
-    assert "1 pairs are ties" in result["warnings"][0]
+    assert "1 pair is a tie" in result["warnings"][0]
 
 
 @pytest.mark.parametrize(

@@ -201,3 +201,19 @@ def test_slurm_sweep_survives_being_killed_requeued_and_cancelled(whole, tmp_pat
     command("hiergen", *words, timeout=600)
     assert before.items() <= finished(out).items()
     assert lines(out / "results.csv") == lines(whole / "out/results.csv")
+
+
+@pytest.mark.parametrize("removed", [(), ("data", "runs")], ids=["whole", "CSV files alone"])
+def test_a_dry_run_marks_what_is_finished_and_writes_nothing(removed, sweep, cli, tmp_path):
+    text = 'tasks = ["anbn"]\narchs = ["hg_encoder_lstm"]\nmax_updates = 1\nseeds = '
+    sweep(text + "[1]")
+    out, file = tmp_path / "out", write(tmp_path / "more.toml", text + "[1, 2]")
+    for name in removed:
+        shutil.rmtree(out / name)
+    before = {path: path.stat().st_mtime_ns for path in out.rglob("*")}
+    _, first, second, *counts = cli("sweep", file, "--dry-run", "--out", out).out.splitlines()
+    assert (first.split()[-2:], second.split()[-1]) == (["1", "done"], "2")
+    assert counts == ["2 runs", f"1 is finished in {out}"]
+    assert {path: path.stat().st_mtime_ns for path in out.rglob("*")} == before
+    assert set(hiergen.sweep(file, tmp_path / "new", dry_run=True).status) == {"missing"}
+    assert not (tmp_path / "new").exists()

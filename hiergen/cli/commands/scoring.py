@@ -40,7 +40,7 @@ def score(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> Outcome:
-    """Sort predictions into hierarchical and linear.
+    """Say which rule anybody's predictions follow.
 
     Example: hiergen score question --data data/question --split gen --pred gen.out
     """

@@ -10,6 +10,7 @@ import typer
 
 import hiergen
 from hiergen.cli.arguments import OutFolder, Overwrite, TaskModule
+from hiergen.cli.display.architectures import print_architectures
 from hiergen.cli.display.files import print_new_model
 from hiergen.cli.display.results import print_run
 from hiergen.cli.display.sweeps import print_planned_runs, print_sweep
@@ -18,6 +19,16 @@ from hiergen.cli.outcome import Outcome
 from hiergen.cli.progress import showing_progress
 from hiergen.options.data import LAYOUT, READING, SAMPLING, SPLITTING, DataOptions
 from hiergen.options.training import MODEL, TRAINING, TrainOptions
+
+
+def architectures() -> Outcome:
+    """List the models that --arch names.
+
+    Example: hiergen architectures
+    """
+    from hiergen.architectures import architecture_list
+
+    return Outcome({"architectures": architecture_list()}, print_architectures)
 
 
 def new_model(name: str, out: OutFolder) -> Outcome:
@@ -38,7 +49,7 @@ def run(
     arch: Annotated[
         str,
         typer.Option(
-            help="hg_transformer, hg_gru_multiplicative, any other of fairseq's, or your own."
+            help="One that `hiergen architectures` lists, any other of fairseq's, or your own."
         ),
     ],
     out: OutFolder,
@@ -62,7 +73,7 @@ def run(
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="An experiment file.")],
     out: Annotated[
-        Path | None, typer.Option(help="The folder to write; not needed for --dry-run.")
+        Path | None, typer.Option(help="The folder to write. With --dry-run, the one to look in.")
     ] = None,
     jobs: Annotated[
         int | None, typer.Option(help="Workers; by default one a GPU, or else one a core.")
@@ -70,7 +81,12 @@ def sweep(
     slurm: Annotated[
         bool, typer.Option("--slurm", help="Submit the runs as Slurm job arrays.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs.")] = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run", help="Only list the runs, and mark those that are finished in --out."
+        ),
+    ] = False,
 ) -> Outcome:
     """Do the runs of an experiment file.
 

@@ -5,24 +5,33 @@ from collections import Counter
 
 from hiergen.cli.display.tables import print_table
 from hiergen.cli.outcome import Payload
+from hiergen.shares import counted
+
+FINISHED = ("done", "diverged")
 
 
 def print_planned_runs(sweep: Payload) -> None:
-    """List and count the runs of a dry run, marking those that wait on the grid search."""
+    """List and count the runs of a dry run. Mark those that are finished, or wait on the grid search."""
     runs = sweep["runs"]
-    settings = [key for key in runs[0] if key != "if_selected"]
-    rows = []
-    for run in runs:
-        note = "if the grid search selects it" if run["if_selected"] else ""
-        rows.append([*(run[setting] for setting in settings), note])
+    settings = [key for key in runs[0] if key not in ("if_selected", "status")]
+    rows = [[*(run[setting] for setting in settings), _note_on(run)] for run in runs]
     header = [*settings, ""]
     print_table(header, rows, text_columns=len(header))
 
-    certain_runs = [run for run in runs if not run["if_selected"]]
-    if len(certain_runs) == len(runs):
-        print(f"{len(runs):,} runs")
+    certain = counted(sum(not run["if_selected"] for run in runs), "run", "runs")
+    if any(run["if_selected"] for run in runs):
+        print(f"{certain}, then the later seeds of each selected setting")
     else:
-        print(f"{len(certain_runs):,} runs, then the later seeds of each selected setting")
+        print(certain)
+    if "status" in runs[0]:
+        finished = sum(run["status"] in FINISHED for run in runs)
+        print(f"{counted(finished, 'is', 'are')} finished in {sweep['folder']}")
+
+
+def _note_on(run: Payload) -> str:
+    if run.get("status") in FINISHED:
+        return str(run["status"])
+    return "if the grid search selects it" if run["if_selected"] else ""
 
 
 def print_sweep(sweep: Payload) -> None:
