@@ -42,19 +42,23 @@ def emphasise(tree: Tree, auxiliary: Tree) -> Tree:
 
 
 def stress_main(tree: Tree) -> Tree:
+    """Stress the auxiliary of the main clause."""
     return emphasise(tree, path(tree, "S", "VP", "Aux"))
 
 
 def stress_first(tree: Tree) -> Tree:
+    """Stress the first auxiliary."""
     return emphasise(tree, find_all(tree, "Aux")[0])
 
 
 def stress_last(tree: Tree) -> Tree:
+    """Stress the last auxiliary."""
     return emphasise(tree, find_all(tree, "Aux")[-1])
 
 
+# The probe picks out the part of an output that shows which rule was used. It must work on garbage.
 def stressed_auxiliary(source: Tree, output: Tokens) -> str | None:
-    """The probe: the part of an output that shows which rule was used. It must work on garbage."""
+    """Return the word before "indeed"."""
     return output[output.index("indeed", 1) - 1] if "indeed" in output[1:] else None
 
 
@@ -110,13 +114,15 @@ def agree_with(tree: Tree, noun: Tree) -> Tree:
     return substitute(tree, (verb(tree), "are" if "pl" in noun.tags else "is"))
 
 
+# This rule spoils a sentence. Wherever it changes one, the two make a pair.
 def agree_nearest(tree: Tree) -> Tree:
-    """The rule that spoils a sentence. Wherever it changes one, the two make a pair."""
+    """Make the verb agree with the nearest noun."""
     return agree_with(tree, find_all(tree, "N")[-1])
 
 
+# The probe picks out the part of a sentence that shows which rule was used.
 def verb_form(source: Tree, output: Tokens) -> str | None:
-    """The probe: the part of a sentence that shows which rule was used."""
+    """Return the form of the verb."""
     return next((word for word in output if word in ("is", "are")), None)
 
 

@@ -22,6 +22,11 @@ OCCASIONAL_COUNTS = {
     "unclear": "two different answers",
 }
 
+FURTHER_SPLITS = {
+    "gen-controlled": "has sentences that were chosen to defeat other shortcuts too",
+    "gen-deep": "has deeper embedding than training",
+}
+
 
 def print_run(result: Payload, folder: Path) -> None:
     """Print what was trained and, if the run got that far, its verdict and its scores."""
@@ -162,11 +167,9 @@ def _print_gen(gen_splits: dict[str, Payload], rivals: list[str]) -> None:
     print_table(["", "", *gen_splits], rows, text_columns=2)
     print_indistinguishable(gen_splits)
     print_interval(scores[0], split=next(iter(gen_splits)))
-    if len(gen_splits) > 1:
-        print(
-            "  (gen-controlled also rules out other shortcuts; "
-            "gen-deep has deeper embedding than training.)"
-        )
+    for split in gen_splits:
+        if split in FURTHER_SPLITS:
+            print(f"  {split} {FURTHER_SPLITS[split]}.")
 
 
 def _meanings_of(categories: dict[str, float], rivals: list[str]) -> dict[str, str]:
