@@ -15,7 +15,7 @@ from pathlib import Path
 
 from hiergen import files
 from hiergen.papers.paper import papers
-from hiergen.report import figures, inference, published, summary, tables
+from hiergen.report import figures, published, summary, tables
 from hiergen.report.markup import TextTable, markdown_text
 from hiergen.report.results import Results
 from hiergen.report.studies import Study
@@ -75,10 +75,12 @@ def study_tables(make_table: Callable[[Study], TextTable], block: Block) -> list
 
 
 def _image(plot: figures.Plot, block: Block) -> str:
-    """Save a figure, and return the Markdown that shows it."""
+    """Save a figure, and return the Markdown that shows it above its caption."""
     file = ROOT / "docs/figures" / f"{block.folder_names[0]}-{plot.name}.png"
     block.save_figure(plot, file)
-    return f"![{markdown_text(plot.caption)}]({file.relative_to(block.page.parent)})\n"
+    subject, _, _ = plot.caption.partition(". ")
+    image = f"![{markdown_text(subject)}]({file.relative_to(block.page.parent)})"
+    return f"{image}\n\n*{markdown_text(plot.caption)}.*\n"
 
 
 def _plots(kind: figures.Kind, study: Study, block: Block) -> list[figures.Plot]:
@@ -155,16 +157,10 @@ BLOCKS: dict[str, Callable[[Block], list[str]]] = {
     "figures": partial(study_figures, figures.seeds),
     "headline": headline,
     "curves": partial(study_figures, figures.curves),
-    "log-odds": partial(study_figures, figures.log_odds),
     "doses": partial(study_figures, figures.doses),
-    "constructions": partial(study_figures, figures.constructions),
     "summary": partial(study_tables, summary.table),
     "tables": partial(study_tables, tables.overview),
     "brief": all_tasks,
-    "dose-table": partial(study_tables, tables.doses),
-    "construction-table": partial(study_tables, tables.constructions),
-    "choices": partial(study_tables, tables.choices),
-    "differences": partial(study_tables, inference.comparisons),
     "claims": claims,
     "papers": beside_papers,
     "asked": decoding_and_choice,

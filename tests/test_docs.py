@@ -1,8 +1,9 @@
 """The commands and code in the README and docs/ run, page by page, in an empty folder.
 
 Full-size data and training are cut down to seconds, and sweeps stay in this process;
-the tutorial, and the evaluations of pairs, run as they stand.
-Each line of an `output` block is one that the command before it prints.
+the tutorial, and the evaluations of small models, run as they stand.
+Each line of an `output` block is one that the command before it prints. A `text` block may show
+what a fully trained model gives, which varies with the processor.
 """
 
 import inspect
@@ -26,15 +27,18 @@ BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.M | re.S)
 OF_OTHER_PROGRAMS = (
     "--no-index --find-links --no-cache-dir --no-cache --dest --constraint --requirement --no-deps "
     "--no-binary --rounds --against --warmup-updates --include_path --apply_chat_template "
-    "--sample-break-mode"
+    "--sample-break-mode --model --tasks"
 ).split()
 
 
 def cut_down(words):
     if words[0] == "fairseq-train":
         return [*words, "--max-update", "4", "--width", "16"]
-    if words[1] == "evaluate" and words[2].startswith("hf:"):
+    if words[1] == "evaluate" and words[2] == "hf:openai-community/gpt2":
         return [*words[:2], "hf:distilbert/distilgpt2", *words[3:], "--limit", "1", "--shots", "1"]
+    if "hg_pretrained" in words:
+        sizes = ["--size", "train=10,valid=1,test=1,gen=1", "--no-controlled"]
+        return [*words, *sizes, "--batch-size", "2", "--max-updates", "1"]
     if words[1] == "sweep" and words[2].startswith("experiments/"):
         return [*words, "--dry-run"]
     if (
@@ -59,7 +63,7 @@ def test_page_runs(page, cli, tmp_path, monkeypatch):
     printed = ""  # by the last command
     for language, title, text in BLOCK.findall(page.read_text()):
         if language == "output":
-            assert set(text.splitlines()) <= set(printed.splitlines())
+            assert set(text.splitlines()) - {""} <= set(printed.splitlines()), printed
         elif title:
             write(tmp_path / title, text)
         elif language == "python":
@@ -74,10 +78,9 @@ def test_page_runs(page, cli, tmp_path, monkeypatch):
                 )
                 assert subprocess.run(check, cwd=ROOT, capture_output=True).returncode == 0
                 continue
-            is_small = page.stem == "tutorial" or (page.stem, words[1]) == ("pairs", "evaluate")
-            words = words if is_small else cut_down(words)
+            words = words if page.stem == "tutorial" else cut_down(words)
             done = cli(*words[1:]) if words[0] == "hiergen" else command(*words)
-            printed = done.out
+            printed = done.out + done.err
             if redirected:
                 write(tmp_path / redirected, done.out)
     if page.stem == "tutorial":
@@ -92,8 +95,22 @@ def test_page_runs(page, cli, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in anchors, (target, anchor)
+
+
+def test_every_work_that_the_manual_cites_is_in_the_bibliography():
+    listed = (ROOT / "docs/bibliography.md").read_text().splitlines()
+    citation = re.compile(r"([A-Z][a-zA-Z-]+)(?: et al\.)?(?:'s)?\s\(?(20\d\d)\)")
+    cited = {work for page in PAGES for work in citation.findall(page.read_text())}
+    assert len(cited) > 10
+    for author, year in cited:
+        assert any(author in line and f" {year}. " in line for line in listed), (author, year)
 
 
 @pytest.mark.parametrize("name", [shell.name for shell in app.registered_commands])
