@@ -140,6 +140,19 @@ class Contest:
                 standing.append(best)
         return _distinct(standing)
 
+    def open_without_test(self) -> list[Contender]:
+        """Return the surface rules that training refutes, but that these rows leave open.
+
+        Only rows like those of training can show that the model itself fits training. Without
+        them, it may as well follow a rule that does not.
+        """
+        like_training = len(self.evidence.held_out) - self.rows
+        if self.evidence.shortcuts is None or like_training >= FEWEST_ROWS:
+            return []
+        return _distinct(
+            [each for each in self.evidence.near_the_model if not self.is_excluded(each)]
+        )
+
 
 def _wins(first: Contender, second: Contender) -> int:
     """Count the rows on which the model follows the first rule and not the second."""

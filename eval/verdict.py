@@ -11,6 +11,7 @@ from hiergen.shares import percent
 
 ROWS_SHOWN = 3
 NO_SEARCH = "The task has no choice, so no search for surface rules was made."
+SCORE_TEST_TOO = "A verdict that is also over TEST could tell."
 OFFER_EACH_WORD = "With --candidates each-word, the model is offered the output of every such rule."
 
 
@@ -39,6 +40,10 @@ def verdict_of(evidence: Evidence, search_all: bool = True) -> Verdict | None:
         return _mixed(contest, contested)
     if not_excluded:
         return _undecided(contest, contest.target, not_excluded)
+    still_open = contest.open_without_test() if search_all else []
+    if still_open:
+        verdict = _undecided(contest, contest.target, still_open)
+        return verdict.replace(text=f"{verdict.text} {SCORE_TEST_TOO}")
     return _follows_target(contest)
 
 

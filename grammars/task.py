@@ -46,7 +46,10 @@ def first_word(source: Tree, output: Tokens) -> str | None:
 
 
 def grammatical(tree: Tree) -> Tree:
-    """The target rule of a task for minimal pairs: the sentence as the grammar has it."""
+    """Leave the sentence as the grammar has it.
+
+    This is the target rule of a task for minimal pairs.
+    """
     return tree
 
 

@@ -27,15 +27,18 @@ class Outline(Record):
 
     description: str
     setup: str
+    has_training: bool = True
     source: str = ""  # a held-out sentence, or a small member; empty if none could be drawn
 
     rules: list[RuleOutline] = []
     holdout: str = ""  # empty if a sentence is held out wherever a rival disagrees
     probe: str = ""
+    has_copies: bool = False  # whether some rows only copy their sentence
     has_choice: bool = False  # without one, a verdict searches for no surface rules
     subsets: dict[str, str] = {}  # the description of each
 
-    output: str = ""  # the right one, in a formal language
+    demand: str = ""  # what a model of a formal language must do, in a sentence
+    output: str = ""  # the right one for the source
     sizes: tuple[int, int] | None = None  # the least and the greatest in training
 
 
@@ -51,6 +54,11 @@ def description_of(function: Callable[..., Any]) -> str:
     return first_paragraph(text or "").removesuffix(".")
 
 
+def name_in_words(function: Callable[..., Any]) -> str:
+    """Return what stands in for a missing docstring: "subject is modified", from the name."""
+    return name_of(function).replace("-", " ")
+
+
 def probe_in_words(probe: Callable[..., Any]) -> str:
     """Return what a probe looks at, such as "the output's first word"."""
-    return FOR_PROGRAMMERS.sub("", description_of(probe)) or name_of(probe)
+    return FOR_PROGRAMMERS.sub("", description_of(probe)) or name_in_words(probe)

@@ -83,7 +83,7 @@ def warnings(studies: Sequence[Study]) -> TextTable:
         for condition in study.conditions:
             for run in condition.runs:
                 for warning in run.all_warnings:
-                    rows.append((study.task, condition.name, without_paths(warning, [run.folder])))
+                    rows.append((study.task, condition.name, without_paths(warning)))
     caption = "What the audit, the runs and the scorer warned of"
     header = ["task", "model", "warning"]
     return TextTable("warnings", caption, header, list(dict.fromkeys(rows)), text_columns=3)
@@ -96,7 +96,7 @@ def unfinished(runs: Sequence[ListedRun]) -> TextTable:
         if run.status in (FAILED, DIVERGED):
             varied = {name: value for name, value in run.options.items() if name in run.labels}
             model = model_name(run.arch, varied)
-            error = without_paths(run.error, [run.folder])
+            error = without_paths(run.error)
             rows.append([run.task, model, run.recipe, str(run.seed), run.status, error])
     header = ["task", "model", "recipe", "seed", "status", "error"]
     return TextTable("unfinished", "Runs that failed or diverged", header, rows, text_columns=6)

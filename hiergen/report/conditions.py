@@ -13,6 +13,7 @@ from hiergen.papers.paper import Paper, Published, papers
 from hiergen.provenance import Provenance
 from hiergen.report.runs import score_in
 from hiergen.results.listed import ListedRun, Measure
+from hiergen.results.result import DIVERGED
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,23 @@ class Condition:
     def learners(self) -> list[ListedRun]:
         """The runs that have scores, and no TEST score that shows a failure to learn the task."""
         return [run for run in self.scored if run.learned]
+
+    @property
+    def untested(self) -> list[ListedRun]:
+        """The runs that have scores, but none on TEST that could show whether they learned the task."""
+        return [run for run in self.scored if run.tested is None]
+
+    @property
+    def learned_of_tried(self) -> tuple[int, int]:
+        """The number of seeds that learned the task, and of those that either did or did not."""
+        diverged = sum(run.status == DIVERGED for run in self.runs)
+        untested = len(self.untested)
+        return len(self.learners) - untested, len(self.scored) - untested + diverged
+
+    @property
+    def only_chooses(self) -> bool:
+        """Whether the model picked one of the rules' outputs, and wrote none of its own."""
+        return any(metric.startswith("chosen/") for _, metric in self.measures)
 
     @cached_property
     def measures(self) -> set[Measure]:

@@ -30,14 +30,14 @@ from hiergen.results.listed import Measure
 # All lengths are in inches.
 NAME_WIDTHS = {1: 0.95, 2: 1.9}  # for a condition's name, by the figure's columns
 MARGINS = 0.12  # at the two sides together
-GAP = 0.09  # between two panels
+PANEL_GAP = 0.09  # between two panels
 NARROWEST_PANEL = 0.53  # that has room for its three ticks
 MOST_HEIGHT = 6.0  # of the rows together, which leaves a page room for titles, legend and caption
 
 STAR: dict[str, Any] = {"marker": "*", "color": INK, "markersize": 8, "linestyle": "none"}
 HOLLOW: dict[str, Any] = {"marker": "o", "color": INK, "markersize": 4, "markerfacecolor": "white"}
 # A row with nothing to draw is shaded from end to end, since a mark would stand at some score.
-NO_SCORE: dict[str, Any] = {"facecolor": "#e8e8e8", "linewidth": 0}
+EMPTY_ROW: dict[str, Any] = {"facecolor": "#e8e8e8", "linewidth": 0}
 NOT_TOLD_APART: dict[str, Any] = {
     "fill": False,
     "hatch": "////",
@@ -71,14 +71,14 @@ def most_panels(conditions: Sequence[Condition], measures: Sequence[Measure], co
     """Return how many of these measures fit side by side, with no word of a title cut in two."""
     words = [word for each in measures for word in re.split(r"(?<=-)| ", measure_name(each))]
     panel_width = max(NARROWEST_PANEL, *map(text_width, words))
-    return max(1, int(_width_of_panels(conditions, columns) / (panel_width + GAP)))
+    return max(1, int(_width_of_panels(conditions, columns) / (panel_width + PANEL_GAP)))
 
 
 def dot_plot(
     study: Study, conditions: Sequence[Condition], measures: Sequence[Measure], columns: int
 ) -> Figure:
     """Draw the conditions' scores on the measures, in a figure as wide as so many columns."""
-    panel_width = _width_of_panels(conditions, columns) / len(measures) - GAP
+    panel_width = _width_of_panels(conditions, columns) / len(measures) - PANEL_GAP
     titles = []
     for split, metric in measures:
         titles.append(wrap(split_name(split), panel_width) + wrap(metric_name(metric), panel_width))
@@ -109,7 +109,7 @@ def _draw_panel(
     drawn = {}  # by row
     for row, condition in enumerate(conditions):
         if not condition.values_of_all_seeds(measure):
-            legend["no score"] = panel.axhspan(row - 0.42, row + 0.42, **NO_SCORE)
+            legend["no score"] = panel.axhspan(row - 0.42, row + 0.42, **EMPTY_ROW)
         elif condition.is_indistinguishable(measure):
             band = panel.axhspan(row - 0.42, row + 0.42, **NOT_TOLD_APART)
             legend["the rows cannot tell this rule from the target"] = band
@@ -135,7 +135,7 @@ def _draw_dots(panel: Axes, rows: dict[int, Condition], measure: Measure, colour
     panel.scatter(xs, ys, s=11, facecolors=fills, edgecolors=colour, linewidths=0.7, zorder=3)
     if "white" not in fills:
         return {}
-    return {"under 95% on TEST": Line2D([], [], linestyle="none", **HOLLOW)}
+    return {"did not learn the task": Line2D([], [], linestyle="none", **HOLLOW)}
 
 
 def _draw_spreads(panel: Axes, rows: dict[int, Condition], measure: Measure, colour: str) -> None:

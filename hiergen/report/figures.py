@@ -14,13 +14,13 @@ from hiergen.report.line_plots import Point, line_plot, use_logarithmic_x
 from hiergen.report.markup import batches
 from hiergen.report.names import listed, measure_name
 from hiergen.report.runs import score_in
-from hiergen.report.studies import Role, Study
+from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun, Measure, Scores
 from hiergen.spreadsheets import csv_text
 
 MOST_LINE_PANELS = 8  # that fit on a page
 LOGARITHMIC_FROM = 100  # the ratio of the last checkpoint to the first
-LEAST_ROWS = 5  # a length with fewer sentences is not drawn
+ROWS_OF_A_LENGTH = 5  # a length with fewer sentences is not drawn
 DOTS = "Each dot is a seed. A line spans those that learned the task, and a bar marks their median"
 WHISKERS = "Whiskers on a single run are its 95% interval over rows"
 MEDIANS = "Thin lines are seeds, and a bold line is the median of those that learned the task"
@@ -78,8 +78,6 @@ def _dot_plots(
 ) -> list[Plot]:
     """Draw the measures as dots. The caption names any that has no panel, and says why."""
     measures = [measure for measure in candidates if not study.is_negligible(measure)]
-    measures = measures or list(candidates[:1])
-    omitted = [measure for measure in candidates if measure not in measures]
     conditions = study.conditions_with(measures)
     if not conditions:
         return []
@@ -92,7 +90,7 @@ def _dot_plots(
                 sentences.append(DOTS)
             if any(len(condition.scored) == 1 for condition in rows):
                 sentences.append(WHISKERS)
-            sentences += study.notes_on_omitted(omitted)
+            sentences += study.notes_on(candidates)
             elsewhere = [measure_name(measure) for measure in measures if measure not in panels]
             if elsewhere:
                 sentences.append(f"The other parts show {listed(elsewhere)}")
@@ -127,29 +125,14 @@ def _line_plots(
     columns: int,
     medians: bool = False,
 ) -> list[Plot]:
-    """Draw a panel for each model. The caption names what stays at zero, in place of drawing it."""
-    moving = [point for point in points if point.value != 0]
-    models = list(dict.fromkeys(point.model for point in moving))
-    measures = {point.measure for point in moving}
-    drawn = [
-        point
-        for point in points
-        if point.measure in measures or study.role(point.measure) is Role.TARGET
-    ]
-    flat = [point.model for point in points if point.model not in models]
-    flat += [
-        measure_name(each)
-        for each in sorted({p.measure for p in points} - {p.measure for p in drawn})
-    ]
-
+    """Draw a panel for each model."""
     sentences = [f"{study.title}: {subject}"]
     if medians and len({point.seed for point in points}) > 1:
         sentences.append(MEDIANS)
-    if flat:
-        sentences.append(f"Left out, at zero throughout: {listed(dict.fromkeys(flat))}")
+    models = list(dict.fromkeys(point.model for point in points))
     parts = []
     for batch in batches(models, MOST_LINE_PANELS):
-        own = [point for point in drawn if point.model in batch]
+        own = [point for point in points if point.model in batch]
         figure = line_plot(study, own, x_label, columns, medians)
         parts.append(Plot(name, ". ".join(sentences), figure, own, x_label))
     return _numbered(parts)
@@ -217,9 +200,9 @@ def along_training(study: Study, columns: int) -> list[Plot]:
 def lengths(study: Study, columns: int) -> list[Plot]:
     """Draw each model's scores against the length of the source."""
     if study.categories:
-        least_rows = LEAST_ROWS
+        least_rows = ROWS_OF_A_LENGTH
         x_label = "words in the source"
-        subject = f"scores by length, where there are {LEAST_ROWS} rows or more"
+        subject = f"scores by length, where there are {ROWS_OF_A_LENGTH} rows or more"
     else:
         least_rows = 1  # a formal language has few strings of each length
         x_label = "length"

@@ -21,6 +21,8 @@ from hiergen.results.summary import COUNTING
 MAJORITY = 0.5
 GAP = 0.15  # two scores of one model that are this far apart are worth a sentence
 LEAST_ROWS = 10  # a subset with fewer decidable rows is not compared with others
+# The split that it begins with, its figures, and the plural after a count.
+WHAT_VARIES_IN_A_WARNING = re.compile(r"^[\w-]+: |\d[\d.,]*|s\b")
 
 
 def in_sentences(study: Study) -> list[str]:
@@ -30,7 +32,7 @@ def in_sentences(study: Study) -> list[str]:
 
 def alerts(study: Study) -> list[str]:
     """Return the reasons not to trust some of the study's scores. They come before all else."""
-    return [*_unsound_data(study), *_partial_doses(study)]
+    return [*_unsound_data(study), *_partial_doses(study), *_tested_beyond_the_mix(study)]
 
 
 def findings(study: Study) -> list[str]:
@@ -40,11 +42,13 @@ def findings(study: Study) -> list[str]:
     if study.is_of_pairs:
         return [*_hardest_paradigm(study), *significance(study)]
     return [
+        *_undefeated_rules(study),
         *_gold_structure(study),
         *_counting_baseline(study),
         *_indistinguishable_rules(study),
         *_controlled_split(study),
         *_construction_gap(study),
+        *_kinds_of_sentence(study),
         *_row_counts(study),
         *significance(study),
     ]
@@ -57,8 +61,8 @@ def warnings(study: Study) -> list[str]:
     for condition in study.conditions:
         for run in condition.runs:
             for warning in run.all_warnings:
-                kind = re.sub(r"^[\w-]+: |\d[\d.,]*|s\b", "", warning)
-                kinds[kind][without_paths(warning, [run.folder])] = None
+                kind = WHAT_VARIES_IN_A_WARNING.sub("", warning)
+                kinds[kind][without_paths(warning)] = None
                 names[kind][condition.name] = None
 
     sentences = []
@@ -99,6 +103,28 @@ def _partial_doses(study: Study) -> list[str]:
         "An earlier release stopped training after a part of the dose, so train these again: "
         f"{listed(names)}."
     ]
+
+
+def _tested_beyond_the_mix(study: Study) -> list[str]:
+    """Name the conditions that may seem to have failed only because of rows that they never saw."""
+    names = []
+    for condition in study.scored_conditions:
+        failures = [run for run in condition.scored if not run.learned]
+        if condition.provenance.training_mix and any(run.verdict is None for run in failures):
+            names.append(condition.name)
+    if not names:
+        return []
+    return [
+        "These models may have learned the task after all, since an earlier release also tested "
+        f"them on the kinds of row that their mix left out: {listed(names)}."
+    ]
+
+
+def _undefeated_rules(study: Study) -> list[str]:
+    """Bring the audit's gravest warning to the fore: that GEN cannot show the target rule."""
+    warned = [warning for run in study.runs for warning in run.all_warnings]
+    gravest = [warning for warning in warned if warning.startswith("no GEN split defeats")]
+    return [f"The audit warns that {warning}." for warning in dict.fromkeys(gravest)]
 
 
 def _gold_structure(study: Study) -> list[str]:
@@ -222,6 +248,22 @@ def _hardest_paradigm(study: Study) -> list[str]:
     split, _ = lowest[0]
     scores = percent_range(*study.values(lowest[0]))
     return [f"The paradigm with the lowest score is {subset_of(split)} ({scores})."]
+
+
+def _kinds_of_sentence(study: Study) -> list[str]:
+    """Say if the models met different kinds of GEN, so that a difference may lie in the data."""
+    kinds = set()
+    for run in study.runs:
+        data = run.provenance.data
+        is_generated = data.seed is not None and not data.imported
+        source = data.options.get("variant") if is_generated else data.text
+        kinds.add((run.provenance.task.grammar, source))
+    if len(kinds) < 2:
+        return []
+    return [
+        "The models' data comes from different variants, grammars or files. A difference between "
+        "their scores may be due to that."
+    ]
 
 
 def _row_counts(study: Study) -> list[str]:

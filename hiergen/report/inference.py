@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from statistics import fmean, median, pstdev
-from string import ascii_lowercase
 
 from hiergen.eval.statistics import LEVEL, median_interval
-from hiergen.report.conditions import Condition
 from hiergen.report.markup import NO_SCORE, Cell, Percents, TextTable
 from hiergen.report.names import measure_name
 from hiergen.report.runs import interval_over_rows, rows_behind
 from hiergen.report.studies import Study
-from hiergen.results.listed import Measure
 
 FEWEST_FOR_AN_INTERVAL = 6  # the median lies outside the range of five seeds once in 16 times
 
@@ -40,29 +37,21 @@ def over_rows(study: Study) -> TextTable:
 
 
 def statistics(study: Study) -> TextTable:
-    """Tabulate the statistics over seeds of TEST and of each GEN split, beside any published value."""
+    """Tabulate the statistics over seeds of TEST and of each GEN split."""
     measures = dict.fromkeys([study.main_measures[0], *study.gen_measures])
-    footnotes: dict[str, str] = {}
     rows: list[list[Cell]] = []
     for condition in study.conditions:
         for measure in measures:
-            if condition.values(measure):
-                numbers = _spread_cells(condition.values(measure))
-                published = _published_cell(condition, measure, footnotes)
-                rows.append([condition.name, measure_name(measure), *numbers, published])
-
+            scores = condition.values(measure)
+            if len(scores) > 1:
+                rows.append([condition.name, measure_name(measure), *_spread_cells(scores)])
+    caption = (
+        f"{study.title}: statistics over the seeds that learned the task, in per cent. σ is the "
+        "population's. The interval is for the median, and holds for any distribution of seeds; "
+        f"it takes {FEWEST_FOR_AN_INTERVAL} of them"
+    )
     header = ["model", "measure", "seeds", "median", "min", "max", "mean", "σ", "95% interval"]
-    if footnotes:
-        header.append("published")
-    else:
-        rows = [row[:-1] for row in rows]
-    sentences = [
-        f"{study.title}: statistics over the seeds that learned the task, in per cent",
-        "σ is the population's. The interval is for the median, and holds for any distribution of "
-        f"seeds; it takes {FEWEST_FOR_AN_INTERVAL} of them",
-        *(f"[{letter}] A {note}" for note, letter in footnotes.items()),
-    ]
-    return TextTable(f"{study.name}-statistics", ". ".join(sentences), header, rows, text_columns=2)
+    return TextTable(f"{study.name}-statistics", caption, header, rows, text_columns=2)
 
 
 def _spread_cells(values: list[float]) -> list[Cell]:
@@ -78,23 +67,6 @@ def interval_of_median(values: Sequence[float]) -> tuple[float, float] | None:
     if len(values) < FEWEST_FOR_AN_INTERVAL:
         return None
     return median_interval(values, LEVEL / 2)
-
-
-def _published_cell(condition: Condition, measure: Measure, footnotes: dict[str, str]) -> str:
-    """Return the published values, each with the letter of a footnote that says what it is.
-
-    `footnotes` has the letter of each note so far, and gains those that are new.
-    """
-    values = []
-    for paper, published in condition.published(measure):
-        if condition.follows(paper):
-            note = published["statistic"]
-        else:
-            note = f"{published['statistic']}, under the recipe of {paper.name}"
-        if note not in footnotes:
-            footnotes[note] = ascii_lowercase[len(footnotes)]
-        values.append(f"{published['value']} [{footnotes[note]}]")
-    return "; ".join(values)
 
 
 def comparisons(study: Study) -> TextTable:

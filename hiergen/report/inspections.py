@@ -49,7 +49,7 @@ class Inspected:
     def warnings(self) -> list[str]:
         """All that a reader of its findings should know, of the data too."""
         warnings = self.result.audit_errors + self.result.warnings
-        return [without_paths(warning, [self.folder.path]) for warning in warnings]
+        return [without_paths(warning) for warning in warnings]
 
 
 def titled(inspections: Sequence[Inspected], names: Mapping[str, str]) -> list[Inspected]:

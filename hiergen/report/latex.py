@@ -31,6 +31,8 @@ SPECIAL_CHARACTERS = {
 }
 SPECIAL_PATTERNS = [
     (re.compile("-(?=-)"), "-{}"),  # two hyphens would become a dash
+    # TeX stops at a control character, and at the mark of one that could not be decoded.
+    (re.compile("[\x00-\x1f\x7f-\x9f\ufffd]"), lambda match: f"(U+{ord(match[0]):04X})"),
     (re.compile("[\u0400-\u04ff]"), r"\g<0>"),  # Cyrillic stays as it is, for XeLaTeX
 ]
 ENCODER = UnicodeToLatexEncoder(

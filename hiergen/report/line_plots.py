@@ -103,7 +103,8 @@ def _draw_measure(axes: Axes, points: Sequence[Point], style: Style, medians: bo
     for curve in by_seed.values():
         _draw_curve(axes, curve, faint if has_median else style)
     if has_median:
-        median_curve = {x: median(values) for x, values in of_learners.items()}
+        # The line breaks where no seed learned the task.
+        median_curve = {point.x: median(of_learners[point.x] or [math.nan]) for point in points}
         _draw_curve(axes, median_curve, style | {"linewidth": 1.5})
 
 

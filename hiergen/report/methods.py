@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from hiergen.eval.contest import FITS
 from hiergen.options.data import SETUP_SENTENCES
 from hiergen.options.evaluation import HUB
 from hiergen.options.fields import Values
@@ -30,6 +31,7 @@ from hiergen.report.naming import MINOR_OPTIONS
 from hiergen.report.references import Reference
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun
+from hiergen.results.summary import LEARNED
 
 PARAGRAPH_MARK = "¶"
 # The settings of fairseq that the methods give, as the provenance names them. Each has a phrase for
@@ -39,6 +41,13 @@ SETTING_WORDS = {
     "lr": ("a learning rate of {}", "The learning rate"),
     "warmup_updates": ("{} warm-up updates", "The number of warm-up updates"),
     "weight_decay": ("a weight decay of {}", "The weight decay"),
+    "lr_scheduler": ("a {} rate", "The schedule of the rate"),
+    "clip_norm": ("gradients clipped at a norm of {}", "The norm at which gradients were clipped"),
+    "average_weights": (
+        "a moving average of the weights with a decay of {}",
+        "The decay of the moving average of the weights",
+    ),
+    "teacher_forcing": ("teacher forcing on {} of the batches", "The share of teacher forcing"),
     "batch_size": ("batches of {} rows", "The batch size"),
     "max_update": ("at most {} updates", "The limit on updates"),
     "max_epoch": ("at most {} epochs", "The limit on epochs"),
@@ -51,13 +60,13 @@ SETTING_WORDS = {
         "The number of validations without a gain after which training stopped",
     ),
 }
-OPTIMISERS = {"hg_adamw": "AdamW", "hg_sgd": "SGD"}
+VALUE_WORDS = {"hg_adamw": "AdamW", "hg_sgd": "SGD", "polynomial_decay": "linearly decaying"}
 # Other sentences give these options, or they change no result.
 SAID_ELSEWHERE = (
     *("data_seed", "size", "pretrained", "revision", "precision", "keep_every", "controlled"),
     *MINOR_OPTIONS,
 )
-UNSET = "not set"
+UNSET = "none"
 
 ModelsByValue = dict[str, str]  # the names of the models that have each value, the rarest first
 
@@ -160,6 +169,11 @@ def methods(study: Study) -> Methods:
     facts = {
         "study": study,
         "outline": study.outline,
+        "versions_of_task": [
+            (outline, _names(some, conditions)) for outline, some in study.outlines
+        ],
+        "learned": f"{LEARNED:.0%}",
+        "fits": f"{FITS:.0%}",
         "works": works,
         "versions": {
             "hiergen": _versions(study.runs, "hiergen"),
@@ -183,6 +197,8 @@ def methods(study: Study) -> Methods:
         "maskings": {options["masking"] for options in asked if "masking" in options},
         "outside": [condition.name for condition in outside],
         "has_test": any(run.tested is not None for run in study.runs),
+        "has_untested": any(condition.untested for condition in conditions),
+        "metrics": study.metrics,
         "has_verdicts": any(run.verdict for run in study.runs),
     }
     cited = [work for some in works.values() for work in some]
@@ -237,6 +253,8 @@ def _sizes(condition: Condition) -> str:
         for (split, metric), value in run.scores.items():
             if metric == "n" and value > 0 and not subset_of(split):
                 counts["validation" if split == "valid" else split_name(split)].add(int(value))
+    if list(counts) == ["pairs"]:
+        return f"{count_range(counts['pairs'])} pairs"
     sizes = [f"{count_range(rows)} rows for {split}" for split, rows in counts.items()]
     return listed(sizes[:1] + [size.replace(" rows", "", 1) for size in sizes[1:]]) if sizes else ""
 
@@ -315,7 +333,7 @@ def _training_settings(conditions: Sequence[Condition]) -> dict[str, ModelsByVal
         by_value = defaultdict(list)
         for condition, settings in zip(conditions, all_settings, strict=True):
             value = settings.get(setting, UNSET).strip("[]")  # fairseq's lr is a list
-            by_value[OPTIMISERS.get(value, value)].append(condition)
+            by_value[VALUE_WORDS.get(value, value)].append(condition)
         if by_value.keys() - {UNSET}:
             rarest_first = sorted(by_value, key=lambda value: len(by_value[value]))
             found[setting] = {value: _names(by_value[value], conditions) for value in rarest_first}

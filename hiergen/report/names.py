@@ -2,14 +2,26 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from hiergen.architectures import BUILT_IN
 from hiergen.options.evaluation import HUB
 from hiergen.options.fields import Values
-from hiergen.results.listed import Measure, option_text
+from hiergen.results.listed import FAILED, MISSING, Measure, option_text
+from hiergen.results.result import DIVERGED
 from hiergen.results.summary import TRANSFORMED, UNDER_MIX
 
+FOLDERS_OF_A_PATH = re.compile(
+    r"""
+    (?<![^\s"'(=])  (?: ~ | \.\.? )? /     # A path begins a word, with /, ~/, ./ or ../.
+    (?:
+        (?: (?! \.\w+\s ) [^/:"\n] )*      # A folder may have spaces, but not after a file's name,
+        [^/:"\s] /                         # and not at its end.
+    )+
+    (?= [^\s/] )
+    """,
+    re.VERBOSE,
+)
 MOST_NAMED = 4  # a sentence names so many models, and counts the rest
 PATH_OPTIONS = (
     *("init_from", "with", "grammar", "prompt", "pretrained"),
@@ -98,16 +110,15 @@ def _end_of_path(path: str, parts: int) -> str:
     return "/".join(PurePath(path.lstrip("/")).parts[-parts:])
 
 
-def without_paths(text: str, folders: Iterable[Path] = ()) -> str:
-    """Cut each absolute path in a message down to its last part.
+def without_paths(text: str) -> str:
+    """Cut each path in a message down to its last part."""
+    return FOLDERS_OF_A_PATH.sub("", text)
 
-    A space ends a path, unless it lies within the home folder, the working folder or the parent of
-    one of the `folders`.
-    """
-    known = {Path.home(), Path.cwd(), *(folder.absolute().parent for folder in folders)}
-    longest_first = sorted(map(str, known - {Path("/")}), key=len, reverse=True)
-    starts = "|".join([*map(re.escape, longest_first), r"~?/[^\s/]+"])
-    return re.sub(rf"(?<![^\s\"'(=:])(?:{starts})/(?:[^\s/]+/)*(?=[^\s/])", "", text)
+
+def status_name(status: str) -> str:
+    """Say what became of a run that has no scores, as it reads after a count."""
+    names = {DIVERGED: "diverged", MISSING: "not run", FAILED: "ended in an error"}
+    return names.get(status, "without scores")
 
 
 def whole_split(split: str) -> str:

@@ -1,6 +1,7 @@
-"""Find a task's outline: in the results, or else in the task itself if it is built in."""
+"""Find a task's outline: in a result, or else in the task itself if it is built in."""
 
-from collections.abc import Sequence
+import json
+from functools import cache
 
 from hiergen.errors import InputError
 from hiergen.grammars.catalog import built_in_tasks
@@ -12,20 +13,20 @@ from hiergen.results.listed import ListedRun
 OPTIONS_THAT_SHOW = ("variant", "setup", "range", "kinds", "depth")
 
 
-def outline_of(runs: Sequence[ListedRun]) -> Outline | None:
-    """Return the outline of the task of these runs, as the first of them that can tell had it.
+def find_outline(run: ListedRun) -> Outline | None:
+    """Return the outline of a run's task. A user's task is never imported, since it is code."""
+    if run.outline or not run.provenance.task.built_in:
+        return run.outline
+    options = {name: run.provenance.data.options.get(name) for name in OPTIONS_THAT_SHOW}
+    return _built_in_outline(run.task, json.dumps(options))
 
-    A user's task is never imported here, since its module is code.
-    """
-    for run in runs:
-        if run.outline:
-            return run.outline
-    provenance = runs[0].provenance
-    task = next((task for task in built_in_tasks() if task.name == runs[0].task), None)
-    if task is None or not provenance.task.built_in:
+
+@cache
+def _built_in_outline(name: str, options_as_json: str) -> Outline | None:
+    task = next((task for task in built_in_tasks() if task.name == name), None)
+    if task is None:
         return None
-    options = {name: provenance.data.options.get(name) for name in OPTIONS_THAT_SHOW}
     try:
-        return under_options(task, DataOptions.of(options)).outline()
+        return under_options(task, DataOptions.of(json.loads(options_as_json))).outline()
     except InputError:  # the results name a variant or a setup that this release lacks
         return None

@@ -13,11 +13,11 @@ from hiergen.report import appendix, published, summary, tables
 from hiergen.report.files import ReportFiles
 from hiergen.report.folders import FoundRuns
 from hiergen.report.markup import TextTable
-from hiergen.report.names import listed, without_paths
+from hiergen.report.names import listed, status_name, without_paths
 from hiergen.report.results import Results
 from hiergen.report.sections import section_of
 from hiergen.report.studies import Study
-from hiergen.report.terms import TERMS, Glossary
+from hiergen.report.terms import Glossary, all_terms
 
 # The page opens with each study's first figure unfolded, if it has no more than these.
 FEW_STUDIES = 4
@@ -38,7 +38,9 @@ def render_report(results: Results) -> dict[str, bytes]:
 
     variables = {
         "title": listed(folder.resolve().name for folder in found.folders),
-        "statuses": Counter(run.status for run in found.runs),
+        "statuses": Counter(
+            "done" if run.scores else status_name(run.status) for run in found.runs
+        ),
         "problems": [_without_folders(problem, found) for problem in found.problems],
         "tasks": by_task,
         "is_small": is_small,
@@ -52,7 +54,7 @@ def render_report(results: Results) -> dict[str, bytes]:
         },
         "appendix": files.add_tables(appendix.all_tables(found.runs, studies)),
         "glossary": Glossary(),
-        "all_terms": TERMS,
+        "all_terms": all_terms(),
     }
     files.add_methods([section.methods for section in sections if section.methods])
     files.add_preview()
@@ -74,7 +76,7 @@ def _without_folders(problem: str, found: FoundRuns) -> str:
         if problem.startswith((f"{folder}/", f"{folder}:", f"{folder} ")):
             problem = folder.resolve().name + problem.removeprefix(str(folder))
             break
-    return without_paths(problem, found.named)
+    return without_paths(problem)
 
 
 def _without_title(caption: str, title: str) -> str:

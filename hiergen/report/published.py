@@ -18,6 +18,7 @@ from hiergen.report.names import count_range, listed, measure_name, model_name
 from hiergen.report.runs import fixed_options
 from hiergen.report.studies import Study
 from hiergen.report.tables import median_and_range, seeds_cell
+from hiergen.results.result import DIVERGED
 
 OTHER_RECIPE_NOTE = (
     "‡ Not the recipe and data of the published value: another experiment, "
@@ -51,7 +52,7 @@ class Reproduction:
         """Return how many runs for these cells diverged, and so have no score."""
         models = {(cell.task, cell.model) for cell in cells} & self.conditions.keys()
         runs = [run for model in models for run in self.conditions[model].runs]
-        return sum(run.status == "diverged" for run in runs)
+        return sum(run.status == DIVERGED for run in runs)
 
 
 def _model_key(condition: Condition, paper: Paper) -> str:
@@ -146,9 +147,10 @@ def _rows_beside(paper: Paper, published: Published, studies: Sequence[Study]) -
                 ours = _our_figure(condition.values_of_all_seeds(measure), published["statistic"])
                 rows.append([*labels, recipe, seeds_cell(study, condition), ours, theirs])
             elif (study.task, condition.arch) == (published["task"], published["arch"]):
-                departures += _departures(condition, paper)
-    if departures and not rows:
-        note = f"ours differ from the paper's experiment in {listed(dict.fromkeys(departures))}"
+                departures.append(_departures(condition, paper))
+    fewest = min(filter(None, departures), key=len, default=[])
+    if fewest and not rows:
+        note = f"our nearest runs differ from the paper's in {listed(fewest)}"
         rows.append([*labels, note, NO_SCORE, NO_SCORE, theirs])
     return rows
 
@@ -158,10 +160,7 @@ def _departures(condition: Condition, paper: Paper) -> list[str]:
     if not condition.provenance.is_training:
         return []
     words = {"imported": "the data", "other data": "the data", "own task": "the task"}
-    return [
-        words.get(option, f"the option {flag_of(option)}")
-        for option in paper.departures(condition.provenance)
-    ]
+    return [words.get(option, flag_of(option)) for option in paper.departures(condition.provenance)]
 
 
 def _their_figure(published: Published) -> str:

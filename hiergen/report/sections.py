@@ -11,6 +11,7 @@ from hiergen.report.markup import TextTable
 from hiergen.report.methods import Methods, methods
 from hiergen.report.names import some_of, split_name
 from hiergen.report.studies import Study
+from hiergen.report.terms import Term
 from hiergen.results.result import Example
 
 MakeTable = Callable[[Study], TextTable]
@@ -24,6 +25,7 @@ class Topic:
     figures: dict[int, list[SavedFigure]]  # by their width in columns
     tables: list[SavedTable]
     gap: str  # says which models it lacks, and why
+    terms: list[Term]  # those of the task's own that it uses
 
 
 class ExampleRow(NamedTuple):
@@ -80,7 +82,9 @@ def _topics(study: Study, files: ReportFiles, by_length: bool) -> list[Topic]:
             saved_figures[columns] = [files.add_plot(plot, columns) for plot in plots]
         saved_tables = files.add_tables(make_table(study) for make_table in makers)
         if saved_figures[2] or saved_tables or gap:
-            topics.append(Topic(heading, saved_figures, saved_tables, gap))
+            topics.append(
+                Topic(heading, saved_figures, saved_tables, gap, _subsets_in(saved_tables, study))
+            )
 
     statistics = [inference.over_rows, inference.statistics, inference.comparisons]
     add("The scores of each seed", [figures.seeds], [tables.overview])
@@ -107,6 +111,15 @@ def _topics(study: Study, files: ReportFiles, by_length: bool) -> list[Topic]:
     add("Statistics and tests", [], statistics)
     add("Models and their options", [], [appendix.models])
     return topics
+
+
+def _subsets_in(saved_tables: Sequence[SavedTable], study: Study) -> list[Term]:
+    """Return what the task says of the subsets that head a column of these tables."""
+    headings = {heading for saved in saved_tables for heading in saved.table.header}
+    subsets = study.outline.subsets if study.outline else {}
+    return [
+        Term(name, f"{words}.") for name, words in subsets.items() if words and name in headings
+    ]
 
 
 def _gap(study: Study, has_it: Callable[[Condition], bool], sentence: str) -> str:

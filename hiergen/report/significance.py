@@ -30,7 +30,7 @@ def _single_run_warning(study: Study) -> list[str]:
     """Say why nothing was tested, if that is because a condition has only one run."""
     scores = [condition.values(study.gen_measure) for condition in study.conditions]
     seed_counts = [len(seeds) for seeds in scores if seeds]
-    if len(seed_counts) < 2 or min(seed_counts) > 1:
+    if study.is_of_pairs or len(seed_counts) < 2 or min(seed_counts) > 1:
         return []
     needed = fewest_seeds(tests=1)
     return [

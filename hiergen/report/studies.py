@@ -12,8 +12,8 @@ from hiergen.grammars.task import OTHER
 from hiergen.options.evaluation import MINIMAL_PAIRS
 from hiergen.preprocess.outline import Outline
 from hiergen.report.conditions import Condition
-from hiergen.report.names import listed, measure_name, split_name, subset_of, whole_split
-from hiergen.report.outlines import outline_of
+from hiergen.report.names import listed, measure_name, subset_of, whole_split
+from hiergen.report.outlines import find_outline
 from hiergen.report.runs import is_category
 from hiergen.results.listed import ListedRun, Measure
 
@@ -70,9 +70,21 @@ class Study:
         return self.task == MINIMAL_PAIRS and not self.categories
 
     @cached_property
+    def outlines(self) -> list[tuple[Outline, list[Condition]]]:
+        """Each version of its task that holds out something else, with the conditions that had it."""
+        versions: dict[object, tuple[Outline, list[Condition]]] = {}
+        for condition in self.scored_conditions:
+            outline = find_outline(condition.scored[0])
+            if outline:
+                key = outline.holdout, outline.demand, outline.sizes
+                _, conditions = versions.setdefault(key, (outline, []))
+                conditions.append(condition)
+        return list(versions.values())
+
+    @property
     def outline(self) -> Outline | None:
         """Its task in words, if that is on record or the task is built in."""
-        return outline_of(self.runs)
+        return self.outlines[0][0] if self.outlines else None
 
     @cached_property
     def scored_conditions(self) -> list[Condition]:
@@ -241,32 +253,23 @@ class Study:
         return self.role(measure) not in (Role.TEST, Role.TARGET)
 
     def is_negligible(self, measure: Measure) -> bool:
-        """Return whether every run's score is too near to zero to be worth showing.
+        """Return whether the measure is an alternative to the target that hardly any output matches."""
+        return self.is_alternative(measure) and self.highest(measure) < NEGLIGIBLE
 
-        That the target is produced at all, however seldom, is worth showing.
-        """
-        if self.is_alternative(measure):
-            return self.highest(measure) < NEGLIGIBLE
-        return self.highest(measure) <= 0
-
-    def notes_on_omitted(self, omitted: Sequence[Measure]) -> list[str]:
-        """Return the sentences of a caption that say why these measures are not shown."""
-        indistinguishable = []
-        rare = []
-        for measure in omitted:
-            if any(condition.is_indistinguishable(measure) for condition in self.conditions):
-                indistinguishable.append(measure)
-            else:
-                rare.append(measure)
-
+    def notes_on(self, measures: Sequence[Measure]) -> list[str]:
+        """Return the sentences of a caption on those measures that are left out, or could mislead."""
+        diagnostics = [
+            metric for split, metric in measures if self.role((split, metric)) is Role.DIAGNOSTIC
+        ]
         notes = []
-        if indistinguishable:
-            split, _ = indistinguishable[0]
-            rules = listed((rule for _, rule in indistinguishable), "or")
-            notes.append(f"The rows of {split_name(split)} cannot tell {rules} from {self.target}")
-        if rare:
-            amount = "under 1%" if any(map(self.highest, rare)) else "zero"
-            notes.append(f"Left out, as {amount} in every run: {listed(map(measure_name, rare))}")
+        if diagnostics:
+            rules = listed(dict.fromkeys(diagnostics), "or")
+            notes.append(
+                f"Where {rules} agrees with {self.target}, an output counts for {self.target}"
+            )
+        omitted = [measure_name(measure) for measure in measures if self.is_negligible(measure)]
+        if omitted:
+            notes.append(f"Left out, as under 1% in every run: {listed(omitted)}")
         return notes
 
     @cached_property
@@ -282,7 +285,9 @@ class Study:
         series = []
         for by_dose in by_model.values():
             if len(by_dose) > 1:
-                model = by_dose[min(by_dose)].without("dose")
+                # A condition that the user renamed as a whole cannot name the others.
+                named = [each for each in by_dose.values() if "dose" in each.details]
+                model = (named or [*by_dose.values()])[0].without("dose")
                 series.append((model, dict(sorted(by_dose.items()))))
         return series
 

@@ -1,16 +1,19 @@
 """What each model of a study did, as a short table for the page and as a sentence for the terminal."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from hiergen.eval.contest import FITS
 from hiergen.grammars.task import OTHER
 from hiergen.report import tables
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import NO_SCORE, Cell, Lines, TextTable, percent_range
+from hiergen.report.markup import NO_SCORE, Cell, Lines, Percents, TextTable, percent_range
 from hiergen.report.names import listed, split_name
 from hiergen.report.runs import score_in
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun, Measure
+from hiergen.results.summary import TRANSFORMED, UNDER_MIX
 from hiergen.results.verdict import Verdict
 
 MOST_ROWS = 14  # of a longer table, the page shows so many until it is asked for all
@@ -36,10 +39,18 @@ def table(study: Study) -> TextTable:
         row: list[Cell] = [condition.name, tables.seeds_cell(study, condition)]
         if study.gen_has_categories:
             row.append(Lines(_behaviours(study, condition, "{count}: {behaviour}")))
-        rows.append(row + [tables.score_cell(condition, measure) for measure in measures])
+        rows.append(row + [_accuracy_cell(study, condition, measure) for measure in measures])
     caption = tables.caption_of_scores(study, "how each model did", study.conditions)
     text_columns = 3 if study.gen_has_categories else 2
     return TextTable(f"{study.name}-summary", caption, header, rows, text_columns)
+
+
+def _accuracy_cell(study: Study, condition: Condition, measure: Measure) -> Cell:
+    """Mark a choice among a few outputs, which is far easier than writing the right one."""
+    cell = tables.score_cell(condition, measure)
+    if isinstance(cell, Percents) and condition.only_chooses and not study.is_of_pairs:
+        return replace(cell, template=f"{cell.template} by choice")
+    return cell
 
 
 def _place_in_a_long_table(condition: Condition) -> tuple[bool, bool]:
@@ -63,8 +74,10 @@ def sentences(study: Study) -> list[str]:
 def _sentence(study: Study, condition: Condition) -> str:
     said = [] if study.is_of_pairs else [_learning(condition)]
     if condition.learners and study.gen_has_categories:
-        behaviours = _behaviours(study, condition, "{behaviour} ({count})")
-        said.append(f"It {listed(behaviours)}.")
+        if len(condition.scored) == 1:
+            said.append(f"It {_behaviour(study, condition.scored[0])}.")
+        else:
+            said += _behaviours(study, condition, "In {count} seeds, it {behaviour}.")
 
     scores = []
     for split, metric in _measures(study):
@@ -73,25 +86,40 @@ def _sentence(study: Study, condition: Condition) -> str:
             scores.append(f"{score} of {'the pairs' if study.is_of_pairs else split_name(split)}")
     if scores:
         subject = "The median seed" if len(condition.learners) > 1 else "It"
-        verb = "prefers the good sentence in" if study.is_of_pairs else "is wholly right on"
+        if study.is_of_pairs:
+            verb = "prefers the good sentence in"
+        else:
+            verb = "chooses the right output on" if condition.only_chooses else "is wholly right on"
         said.append(f"{subject} {verb} {listed(scores)}.")
     return f"{condition.name}: {' '.join(said)}"
 
 
 def _learning(condition: Condition) -> str:
     """Say how many seeds learned the task, with the TEST scores of those that did not."""
-    tested = [run for run in condition.scored if run.tested is not None]
-    if not tested:
+    learned, tried = condition.learned_of_tried
+    if tried == 0:
         return "There is no TEST score to show that it learned the task."
-    failures = [run.tested or 0 for run in tested if not run.learned]
-    seeds = len(tested) + sum(run.status == "diverged" for run in condition.runs)
-    if seeds == 1:
-        outcome = "did not learn" if failures else "learned"
-        return f"It {outcome} the task (TEST {percent_range(tested[0].tested or 0)})."
-    counted = f"{len(tested) - len(failures)} of {seeds} seeds learned the task"
+    if tried == 1 == len(condition.scored):
+        outcome = "learned" if learned else "did not learn"
+        return f"It {outcome} the task ({_test_scores(condition.scored)})."
+
+    sentence = f"{learned} of {tried} seeds learned the task."
+    failures = [run for run in condition.scored if not run.learned]
     if failures:
-        return f"{counted}; those that did not scored {percent_range(*failures)} on TEST."
-    return f"{counted}."
+        sentence += f" {len(failures)} did not ({_test_scores(failures)})."
+    if condition.untested:
+        sentence += f" {len(condition.untested)} more had no TEST score, and may have."
+    return sentence
+
+
+def _test_scores(runs: Sequence[ListedRun]) -> str:
+    """Give the scores by which these runs learned the task or did not, and say of which rows they are."""
+    scores = percent_range(*(run.tested or 0 for run in runs))
+    if ("test", TRANSFORMED) in runs[0].scores:
+        return f"{scores} of TEST's transformed rows"
+    if ("test", UNDER_MIX) in runs[0].scores:
+        return f"{scores} of TEST's rows of the kinds in its mix"
+    return f"TEST {scores}"
 
 
 def _behaviours(study: Study, condition: Condition, template: str) -> list[str]:
@@ -99,8 +127,7 @@ def _behaviours(study: Study, condition: Condition, template: str) -> list[str]:
     if not condition.scored:
         return [NO_SCORE]
     if not condition.learners:
-        scores = percent_range(*(run.tested or 0 for run in condition.scored))
-        return [f"did not learn the task (TEST {scores})"]
+        return [f"did not learn the task ({_test_scores(condition.scored)})"]
     counts = Counter(_behaviour(study, run) for run in condition.learners)
     if len(condition.scored) == 1:
         return list(counts)

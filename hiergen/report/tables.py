@@ -7,11 +7,12 @@ from statistics import median
 
 from hiergen.eval.statistics import turning_dose
 from hiergen.report.conditions import Condition
-from hiergen.report.markup import NO_SCORE, Cell, Lines, Percents, TextTable
+from hiergen.report.markup import NO_SCORE, Cell, Lines, Percents, TextTable, percent
 from hiergen.report.names import (
     count_range,
     measure_name,
     split_name,
+    status_name,
     subset_of,
     whole_split,
 )
@@ -22,7 +23,6 @@ from hiergen.results.result import Example
 from hiergen.results.summary import COUNTING, TRANSFORMED, UNDER_MIX
 
 UNLEARNED_NOTE = "† No seed learned the task, so this is the range over all seeds"
-STATUS_WORDS = {"diverged": "diverged", "missing": "not run", "failed": "ended in an error"}
 
 
 def median_and_range(values: Sequence[float]) -> Cell:
@@ -63,20 +63,13 @@ def seeds_cell(study: Study, condition: Condition) -> Lines:
     That is four finished seeds, of which one diverged and another stayed under 95% on TEST.
     """
     unscored = Counter(run.status for run in condition.runs if not run.scores)
-    notes = [
-        f"{count} {STATUS_WORDS.get(status, 'without scores')}"
-        for status, count in unscored.items()
-    ]
+    notes = [f"{count} {status_name(status)}" for status, count in unscored.items()]
     if study.is_of_pairs:
         return Lines([str(len(condition.scored)), *notes])
-
-    tested = [run for run in condition.scored if run.tested is not None]
-    if len(tested) < len(condition.scored):
-        notes.insert(0, f"{len(condition.scored) - len(tested)} with no TEST score")
-    finished = len(tested) + unscored["diverged"]
-    if finished == 0:
-        return Lines(notes)
-    return Lines([f"{sum(run.learned for run in tested)} of {finished}", *notes])
+    if condition.untested:
+        notes.insert(0, f"{len(condition.untested)} with no TEST score")
+    learned, tried = condition.learned_of_tried
+    return Lines([f"{learned} of {tried}", *notes] if tried else notes)
 
 
 def caption_of_scores(study: Study, subject: str, conditions: Sequence[Condition]) -> str:
@@ -110,15 +103,13 @@ def _score_table(
 
     A negligible alternative to the target gets a note in the caption in place of its column.
     """
-    alternatives = [measure for measure in headings if study.is_alternative(measure)]
-    omitted = [measure for measure in alternatives if study.is_negligible(measure)]
-    measures = [measure for measure in headings if measure not in omitted]
+    measures = [measure for measure in headings if not study.is_negligible(measure)]
     header = ["model", seeds_heading(study), *(headings[measure] for measure in measures)]
     rows: list[list[Cell]] = []
     for condition in conditions:
         scores = [score_cell(condition, measure) for measure in measures]
         rows.append([condition.name, seeds_cell(study, condition), *scores])
-    sentences = [caption_of_scores(study, subject, conditions), *study.notes_on_omitted(omitted)]
+    sentences = [caption_of_scores(study, subject, conditions), *study.notes_on(list(headings))]
     return TextTable(name, ". ".join(sentences), header, rows, text_columns=2)
 
 
@@ -258,18 +249,19 @@ def doses(study: Study) -> TextTable:
     """Tabulate the dose of disambiguating rows from which on each model's GEN score stays high."""
     rows = []
     for model, by_dose in study.dose_series:
-        medians = {}
+        medians = {}  # 0 where no seed learned the task
+        cells = []
         for dose, condition in by_dose.items():
-            if condition.values(study.gen_measure):
-                medians[dose] = condition.median(study.gen_measure)
-        labelled = {f"{dose}:": share for dose, share in medians.items()}
-        row: list[Cell] = [model.name, _labelled_percents(labelled) if labelled else NO_SCORE]
+            scores = condition.values(study.gen_measure)
+            medians[dose] = median(scores) if scores else 0
+            cells.append(f"{dose}: {percent(medians[dose]) if scores else 'no seed learned'}")
+        row: list[Cell] = [model.name, Lines(cells)]
         for threshold in (0.5, 0.9):
             turning = turning_dose(medians, threshold)
             row.append("not reached" if turning is None else str(turning))
         rows.append(row)
     caption = (
-        f"{study.title}: the least dose from which on the target's share of GEN stays above a "
+        f"{study.title}: the least dose tried from which on the target's share of GEN stays above a "
         "level, by the median of the seeds that learned the task"
     )
     header = ["model", "median at each dose", "above 50% from", "above 90% from"]

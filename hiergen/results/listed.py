@@ -63,7 +63,7 @@ class ListedRun(Result):
     def joined(self, other: "ListedRun") -> Self:
         """Return this run with the splits that only another record of it has."""
         return self.replace(
-            verdict=_verdict_of_both(self.verdict, other.verdict),
+            verdict=_verdict_of_both(self, other),
             scores=other.scores | self.scores,
             splits=other.splits | self.splits,
             examples=other.examples | self.examples,
@@ -108,13 +108,9 @@ class ListedRun(Result):
         return lengths
 
     @property
-    def intervals(self) -> dict[Measure, list[float]]:
-        """The interval over rows of each of its shares."""
-        return {
-            (split, metric): ends
-            for split, summary in _splits_and_subsets(self.splits)
-            for metric, ends in summary.intervals.items()
-        }
+    def scored_splits(self) -> set[str]:
+        """The splits on which it has scores, and their subsets."""
+        return {split for split, _ in self.scores}
 
     @property
     def all_warnings(self) -> list[str]:
@@ -134,12 +130,12 @@ class ListedRun(Result):
         return self.label, self.provenance.condition_key
 
 
-def _verdict_of_both(first: Verdict | None, second: Verdict | None) -> Verdict | None:
-    """Return the verdict that stands for two records of one run, or None if they contradict each other."""
-    decided = [each for each in (first, second) if each and each.kind != "undecided"]
-    if len({(each.kind, each.rule) for each in decided}) > 1:
-        return None
-    return decided[0] if decided else first or second
+def _verdict_of_both(first: ListedRun, second: ListedRun) -> Verdict | None:
+    """Return the verdict of a record that has all the splits of both. One on fewer rows may be wrong."""
+    for record, other in ((first, second), (second, first)):
+        if record.verdict and record.scored_splits >= other.scored_splits:
+            return record.verdict
+    return None
 
 
 def _splits_and_subsets(splits: Mapping[str, Summary]) -> Iterator[tuple[str, Summary]]:

@@ -12,6 +12,7 @@ from hiergen.preprocess.outline import (
     RuleRole,
     description_of,
     first_paragraph,
+    name_in_words,
     probe_in_words,
 )
 
@@ -38,11 +39,19 @@ def outline_of(task: Task, setup: str, readings: Iterable[Reading]) -> Outline:
         setup=setup,
         source=source,
         rules=rules,
-        holdout=(description_of(task.holdout) or name_of(task.holdout)) if task.holdout else "",
+        has_training=not task.pairs_only,
+        holdout=_holdout_of(task),
+        has_copies=task.identity_marker is not None,
         probe=probe_in_words(task.probe),
         has_choice=task.choice is not None,
         subsets={name_of(subset): description_of(subset) for subset in task.subsets},
     )
+
+
+def _holdout_of(task: Task) -> str:
+    if task.holdout is None:
+        return ""
+    return description_of(task.holdout) or name_in_words(task.holdout)
 
 
 def _role_of(rule: Rule, task: Task) -> RuleRole:

@@ -28,6 +28,12 @@ from hiergen.preprocess.strings.splits import row_for, string_splits
 from hiergen.records import Json
 
 SMALL_SIZES = 8  # how many sizes `_small_members` tries
+DEMANDS = {
+    CLASSIFY: "A model sees a string, and must say whether it is in the language (1) or not (0).",
+    NEXT_SYMBOL: "After each symbol of a string, a model must name all the symbols that may come "
+    "next, where # is the end.",
+    TRANSDUCE: "A model sees the first part of a string, and must write the rest.",
+}
 WHY_NO_SETUP = {
     NEXT_SYMBOL: "it defines no next_symbols. Where any symbol can follow any prefix, as in the "
     "copying languages, the sets teach nothing",
@@ -143,6 +149,7 @@ class StringTask(ConfiguredTask[Language]):
         return Outline(
             description=first_paragraph(self.task.description),
             setup=self.setup,
+            demand=DEMANDS[self.setup],
             source=examples[0]["source"] if examples else "",
             output=examples[0]["outputs"]["target"] if examples else "",
             sizes=self.options.range or self.task.sizes,

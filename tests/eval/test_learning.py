@@ -9,6 +9,7 @@ from hiergen.results.folder import ResultFolder
 from hiergen.results.listed import ListedRun
 
 from fixtures.files import TINY, lines, write
+from fixtures.reports import said
 
 SIZE = "train=600,valid=10,test=200,gen=10"
 
@@ -65,8 +66,9 @@ def test_failing_what_the_mix_left_out_is_no_failure_to_learn(mix, is_left_out, 
 def test_the_report_says_that_such_a_model_learned(data, tmp_path):
     folder = data("question", size=SIZE, mix="identity=0", binaries=False)
     scored(folder, is_copy, tmp_path / "out")
-    page = hiergen.report(tmp_path / "out").read_text()
-    assert "learned the task" in page and "failed to learn" not in page
+    assert "It learned the task (100.0% of TEST's rows of the kinds in its mix)" in said(
+        tmp_path / "out"
+    )
 
 
 def test_an_evaluation_goes_by_the_mix_of_the_model_and_not_of_the_rows(data, tmp_path):

@@ -126,6 +126,20 @@ def test_gen_alone_cannot_credit_the_target_and_all_the_splits_together_can(data
     assert splits["test"]["verdict"] is splits["test"]["agreement"] is None
 
 
+def test_without_test_a_rule_that_training_refutes_must_be_excluded_too(data, tmp_path):
+    """Nothing shows that the model fits training, so it may follow a rule that passes only GEN."""
+    folder = data("reinflection", variant="strict", size=SIZE, binaries=False)
+
+    def score(split):
+        kept = {"split": split, "out": tmp_path}
+        return hiergen.score("reinflection", folder, folder / f"{split}.tgt", **kept).summary
+
+    alone = score("gen")["verdict"]
+    assert alone["kind"] == "undecided" and "TEST" in alone["text"]
+    assert "the second noun before the main verb" in alone["not_excluded"]
+    assert score("test")["folder_verdict"]["kind"] == "target"
+
+
 def test_splits_that_are_scored_from_files_share_one_verdict_too(data, tmp_path):
     folder = data("question", size=SIZE)
     for split in ("gen", "gen-controlled", "test"):

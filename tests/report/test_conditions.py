@@ -1,7 +1,5 @@
 """Which runs are seeds of one condition, and what each condition is called."""
 
-from pathlib import Path
-
 import pytest
 
 import hiergen
@@ -10,7 +8,16 @@ from hiergen.report.names import model_name, without_paths
 from hiergen.report.results import Results
 
 from fixtures.files import lines, write
-from fixtures.reports import COMMITTED, KEYS, LABEL, RUN_COLUMNS, scores_of, study_of, write_csv
+from fixtures.reports import (
+    COMMITTED,
+    KEYS,
+    LABEL,
+    RUN_COLUMNS,
+    scores_of,
+    study_of,
+    summary_of,
+    write_csv,
+)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +90,23 @@ def test_two_splits_in_two_folders_are_one_run_only_if_they_name_their_seed(data
         assert len(study_of(tmp_path / str(given)).runs) == runs
 
 
+def test_a_verdict_on_one_folders_split_does_not_stand_for_anothers(data, tmp_path):
+    dataset = data(
+        "question", size="train=2000,valid=10,test=10,gen=100,gen-controlled=30", binaries=False
+    )
+    firsts = [
+        next(w for w in line.split() if w.startswith("do"))
+        for line in lines(dataset / "gen-controlled.src")
+    ]
+    files = {"gen": dataset / "gen.tgt", "gen-controlled": write(tmp_path / "first.txt", firsts)}
+    for split, file in files.items():
+        kept = {"out": tmp_path / "runs" / split, "label": "X", "seed": 1}
+        alone = hiergen.score("question", dataset, file, split=split, **kept)
+    assert alone.summary["verdict"]["rule"] == "move-first"
+    _, behaviour, _ = summary_of(tmp_path / "runs")["X"]
+    assert behaviour == "matches move-main on GEN, but has no verdict"
+
+
 def test_no_two_conditions_share_a_name(data, tmp_path):
     dataset, scores = data("anbn", binaries=False), [{"test accuracy": 0.5}]
     sweep = scores_of(tmp_path / "s", dict.fromkeys(["mine", "hf:a/m", "hf:b/m"], scores), "anbn")
@@ -126,9 +150,11 @@ def test_evaluations_are_named_by_how_they_were_asked_and_not_by_their_splits():
     [
         ("/home/jo/runs/a/pred.txt:3: is cut", "pred.txt:3: is cut"),
         ('see "/data/My Runs/x/log" (from ~/work/y)', 'see "log" (from y)'),
+        ("/Jo Doe/my work/gen.src:2 is unlike ../../b/c.txt", "gen.src:2 is unlike c.txt"),
+        ("/a/b.txt has rows of gen/object-gap", "b.txt has rows of gen/object-gap"),
         ("--user-dir=/opt/plugins --lr 1", "--user-dir=plugins --lr 1"),
         ("</s> on gen/object-gap, a/b, 3 / 4", "</s> on gen/object-gap, a/b, 3 / 4"),
     ],
 )
 def test_a_message_loses_its_paths_and_nothing_else(text, shown):
-    assert without_paths(text, [Path("/data/My Runs/x")]) == shown
+    assert without_paths(text) == shown

@@ -1,5 +1,6 @@
 """The figures draw the right numbers, and no text in them is cut or overprinted."""
 
+import math
 from itertools import combinations
 
 import pytest
@@ -8,7 +9,7 @@ from matplotlib.colors import to_hex
 import hiergen
 from hiergen import spreadsheets
 from hiergen.papers.paper import papers
-from hiergen.report import figures, inference, published
+from hiergen.report import figures, published, tables
 from hiergen.report.drawing import COLOURS
 from hiergen.report.results import Results
 from hiergen.report.studies import Role
@@ -30,7 +31,9 @@ def test_curves_are_drawn_in_per_cent_and_log_odds_in_nats(tmp_path):
         assert drawn[f"question-fast-{name}"].axes[0].lines[0].get_xydata().tolist() == expected
 
 
-def test_figures_have_no_title_no_panel_of_zeros_and_a_colour_for_each_role(outside, tmp_path):
+def test_figures_have_no_title_no_panel_for_a_rule_that_nothing_matches_and_a_colour_for_each_role(
+    outside, tmp_path
+):
     found = {"hg_gru": [seed(0.3) | {"gen move-last": 0, "gen other": 0.001}] * 2}
     for columns, centimetres in ((1, 7.7), (2, 16)):
         (figure,) = hiergen.figures(scores_of(tmp_path, found), columns=columns).values()
@@ -63,9 +66,6 @@ def test_a_published_value_is_drawn_only_beside_its_own_recipe(tmp_path):
         folder = scores_of(tmp_path, found, "wwr", recipe)
         assert stars(hiergen.figures(folder)[f"wwr-{recipe}"]) == drawn
         studies = Results.of([folder]).studies
-        statistics = inference.statistics(studies[0])
-        assert statistics.rows[0][-1] == "95.3 [a]"
-        assert statistics.caption.endswith("[a] A mean") == bool(drawn)
         (beside,) = (t for paper in papers() for t in published.beside(paper, studies) if t.rows)
         assert ("another experiment" in beside.caption) != bool(drawn)
         assert any(published.claims_table(paper, studies).rows for paper in papers()) == bool(drawn)
@@ -135,3 +135,28 @@ def test_no_text_overlaps_another_or_leaves_its_figure(columns, crowded, outside
             page = figure.bbox.padded(1)
             outside_page = [text for text, box in boxes if page.count_contains(box.corners()) < 4]
             assert outside_page == [], name
+
+
+def test_the_targets_panel_is_drawn_even_if_it_is_at_zero(tmp_path):
+    figure = hiergen.figures(scores_of(tmp_path, {"hg_gru": [seed(0.0, deep=0.0)]}))[
+        "question-fast"
+    ]
+    titles = [" ".join(panel.get_title().split()) for panel in figure.axes]
+    assert {"GEN move-main", "GEN-deep move-main"} < set(titles)
+
+
+def test_a_dose_at_which_no_seed_learned_breaks_the_median(tmp_path):
+    written = []
+    for dose, test in ((200, 1), (1000, 0.5), (5000, 1)):
+        for number in (1, 2):
+            for measure, value in seed(1.0, test=test).items():
+                written.append(("question", "a", "fast", number, *measure.split(), value, dose))
+    spreadsheets.write_csv(tmp_path / "results.csv", (*KEYS, *SCORE_COLUMNS, "dose"), written)
+    (panel,) = hiergen.figures(tmp_path)["question-fast-doses"].axes
+    bold = [line.get_ydata() for line in panel.lines if line.get_linewidth() > 1]
+    assert list(bold[1]) == pytest.approx([100, math.nan, 100], nan_ok=True)
+    assert tables.doses(study_of(tmp_path)).lines[1][1:] == (
+        "200: 100.0; 1000: no seed learned; 5000: 100.0",
+        "5000",
+        "5000",
+    )

@@ -55,7 +55,8 @@ def test_a_diagnostic_that_the_rows_cannot_show_is_not_given_as_zero(report, out
     header, *cells = tables.overview(Results.of([other, outside]).studies[0]).lines
     assert [row[header.index("GEN move-last")] for row in cells] == ["25.0", "n/a"]
     assert (
-        "cannot tell move-last from move-main" in (report / "tables/question-fast.md").read_text()
+        "Where move-last agrees with move-main, an output counts for move-main"
+        in (report / "tables/question-fast.md").read_text()
     )
     frame = hiergen.results(outside).query("split == 'gen' and subset == ''").set_index("metric")
     assert frame.value.isna().to_dict().items() >= {"move-last": True, "other": False}.items()
@@ -69,7 +70,6 @@ def test_tables_hold_the_right_numbers_and_account_for_every_seed(report):
     )
     row = table(report, "question-fast-statistics")[1]
     assert (row["mean"], row["σ"]) == ("5.0", "5.0")
-    assert table(report, "question-fast-statistics")[3]["published"] == ""  # the paper has no dose
     assert table(report, "question-fast-doses")[0]["above 50% from"] == "50"
     assert [(r["p"], r["corrected p"]) for r in table(report, "question-fast-differences")] == [
         ("0.3333", "0.6667"),
@@ -176,6 +176,7 @@ def test_users_text_stays_text_in_csv_markdown_and_latex(report):
         ("a|b", r"a{\textbar}b"),
         (r"\end{tabular}", r"{\textbackslash}end\{tabular\}"),
         ("модель", "модель"),
+        ("a\ufffd\x00", "a(U+FFFD)(U+0000)"),
     ],
 )
 def test_latex_prints_what_it_would_otherwise_read_as_markup(text, escaped):

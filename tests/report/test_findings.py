@@ -9,6 +9,7 @@ from scipy import stats
 import hiergen
 from hiergen.papers.paper import papers
 from hiergen.report import inference, published, tables
+from hiergen.report.findings import findings
 from hiergen.report.results import Results
 from hiergen.report.runs import interval_over_rows
 
@@ -52,7 +53,7 @@ def test_seeds_that_did_not_learn_enter_no_median_and_no_test(tmp_path):
     assert (gru[1], gru[header.index("GEN move-main")]) == ("1 of 3", "10.0")
     assert study.differences == []
     text = said(tmp_path)
-    assert "GRU: 1 of 3 seeds learned the task; those that did not scored 30.0–50.0%" in text
+    assert "GRU: 1 of 3 seeds learned the task. 2 did not (TEST 30.0–50.0%)" in text
     assert "move-main" not in text.partition("LSTM")[0]
 
 
@@ -144,7 +145,7 @@ def test_models_of_a_formal_language_are_compared_on_the_same_splits(tmp_path):
 def test_rows_without_categories_and_a_prompted_models_test_score_are_not_passed_over(tmp_path):
     prompted = seed(1.0, test=0.5) | {"test transformed/exact_match": 0.97}
     scores_of(tmp_path, {"asked": [prompted], "unparsed": [{"gen exact_match": 0.25}]})
-    assert "asked: It learned the task (TEST 97.0%)" in said(tmp_path)
+    assert "asked: It learned the task (97.0% of TEST's transformed rows)" in said(tmp_path)
     assert "the grammar does not cover its rows" in summary_of(tmp_path)["unparsed"][1]
     header, *cells = tables.overview(Results.of([tmp_path]).studies[0]).lines
     assert header[-2:] == ("TEST exact match, transformed", "GEN exact match")
@@ -155,7 +156,7 @@ def test_a_published_number_says_that_our_ten_seeds_are_on_other_data():
     studies = Results.of([COMMITTED / "petty-frank-2021"]).studies
     beside = [table for paper in papers() for table in published.beside(paper, studies)]
     cells = [row for table in beside for row in table.lines[1:] if row[0] == "reinflection"]
-    assert cells and all("the option --variant" in row[3] for row in cells)
+    assert cells and all("--variant" in row[3] for row in cells)
     assert "not run" not in "".join(table.text for table in beside)
 
 
@@ -170,3 +171,22 @@ def test_sigma_is_the_thesiss(tmp_path):
         "47.1",
         "–",
     ]
+
+
+def test_a_seed_with_no_test_score_is_counted_apart(tmp_path):
+    untested = {"gen move-main": 1.0, "gen move-first": 0.0}
+    text = said(scores_of(tmp_path, {"a": [{"test exact_match": 0.0}, untested]}))
+    assert "0 of 1 seeds learned the task. 1 did not (TEST 0.0%). 1 more had no TEST score" in text
+
+
+def test_a_choice_among_outputs_is_not_passed_off_as_a_whole_output():
+    *_, right = summary_of(COMMITTED / "pretrained-asked")["GPT-2, by choice"]
+    assert right == "78.0 by choice"
+    assert "chooses the right output on 78.0%" in said(COMMITTED / "pretrained-asked")
+
+
+def test_models_on_different_variants_are_said_to_be():
+    both = COMMITTED / "petty-frank-2021", COMMITTED / "reinflection-mccoy"
+    for study in Results.of(both).studies:
+        is_said = any("different variants" in sentence for sentence in findings(study))
+        assert is_said == (study.task == "reinflection")

@@ -7,6 +7,7 @@ from pybtex.database import parse_string
 from hiergen.architectures import BUILT_IN
 from hiergen.report.methods import methods
 from hiergen.report.references import references
+from hiergen.report.results import Results
 
 from fixtures.files import ROOT
 from fixtures.reports import COMMITTED, study_of
@@ -48,7 +49,7 @@ def test_methods_describe_the_rules_the_holdout_and_the_probe(outside):
         "The target rule is move-main: front the auxiliary of the main clause.",
         "Its rival is move-first: front the first auxiliary.",
         "the subject has a relative clause",
-        "this probe: the output's first word.",
+        "namely the output's first word.",
         "Petty and Frank, 2021",
         "made outside hiergen",
     ):
@@ -81,3 +82,11 @@ def test_every_work_has_a_year_and_a_venue():
         assert {"journal", "booktitle", "school", "howpublished"} & set(fields), key
         assert key == "hiergen" or fields["year"].isdecimal()
     assert "arXiv:2109.12036" in references()["petty2021transformers"].bibtex
+
+
+def test_each_variant_has_its_own_holdout():
+    both = COMMITTED / "petty-frank-2021", COMMITTED / "reinflection-mccoy"
+    (study,) = [study for study in Results.of(both).studies if study.task == "reinflection"]
+    text = methods(study).paragraphs()[0]
+    assert "bare-subjects variant, the task holds a sentence out of training if it meets" in text
+    assert "McCoy's variant, the task holds a sentence out of training if a rival and" in text

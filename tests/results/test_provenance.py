@@ -11,7 +11,8 @@ import pytest
 import hiergen
 from hiergen import InputError
 from hiergen.grammars import whole_output
-from hiergen.report.inference import statistics
+from hiergen.papers.petty_frank_2021 import PAPER
+from hiergen.report.published import beside
 from hiergen.report.results import Results
 
 from fixtures.files import ROOT, TINY, lines, rows, write
@@ -224,7 +225,8 @@ def table(folders, name, tmp_path):
 
 def conditions(folders, name, tmp_path):
     return {
-        row["model"]: row["seeds"].split()[0].rstrip("†") for row in table(folders, name, tmp_path)
+        row["model"]: row["seeds that learned"].split()[-1]
+        for row in table(folders, name, tmp_path)
     }
 
 
@@ -274,7 +276,7 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
             (
                 "plain",
                 "curve_every = 1",
-                "32.9 [a]",
+                "32.9",
             ),
             ("dosed", "", ""),
             ("question.py", "", ""),
@@ -287,11 +289,9 @@ def test_published_numbers_stand_only_beside_the_papers_experiment(sweep, tmp_pa
             f"s{number}",
         )
         (study,) = Results.of([tmp_path / f"s{number}"]).studies
-        found = statistics(study)
-        gen = dict(zip(found.header, found.rows[1], strict=True))
-        assert gen.get("published", "") == expected, (task, more)
-        note = "[a] A median, under the recipe of Petty and Frank (2021)"
-        assert (note in found.caption) == bool(expected)
+        rows = [row for each in beside(PAPER, [study]) for row in each.lines[1:]]
+        compared = [row[-1] for row in rows if row[2:4] == ("GEN move-main", "fast ‡")]
+        assert compared == ([expected] if expected else []), (task, more)
 
 
 def test_a_sweep_over_precision_can_be_reported(sweep, tmp_path):

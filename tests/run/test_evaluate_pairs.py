@@ -1,6 +1,5 @@
 """Minimal pairs, masked models and revisions. The oracles are plain loops, a sentence at a time."""
 
-import json
 import shutil
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 import hiergen
 from hiergen import InputError
 
-from fixtures.files import PAIRS, TINY, lines, rows, write
+from fixtures.files import PAIRS, TINY, rows, write
 
 pytest.importorskip("transformers")
 from hiergen.huggingface.loading import Release
@@ -214,7 +213,7 @@ def test_a_sweep_over_revisions_on_pairs_gives_a_curve(revisions, judge, file, t
     assert (report / "figures/minimal-pairs-checkpoints.pdf").exists()
     by_paradigm = rows(report / "tables/minimal-pairs-paradigms.csv")
     assert [row["paradigm"] for row in by_paradigm] == ["a", "b", "all"] * 3
-    (methods,) = lines(report / "methods.md")
+    methods = (report / "methods.md").read_text()
     assert f"step1000 at commit {revisions['step1000']}" in methods
     assert "pseudo-log-likelihood" in methods
-    assert "the good sentence" in json.dumps(lines(report / "index.html"))
+    assert "finds the good one likelier" in (report / "index.html").read_text()

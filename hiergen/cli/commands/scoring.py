@@ -20,13 +20,15 @@ def score(
     data: Annotated[Path, typer.Option(help="A dataset folder, or a file of sources and targets.")],
     split: Annotated[
         str | None,
-        typer.Option(help="The folder's split, gen by default; or a file's name in --out."),
+        typer.Option(
+            help="The folder's split, gen by default. For a file: the split to keep it as."
+        ),
     ] = None,
     pred: Annotated[
         Path | None, typer.Option(help="One prediction a line, or the output of fairseq-generate.")
     ] = None,
     rows: Annotated[
-        Path | None, typer.Option(help="Write a verdict on each row to this .csv or .tsv file.")
+        Path | None, typer.Option(help="Write how each row was judged to this .csv or .tsv file.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Keep the result in this folder, for a report.")
@@ -35,7 +37,8 @@ def score(
         str | None, typer.Option(help="With --out: the model's name; the folder's by default.")
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(help="With --out: the seed of its training; 1 by default.")
+        int | None,
+        typer.Option(help="With --out: the seed of the model's training, if you know it."),
     ] = None,
     overwrite: Overwrite = False,
     **options: Any,

@@ -41,10 +41,13 @@ def print_audit(audit: Payload) -> None:
 
 
 def _print_shortcuts(shortcuts: list[Payload]) -> None:
-    """Print the simplest surface rules that fit training, with their scores."""
+    """Print the simplest surface rules that fit training, and the hardest to defeat, with their scores."""
     if not shortcuts:
         return
     shown = shortcuts[:SHORTCUTS_SHOWN]
+    hardest = max(shortcuts, key=lambda each: min(each["scores"].values()))
+    if hardest not in shown:
+        shown.append(hardest)
     splits = [split for split in shown[0]["scores"] if split != "train"]
     rows = [
         [each["rule"], *(share_cell(each["scores"][split]) for split in splits)] for each in shown

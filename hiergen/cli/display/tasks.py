@@ -41,6 +41,10 @@ def _print_settings(task: Payload) -> None:
 
 def _print_examples(examples: list[Payload]) -> None:
     """Print each source above every rule's output, with a blank line between examples."""
+    if not examples:
+        print(
+            "  No such sentence was found. Check the holdout, and that the rules and the probe differ."
+        )
     for index, example in enumerate(examples):
         if index > 0:
             print()
