@@ -68,7 +68,7 @@ def grid_choices(runs: Sequence[ListedRun]) -> TextTable:
         if not (run.grid and run.selected):
             continue
         fixed = {name: value for name, value in fixed_options(run).items() if name in run.options}
-        selected = ", ".join(option_name(name, run.options[name]) for name in run.grid.split())
+        selected = ", ".join(f"{name}={run.options[name]}" for name in run.grid.split())
         row = [run.task, model_name(run.arch, fixed), selected]
         if row not in rows:
             rows.append(row)

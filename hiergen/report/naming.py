@@ -38,7 +38,7 @@ Renamings = Mapping[str, str]  # the user's names, by what a key has in their pl
 
 
 def conditions_of(pools: Sequence[Pool], renamings: Renamings) -> list[Condition]:
-    """Make a condition of each pool. The variants of a model stand together, the plain one first."""
+    """Make a condition of each pool."""
     # Options need only tell apart the pools of one family: those with the same label, the
     # evaluations without a label, or the remaining pools.
     families = defaultdict(list)
@@ -46,9 +46,7 @@ def conditions_of(pools: Sequence[Pool], renamings: Renamings) -> list[Condition
         run = pool[0]
         families[run.label, not run.label and run.provenance.asking is not None].append(pool)
     keyed = [condition for family in families.values() for condition in _with_keys(family)]
-    named = _with_unique_names(_with_unique_keys(keyed), renamings)
-    titles = [condition.title for condition in named]
-    return sorted(named, key=lambda each: (titles.index(each.title), bool(each.details)))
+    return _with_unique_names(_with_unique_keys(keyed), renamings)
 
 
 def renamable_parts(condition: Condition) -> list[str]:

@@ -53,9 +53,9 @@ def _accuracy_cell(study: Study, condition: Condition, measure: Measure) -> Cell
     return cell
 
 
-def _place_in_a_long_table(condition: Condition) -> tuple[bool, bool]:
-    """Put the plain models before all their variants, and those that have no scores last."""
-    return not condition.scored, bool(condition.details)
+def _place_in_a_long_table(condition: Condition) -> tuple[bool, bool, int]:
+    """Put the plain models before all their variants, and those with many seeds first."""
+    return not condition.scored, bool(condition.details), -len(condition.scored)
 
 
 def _measures(study: Study) -> list[Measure]:

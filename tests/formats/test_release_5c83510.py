@@ -6,6 +6,7 @@ plain/, and script.py printed seen.json.
 """
 
 import json
+import re
 import shlex
 import shutil
 import sys
@@ -127,7 +128,8 @@ def test_a_finished_sweep_is_not_done_again(removed, stored):
     assert list(hiergen.sweep("experiment.toml", "sweep", jobs=1)["status"]) == ["done"] * 5
     assert training_in(stored / "sweep") == before
     for name in ("results.csv", "curves.csv"):
-        now = [line for line in lines(stored / "sweep" / name) if ",agreement/" not in line]
+        added = re.compile(",(agreement/|rows/decidable)")
+        now = [line for line in lines(stored / "sweep" / name) if not added.search(line)]
         assert now == lines(STORED / "sweep" / name)
 
 
@@ -138,10 +140,10 @@ def test_a_report_is_written_over_the_old_one_with_the_same_numbers(stored):
         table = f"sweep/report/tables/{task}-fast.csv"
         (old,), (new,) = rows(STORED / table), rows(stored / table)
         assert old.pop("model") in set(scores.query("task == @task").condition)
-        assert old.pop("seeds").split()[0] == new["seeds"][0]
+        assert old.pop("seeds").split()[0] == new["seeds that learned"].split()[-1]
         for heading, figure in old.items():
             if (spelt := heading.replace("gen-", "GEN-")) in new:
-                assert new[spelt] == figure
+                assert set(re.findall(r"[\d.]+", new[spelt])) == set(re.findall(r"[\d.]+", figure))
             else:  # a subset, or a category at zero, for which the table has no column
                 place, metric = heading.lower().split(" ", 1)
                 split, _, subset = place.partition("/")

@@ -81,7 +81,7 @@ def test_the_report_shows_each_analysis_once(folders, cli, tmp_path):
     report = cli("report", folders, folders / "probe", "--out", tmp_path, "--json").json
     assert len(report["findings"]) == 3 and not report["warnings"]
     page = (tmp_path / "index.html").read_text()
-    assert page.count("<figure>") == 3 and "<b>mine" not in page and "&lt;b&gt;mine" in page
+    assert page.count("<figure") == 3 and "<b>mine" not in page and "&lt;b&gt;mine" in page
     assert len(list(tmp_path.glob("figures/*.pdf"))) == 3
 
 
