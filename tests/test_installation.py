@@ -154,7 +154,7 @@ def wheels(checkout, tmp_path_factory):
 def test_the_documented_offline_command_needs_no_index(installer, checkout, wheels, tmp_path):
     call(sys.executable, "-m", "venv", tmp_path / "env")
     call("git", "clone", checkout[0], tmp_path / "checkout")
-    (line,) = documented(r"everything, offline \| `(.*)`")
+    (line,) = documented(r"^HIERGEN_FAIRSEQ_SOURCE=.*")
     line = line.replace("/abs/path", str(wheels)).replace("WHEELS", str(wheels))
     (tmp_path / "empty").mkdir()
     indexes = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_DEFAULT_INDEX")
