@@ -19,6 +19,8 @@ FOLDERS_OF_A_PATH = re.compile(
         [^/:"\s] /                         # and not at its end.
     )+
     (?= [^\s/] )
+    | (?<![^\s"'(=]) (?: [\w.-]+ / )+      # Any other path is known by its file's suffix.
+    (?= [^\s/]+ \.[a-z] )
     """,
     re.VERBOSE,
 )

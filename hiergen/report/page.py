@@ -74,8 +74,8 @@ def _without_folders(problem: str, found: FoundRuns) -> str:
     """Call each folder in a message by its own name, since a page is passed on to other people."""
     for folder in found.named:
         if problem.startswith((f"{folder}/", f"{folder}:", f"{folder} ")):
-            problem = folder.resolve().name + problem.removeprefix(str(folder))
-            break
+            place, space, cause = problem.removeprefix(str(folder)).partition(" ")
+            return f"{folder.resolve().name}{place}{space}{without_paths(cause)}"
     return without_paths(problem)
 
 

@@ -16,7 +16,7 @@ from hiergen.results.listed import ListedRun, Measure
 from hiergen.results.summary import TRANSFORMED, UNDER_MIX
 from hiergen.results.verdict import Verdict
 
-MOST_ROWS = 14  # of a longer table, the page shows so many until it is asked for all
+MOST_ROWS = 20  # of a longer table, the page shows so many until it is asked for all
 
 
 def table(study: Study) -> TextTable:

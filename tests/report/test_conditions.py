@@ -152,6 +152,7 @@ def test_evaluations_are_named_by_how_they_were_asked_and_not_by_their_splits():
         ('see "/data/My Runs/x/log" (from ~/work/y)', 'see "log" (from y)'),
         ("/Jo Doe/my work/gen.src:2 is unlike ../../b/c.txt", "gen.src:2 is unlike c.txt"),
         ("/a/b.txt has rows of gen/object-gap", "b.txt has rows of gen/object-gap"),
+        ("the first is data/q/gen.src:17, as a/b.", "the first is gen.src:17, as a/b."),
         ("--user-dir=/opt/plugins --lr 1", "--user-dir=plugins --lr 1"),
         ("</s> on gen/object-gap, a/b, 3 / 4", "</s> on gen/object-gap, a/b, 3 / 4"),
     ],

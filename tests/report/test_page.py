@@ -164,12 +164,12 @@ def test_the_example_filter_can_be_cleared_and_agrees_with_its_rows_after_back(b
 
 
 def test_a_long_summary_shows_its_first_rows_until_it_is_asked_for_all(browser, tmp_path):
-    found = {f"model {number}": [{"test accuracy": 1}] for number in range(20)}
+    found = {f"model {number}": [{"test accuracy": 1}] for number in range(25)}
     page = opened(browser, hiergen.report(scores_of(tmp_path, found, "anbn")))
     shown = page.locator(".summary tbody tr:visible")
     assert shown.count() == summary.MOST_ROWS
-    page.get_by_text("Show all 20 models").click()
-    assert shown.count() == 20
+    page.get_by_text("Show all 25 models").click()
+    assert shown.count() == 25
 
 
 def test_a_users_task_is_introduced_without_its_module(swap, tmp_path):
