@@ -47,6 +47,11 @@ class DataStage(Record):
     options: Values = {}
     imported: bool = False
 
+    @property
+    def is_generated(self) -> bool:
+        """Whether hiergen drew the rows from a grammar, and did not read them from anybody's file."""
+        return self.seed is not None and not self.imported
+
 
 class ModelStage(Record):
     """The model that made the predictions."""

@@ -27,10 +27,14 @@ class Condition:
     details: Mapping[str, str] = field(default_factory=dict)  # the options in its name, in words
 
     @property
+    def key_parts(self) -> list[str]:
+        """Its model and its options, as hiergen spells them. `--name` can rename each of them."""
+        return [*self.model, *(f"{option}={value}" for option, value in self.setting.items())]
+
+    @property
     def key(self) -> str:
         """What identifies it within its study, such as "hg_gru_additive, dose=200"."""
-        options = [f"{option}={value}" for option, value in self.setting.items()]
-        return ", ".join([*self.model, *options])
+        return ", ".join(self.key_parts)
 
     @property
     def name(self) -> str:

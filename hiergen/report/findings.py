@@ -255,8 +255,7 @@ def _kinds_of_sentence(study: Study) -> list[str]:
     kinds = set()
     for run in study.runs:
         data = run.provenance.data
-        is_generated = data.seed is not None and not data.imported
-        source = data.options.get("variant") if is_generated else data.text
+        source = data.options.get("variant") if data.is_generated else data.text
         kinds.add((run.provenance.task.grammar, source))
     if len(kinds) < 2:
         return []

@@ -303,10 +303,10 @@ def _source(condition: Condition) -> str:
 
     name = str(model.options.get("pretrained") or condition.arch.removeprefix(HUB))
     commit = model.commit or model.settings.get("revision")
+    if not commit and model.settings.get("weights"):
+        return f"weights with the hash {model.settings['weights']}"
     if not commit:
-        weights = model.settings.get("weights")
-        known_by = f"weights with the hash {weights}" if weights else "revision not recorded"
-        return known_by if weights else f"{without_paths(name)}, {known_by}"
+        return f"{without_paths(name)}, revision not recorded"
     revision = model.options.get("revision")
     if revision in (None, commit):
         return f"{name} at commit {commit}"

@@ -49,12 +49,6 @@ def conditions_of(pools: Sequence[Pool], renamings: Renamings) -> list[Condition
     return _with_unique_names(_with_unique_keys(keyed), renamings)
 
 
-def renamable_parts(condition: Condition) -> list[str]:
-    """Return what `--name` can rename of a condition: its key, or any part of that."""
-    options = [f"{option}={value}" for option, value in condition.setting.items()]
-    return [condition.key, *condition.model, *options]
-
-
 def _with_keys(family: Sequence[Pool]) -> list[Condition]:
     """Make the conditions of one family. A label is key enough, unless several pools have it."""
     first_runs = [pool[0] for pool in family]

@@ -11,7 +11,7 @@ from hiergen.provenance import OUTSIDE
 from hiergen.report.folders import FoundRuns, merge_records, read_folders, scores_conflict
 from hiergen.report.inspections import Inspected, titled
 from hiergen.report.names import some_of
-from hiergen.report.naming import Pool, conditions_of, renamable_parts
+from hiergen.report.naming import Pool, conditions_of
 from hiergen.report.studies import Study
 from hiergen.results.listed import ListedRun
 
@@ -60,7 +60,7 @@ def _check_names(
     keys = [inspected.key for inspected in inspections]
     for study in studies:
         for condition in study.conditions:
-            keys += renamable_parts(condition)
+            keys += [condition.key, *condition.key_parts]
     for name in names:
         require_choice("model or label", name, dict.fromkeys(keys))
 

@@ -40,8 +40,7 @@ def rows_behind(run: ListedRun, measure: Measure) -> int:
     if (split, "rows/decidable") in run.scores:
         return int(run.scores[split, "rows/decidable"])
     # Every row of a generated GEN split is transformed and parses. Anybody's file may have others.
-    data = run.provenance.data
-    if split.startswith("gen") and data.seed is not None and not data.imported:
+    if split.startswith("gen") and run.provenance.data.is_generated:
         return round(rows * (1 - run.scores.get((split, UNDECIDABLE), 0)))
     return 0
 
