@@ -143,7 +143,10 @@ def test_a_report_is_written_over_the_old_one_with_the_same_numbers(stored):
         assert old.pop("seeds").split()[0] == new["seeds that learned"].split()[-1]
         for heading, figure in old.items():
             if (spelt := heading.replace("gen-", "GEN-")) in new:
-                assert set(re.findall(r"[\d.]+", new[spelt])) == set(re.findall(r"[\d.]+", figure))
+                if new[spelt].endswith("†"):  # no seed learned, so only the range is given
+                    ends = re.findall(r"[\d.]+", figure)[-2:]
+                    figure = "–".join(dict.fromkeys(ends)) + "†"
+                assert new[spelt] == figure
             else:  # a subset, or a category at zero, for which the table has no column
                 place, metric = heading.lower().split(" ", 1)
                 split, _, subset = place.partition("/")
