@@ -9,6 +9,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from hiergen.eval.statistics import wilson
+from hiergen.preprocess.sentences.audit import UNDEFEATED
 from hiergen.report import summary
 from hiergen.report.conditions import Condition
 from hiergen.report.markup import percent_range
@@ -123,7 +124,7 @@ def _tested_beyond_the_mix(study: Study) -> list[str]:
 def _undefeated_rules(study: Study) -> list[str]:
     """Bring the audit's gravest warning to the fore: that GEN cannot show the target rule."""
     warned = [warning for run in study.runs for warning in run.all_warnings]
-    gravest = [warning for warning in warned if warning.startswith("no GEN split defeats")]
+    gravest = [warning for warning in warned if warning.startswith(UNDEFEATED)]
     return [f"The audit warns that {warning}." for warning in dict.fromkeys(gravest)]
 
 

@@ -18,6 +18,7 @@ from hiergen.preprocess.sentences.shortcuts import FoundShortcuts, Shortcut
 from hiergen.shares import percent
 
 AMBIGUOUS = "Training is ambiguous"
+UNDEFEATED = "no GEN split defeats the surface rule"  # the report knows stored warnings by it
 PASSES = 0.9  # a surface rule that gets this share of a split passes it
 SHORTCUTS_LISTED = 3
 PHRASAL_RULES_LISTED = 3  # in the warning that TEST is unlike train
@@ -225,8 +226,7 @@ class SentenceAudit(Audit):
                 undefeated.append(shortcut)
         if undefeated:
             self.warnings.append(
-                f'no GEN split defeats the surface rule "{undefeated[0].rule}", '
-                f"so a high score need not mean {self.target}"
+                f'{UNDEFEATED} "{undefeated[0].rule}", so a high score need not mean {self.target}'
             )
         if not self.task.choice:
             self.conclusions.append(
