@@ -1,5 +1,6 @@
 """The classes of word that a surface rule can see, and what a linguist calls them."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -38,17 +39,17 @@ TAG_NAMES = {
 
 
 class WordClass(NamedTuple):
-    """The words of a category that have these tags; or one `word` that a phrasal rule names."""
+    """The words of a category that have these tags; or some `words` that phrasal rules name."""
 
     category: str = ""
     tags: tuple[str, ...] = ()
-    word: str = ""
+    words: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         """What one of its words is called: "plural noun"."""
-        if self.word:
-            return f'"{self.word}"'
+        if self.words:
+            return " or ".join(f'"{word}"' for word in self.words)
         noun = CATEGORY_NAMES.get(self.category, f"{self.category} word")
         adjectives = [TAG_NAMES.get(tag, tag) for tag in self.tags]
         adjectives.sort(key=lambda adjective: adjective in ("common", "proper"))
@@ -57,15 +58,35 @@ class WordClass(NamedTuple):
     @property
     def indefinite(self) -> str:
         """Its name with an article: "an auxiliary"."""
-        if self.word:
+        if self.words:
             return self.name
         article = "an" if self.name[0].lower() in "aeiou" else "a"
         return f"{article} {self.name}"
 
     def contains(self, other: "WordClass") -> bool:
         """Whether every word of the other class is in this one."""
-        is_alike = (self.category, self.word) == (other.category, other.word)
-        return is_alike and set(self.tags) <= set(other.tags)
+        if self.words or other.words:
+            return bool(other.words) and set(other.words) <= set(self.words)
+        return self.category == other.category and set(self.tags) <= set(other.tags)
+
+
+class Slot(NamedTuple):
+    """A place in a phrase. In `RC -> 'that' VP | 'who' VP`, both words fill `Slot("RC", 0)`."""
+
+    category: str
+    place: int  # a negative one counts from the phrase's end
+
+
+def named_words(tree: Tree) -> Iterator[tuple[Slot, str]]:
+    """Yield each word that a phrasal rule names, with its slot from either end of the phrase."""
+    if tree.holds_only_words:
+        return
+    for index, child in enumerate(tree):
+        if isinstance(child, str):
+            yield Slot(tree.category, index), child
+            yield Slot(tree.category, index - len(tree)), child
+        else:
+            yield from named_words(child)
 
 
 @cache

@@ -114,7 +114,7 @@ def _flatten(tree: Tree, classes: list[WordClass], nodes: list[tuple[int, Tree]]
         return
     for child in tree:
         if isinstance(child, str):
-            classes.append(WordClass(word=child))
+            classes.append(WordClass(words=(child,)))
         else:
             _flatten(child, classes, nodes)
 

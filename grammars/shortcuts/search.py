@@ -1,6 +1,6 @@
 """List the surface rules over a grammar's classes of word, and find those that fit training."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from random import Random
 import numpy as np
 
 from hiergen.grammars.reading import Reading
-from hiergen.grammars.shortcuts.classes import WordClass, classes_containing
+from hiergen.grammars.shortcuts.classes import Slot, WordClass, classes_containing, named_words
 from hiergen.grammars.shortcuts.decisions import (
     NO_CHOICE,
     Decision,
@@ -88,6 +88,7 @@ class TrainingSample:
         self.choice = choice
         self.right: dict[Pattern, tuple[bool, ...]] = {}
         self.rows: Counter[Pattern] = Counter()
+        self.fillers: dict[Slot, set[str]] = defaultdict(set)
         self._shortcuts: dict[frozenset[WordClass], Shortcuts] = {}
 
     def add(self, reading: Reading) -> None:
@@ -96,6 +97,9 @@ class TrainingSample:
         pattern = pattern_of(reading)
         self.rows[pattern] += 1
         so_far = self.right.get(pattern)
+        if so_far is None and any(word_class.words for word_class in pattern.classes):
+            for slot, word in named_words(reading.tree):
+                self.fillers[slot].add(word)
         # Once a single candidate is left, it is the target's, and further rows can add nothing.
         if so_far is None or (sum(so_far) > 1 and self.rows[pattern] <= ROWS_PER_PATTERN):
             right = decision_of(reading).right
@@ -120,7 +124,7 @@ class TrainingSample:
         counts = Counter(_classes_in(self.right))
         unseen = frozenset(_classes_in(others)).difference(counts)
         if unseen not in self._shortcuts:
-            search = Search.over(self.choice, counts + Counter(unseen))
+            search = Search.over(self.choice, counts + Counter(unseen), self.fillers.values())
             self._shortcuts[unseen] = Shortcuts(search, self._fitting(search.rules))
         return self._shortcuts[unseen]
 
@@ -152,11 +156,18 @@ class Search:
     classes: Sequence[WordClass]  # the commonest first
 
     @classmethod
-    def over(cls, choice: Choice, narrowest: Counter[WordClass]) -> "Search":
-        """Search over all the classes that contain these, which come with their frequencies."""
+    def over(
+        cls, choice: Choice, narrowest: Counter[WordClass], fillers: Iterable[set[str]]
+    ) -> "Search":
+        """Search over all the classes that contain these, which come with their frequencies.
+
+        Each set of `fillers` has the words of one slot, which make a class as a category's do.
+        """
+        of_slots = sorted({WordClass(words=tuple(sorted(words))) for words in fillers})
         members: dict[WordClass, list[WordClass]] = {}
         for each in sorted(narrowest):
-            for word_class in classes_containing(each):
+            slots = [of_slot for of_slot in of_slots if of_slot.contains(each)]
+            for word_class in dict.fromkeys([*classes_containing(each), *slots]):
                 members.setdefault(word_class, []).append(each)
         distinct: dict[tuple[WordClass, ...], WordClass] = {}  # of equal classes, the widest name
         for word_class, of_class in members.items():

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from hiergen.grammars.alignment import common_prefix
 from hiergen.grammars.constructions import first_in_subject_rc, subject_noun
-from hiergen.grammars.shortcuts.classes import WordClass
 from hiergen.grammars.task import Rule, name_of
 from hiergen.grammars.trees import Tokens, position
 from hiergen.inside.choices import Chooser, Sentence
@@ -104,5 +103,5 @@ def _roles(sentence: Sentence, chosen: Mapping[Rule, int]) -> dict[str, int]:
     others = {name: position(tree, node) for name, node in nodes.items() if node and node.words}
     if pattern.anchor is not None:
         anchor = pattern.classes[pattern.anchor]
-        others[WordClass(anchor.category, word=anchor.word).name] = pattern.anchor
+        others[anchor._replace(tags=()).name] = pattern.anchor
     return roles | {name: index for name, index in others.items() if index not in roles.values()}

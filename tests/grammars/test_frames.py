@@ -99,4 +99,4 @@ def test_punctuation_and_words_beside_a_symbol_belong_to_the_frame(tmp_path):
         for parse in (drawn, *parser.filled_frames(drawn.words)):
             reading = Reading(task, parse)
             assert reading.gold == ("do", noun, relativiser, *kept, "?")
-            assert decision_of(reading).pattern.classes[1].word == relativiser
+            assert decision_of(reading).pattern.classes[1].words == (relativiser,)

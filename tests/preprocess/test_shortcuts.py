@@ -96,3 +96,31 @@ def test_a_search_over_many_categories_says_what_it_left_out(tmp_path):
     folder = hiergen.generate(task, tmp_path / "data", size=size, binaries=False).folder
     sentences = hiergen.audit(folder, task=task)["verdict"]
     assert any("one-bit rules over only 24" in text and "only 250" in text for text in sentences)
+
+
+@pytest.mark.parametrize(
+    ("clauses", "name"),
+    [
+        (["'ka' Aux V", "'ko' Aux V", "'ku' Aux V N"], 'not straight after "ka" or "ko" or "ku"'),
+        (
+            ["Aux V 'ka'", "N V Aux V 'ko'", "Det Aux 'ku'"],
+            'is straight after "ka" or "ko" or "ku"',
+        ),
+    ],
+)
+def test_words_in_one_slot_of_a_phrase_are_searched_as_one_class(clauses, name, tmp_path):
+    rules = [
+        "S -> NP Aux V | NP Aux V NP",
+        "NP -> Det N | Det N RC",
+        "RC -> " + " | ".join(clauses),
+        "Det -> 'the' | 'my' | 'your'",
+        "N -> 'cats' | 'dogs' | 'eels' | 'owls'",
+        "V -> 'call' | 'help' | 'see' | 'watch'",
+        "Aux -> 'can' | 'may' | 'will'",
+    ]
+    write(tmp_path / "wide.cfg", rules)
+    task = write(tmp_path / "wide.py", WIDE)
+    size = "train=600,valid=10,test=50,gen=100"
+    folder = hiergen.generate(task, tmp_path / "data", size=size, binaries=False).folder
+    shortcuts = hiergen.audit(folder, task=task)["shortcuts"]
+    assert any(name in each["rule"] and each["scores"]["gen"] == 1 for each in shortcuts)
