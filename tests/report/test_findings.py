@@ -13,7 +13,7 @@ from hiergen.report.findings import findings
 from hiergen.report.results import Results
 from hiergen.report.runs import interval_over_rows
 
-from fixtures.files import lines, write
+from fixtures.files import ROOT, lines, write
 from fixtures.reports import COMMITTED, said, scores_of, seed, study_of, summary_of
 
 
@@ -190,3 +190,10 @@ def test_models_on_different_variants_are_said_to_be():
     for study in Results.of(both).studies:
         is_said = any("different variants" in sentence for sentence in findings(study))
         assert is_said == (study.task == "reinflection")
+
+
+def test_only_a_mixed_run_that_was_tested_beyond_its_mix_is_said_to_have_been():
+    """The stored folder has the main scores of the same experiment, as release 758046d ran it."""
+    doubt = "may have learned the task after all"
+    assert doubt in said(ROOT / "tests/stored/758046d-mixed")
+    assert doubt not in said(COMMITTED / "centre-embedding")
