@@ -84,7 +84,7 @@ class Contest:
         best = max(fitting, key=lambda each: each.followed.sum())
         tied = []
         for each in fitting:
-            losses, wins = _wins(best, each), _wins(each, best)
+            losses, wins = count_wins(best, each), count_wins(each, best)
             if losses - wins <= 2 * math.sqrt(max(losses + wins, 1)):
                 tied.append(each)
         return tied
@@ -110,7 +110,7 @@ class Contest:
 
     def beats_target(self, other: Contender) -> bool:
         """Whether the rule fits, and has the model on its side where it and the target part."""
-        wins, losses = _wins(other, self.target), _wins(self.target, other)
+        wins, losses = count_wins(other, self.target), count_wins(self.target, other)
         has_the_model = wins >= FEWEST_WINS and wins >= SIDING * (wins + losses)
         return has_the_model and self.fit(other) >= FITS
 
@@ -135,7 +135,7 @@ class Contest:
         """
         standing = [other for other in self.to_exclude if not self.is_excluded(other)]
         for best in self.best_others()[:1]:
-            is_followed = _wins(best, self.target) >= FEWEST_WINS
+            is_followed = count_wins(best, self.target) >= FEWEST_WINS
             if is_followed and best not in standing and not self.is_excluded(best):
                 standing.append(best)
         return _distinct(standing)
@@ -154,7 +154,7 @@ class Contest:
         )
 
 
-def _wins(first: Contender, second: Contender) -> int:
+def count_wins(first: Contender, second: Contender) -> int:
     """Count the rows on which the model follows the first rule and not the second."""
     return int((first.followed & ~second.followed).sum())
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hiergen.eval.contest import FEWEST_ROWS, FITS, Contest
+from hiergen.eval.contest import FEWEST_ROWS, FITS, Contest, count_wins
 from hiergen.eval.evidence import Contender, Evidence
 from hiergen.results.verdict import FAR_BELOW, PartingRow, Verdict, VerdictKind
 from hiergen.shares import percent
@@ -122,6 +122,13 @@ def _no_rule(contest: Contest) -> Verdict:
     else:
         detail = f"None accounts for clearly more than half of the {contest.rows:,} held-out rows."
     sentences = ["The model follows no one rule.", detail]
+    if contest.fit(nearest) >= FITS and not contest.beats_target(nearest):
+        target = contest.target
+        sentences.append(
+            f"That rule fits, but the model does not clearly prefer it to {target.name}. Where the "
+            f"two part, the model sides with it on {count_wins(nearest, target):,} rows, and with "
+            f"{target.name} on {count_wins(target, nearest):,}."
+        )
     return _verdict(contest, "none", nearest, sentences, shown=[nearest, *contest.to_exclude])
 
 

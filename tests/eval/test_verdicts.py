@@ -4,6 +4,7 @@ The models here are written by hand over strings of words, without hiergen's sea
 """
 
 import json
+from collections import Counter
 from itertools import cycle
 from random import Random
 
@@ -172,6 +173,26 @@ def test_the_nearest_rule_is_not_one_that_the_models_test_outputs_refute(data, t
     verdict = verdict_on(often_the_second_on_gen, "question", folder, tmp_path / "o")
     assert verdict["kind"] == "none"
     assert verdict["rule"].endswith("with no relativiser since the previous auxiliary")
+
+
+def test_a_nearest_rule_that_fits_comes_with_the_reason_why_it_is_not_named(data, tmp_path):
+    turns = cycle(["bigram", "bigram", "bigram", "target"])
+    taken = Counter()
+
+    def mostly_the_bigram_rule(words, gold):
+        if bigram_question(words)[0] == gold[0]:  # the probe is the first word
+            return gold
+        turn = next(turns)
+        taken[turn] += 1
+        return gold if turn == "target" else bigram_question(words)
+
+    folder = data("question", size=SIZE)
+    verdict = verdict_on(mostly_the_bigram_rule, "question", folder, tmp_path / "o")
+    assert verdict["kind"] == "none" and verdict["fit"] >= 0.9
+    assert verdict["text"].endswith(
+        "That rule fits, but the model does not clearly prefer it to move-main. Where the two part, "
+        f"the model sides with it on {taken['bigram']} rows, and with move-main on {taken['target']}."
+    )
 
 
 def test_a_rule_that_is_not_excluded_is_listed_once(data, tmp_path):
