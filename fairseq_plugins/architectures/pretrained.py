@@ -22,9 +22,10 @@ from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, preset
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig, option
 from hiergen.fairseq_plugins.objectives.flags import refuse, warn_of_no_effect
 from hiergen.fairseq_plugins.objectives.subwords import Subwords
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig, option
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.grammars.trees import Tokens
 from hiergen.huggingface.batches import IGNORED, padded
 from hiergen.huggingface.generation import reset_generation_config

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample
+from hiergen.fairseq_plugins.objectives.predicting import inference_batches
 from hiergen.fairseq_plugins.objectives.recognition import Classify, NextSymbol
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, inference_batches
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 
 
 @torch.no_grad()

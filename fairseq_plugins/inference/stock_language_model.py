@@ -10,7 +10,8 @@ from omegaconf import open_dict
 from torch import Tensor, nn
 
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.translation import FastTranslation
 from hiergen.fairseq_plugins.training.checkpoints import Checkpoint
 

@@ -26,7 +26,8 @@ from hiergen.fairseq_plugins.inference.stock_language_model import (
     stock_language_model,
 )
 from hiergen.fairseq_plugins.objectives.batches import Pairs, TokenLines
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.trees import TreeTranslation
 from hiergen.fairseq_plugins.training.checkpoints import LANGUAGE_MODELING, Checkpoint
 from hiergen.grammars.trees import Tokens

@@ -10,8 +10,9 @@ from fairseq.tasks import register_task
 
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig
 from hiergen.fairseq_plugins.objectives.flags import refuse
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.grammars.language import symbol_set
 from hiergen.grammars.trees import Tokens
 

@@ -11,7 +11,8 @@ from hiergen.fairseq_plugins.inference.generator import UnscoredGenerator
 from hiergen.fairseq_plugins.inference.greedy import greedy
 from hiergen.fairseq_plugins.objectives import flags
 from hiergen.fairseq_plugins.objectives.batches import Sample
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.grammars.trees import Tokens
 
 GREEDY_SETTINGS = {"beam", "prefix_size", *flags.LENGTH_CAPS}  # those that our decoding honours

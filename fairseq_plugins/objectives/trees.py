@@ -20,7 +20,8 @@ from torch import Tensor
 
 from hiergen.errors import InputError
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
-from hiergen.fairseq_plugins.objectives.supervised import Supervised, SupervisedConfig, option
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig, option
+from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.translation import FastTranslation
 from hiergen.files import read_lines
 from hiergen.grammars.trees import Tokens
