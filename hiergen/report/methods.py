@@ -61,11 +61,9 @@ SETTING_WORDS = {
     ),
 }
 VALUE_WORDS = {"hg_adamw": "AdamW", "hg_sgd": "SGD", "polynomial_decay": "linearly decaying"}
-# Other sentences give these options, or they change no result.
-SAID_ELSEWHERE = (
-    *("data_seed", "size", "pretrained", "revision", "precision", "keep_every", "controlled"),
-    *MINOR_OPTIONS,
-)
+# A model's source gives the first two of these options, and the others change no result.
+NEVER_LISTED = ("pretrained", "revision", "keep_every", *MINOR_OPTIONS)
+SAID_ELSEWHERE = ("data_seed", "size", "precision", "controlled")  # other sentences give these
 UNSET = "none"
 
 ModelsByValue = dict[str, str]  # the names of the models that have each value, the rarest first
@@ -263,8 +261,9 @@ def _group_facts(conditions: Sequence[Condition], left_out: Collection[str] = ()
     """Describe the models of these conditions. The options in `left_out` are described elsewhere."""
     options = {}
     for condition in conditions:
+        elsewhere = {*SAID_ELSEWHERE, *left_out} - _options_with_own_seeds(condition, conditions)
         given = condition.provenance.options.items()
-        options[condition] = {k: v for k, v in given if k not in (*SAID_ELSEWHERE, *left_out)}
+        options[condition] = {k: v for k, v in given if k not in (*NEVER_LISTED, *elsewhere)}
     shared = _shared(list(options.values()))
 
     by_model = defaultdict(list)
@@ -282,6 +281,19 @@ def _group_facts(conditions: Sequence[Condition], left_out: Collection[str] = ()
         models.append(ModelFacts(title, works, source, size, list(dict.fromkeys(settings)), seeds))
     precisions = Counter(run.precision for run in _scored_runs(conditions) if run.precision)
     return GroupFacts(models, [option_name(*option) for option in shared.items()], precisions)
+
+
+def _options_with_own_seeds(condition: Condition, conditions: Sequence[Condition]) -> set[str]:
+    """Return the options in which a condition differs from the same model on other seeds.
+
+    The two are listed apart, so each must say which it is.
+    """
+    own = condition.provenance.options
+    names = set()
+    for other in conditions:
+        if other.title == condition.title and _seeds(other) != _seeds(condition):
+            names |= {name for name in own if other.provenance.options.get(name) != own[name]}
+    return names
 
 
 def _shared(all_options: Sequence[Values]) -> Values:

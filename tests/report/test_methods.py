@@ -66,6 +66,11 @@ def test_each_size_of_a_model_has_its_own_count_of_parameters(sweep, tmp_path):
         assert f"with {parameters:,} parameters, under the setting “width {width}”" in text
 
 
+def test_a_model_that_has_other_seeds_at_other_rates_is_listed_with_those_rates():
+    text = text_of(COMMITTED / "petty-frank-2021-paper", COMMITTED / "petty-frank-2021-paper-rates")
+    assert "from seed 1, under 2 settings (learning rate 0.003; learning rate 0.03)" in text
+
+
 def test_methods_give_each_pretrained_models_commit_and_how_it_was_asked():
     text = text_of(COMMITTED / "pretrained-asked")
     assert "openai-community/gpt2 at commit 607a30d783dfa663caf39e06633721c8d4cfcd7e" in text
