@@ -26,9 +26,9 @@ M_MMAP_THRESHOLD = -3
 MEBIBYTE = 2**20
 
 
-def flag(default: Any, help: str, choices: Sequence[str] | None = None) -> Any:
-    """Declare a field of a `ModelConfig`. It becomes a flag of fairseq-train."""
-    return field(default=default, metadata={"help": help, "choices": choices})
+def flag(default: Any, help: str, choices: Sequence[str] | None = None, **metadata: str) -> Any:
+    """Declare a field of a model's or a task's config. It becomes a flag of fairseq-train."""
+    return field(default=default, metadata={"help": help, "choices": choices, **metadata})
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from torch import Tensor
 
 from hiergen.architectures import BUILT_IN
 from hiergen.errors import InputError
-from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, preset
+from hiergen.fairseq_plugins.architectures.model import Model, ModelConfig, flag, preset
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
-from hiergen.fairseq_plugins.objectives.config import SupervisedConfig, option
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig
 from hiergen.fairseq_plugins.objectives.flags import refuse, warn_of_no_effect
 from hiergen.fairseq_plugins.objectives.subwords import Subwords
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
@@ -41,7 +41,7 @@ UNLIMITED_POSITIONS = 10**6
 class PretrainedConfig(SupervisedConfig):
     """The flags of fine-tuning."""
 
-    pretrained: str = option(
+    pretrained: str = flag(
         "google-t5/t5-small", "the model's name on the Hugging Face hub, or its folder"
     )
 

@@ -19,8 +19,9 @@ from fairseq.tasks import register_task
 from torch import Tensor
 
 from hiergen.errors import InputError
+from hiergen.fairseq_plugins.architectures.model import flag
 from hiergen.fairseq_plugins.objectives.batches import Pairs, Sample, TokenLines
-from hiergen.fairseq_plugins.objectives.config import SupervisedConfig, option
+from hiergen.fairseq_plugins.objectives.config import SupervisedConfig
 from hiergen.fairseq_plugins.objectives.supervised import Supervised
 from hiergen.fairseq_plugins.objectives.translation import FastTranslation
 from hiergen.files import read_lines
@@ -34,9 +35,7 @@ MERGE = "+"  # joins the two trees before it
 class TreeConfig(SupervisedConfig):
     """The flags of the tasks that give a model trees."""
 
-    trees: str = option(
-        "", "the folder of SPLIT.shapes files; by default trees/ beside the binaries"
-    )
+    trees: str = flag("", "the folder of SPLIT.shapes files; by default trees/ beside the binaries")
 
 
 @lru_cache(100_000)
